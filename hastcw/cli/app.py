@@ -1,0 +1,34 @@
+"""The `hastcw` command. Each command imports the heavy libraries itself, so that `--help` starts at once."""
+
+import sys
+import warnings
+from collections.abc import Sequence
+from importlib.metadata import version
+
+from cyclopts import App, Parameter
+
+from hastcw.errors import HastcwError, HastcwWarning
+from hastcw.progress import say
+
+app = App(
+    name="hastcw",
+    help="Train image models whose latent axes are the concepts of your ontology, and score them against it.",
+    version=lambda: version("hastcw"),
+    default_parameter=Parameter(negative=(), consume_multiple=True),
+    result_action="return_none",
+)
+
+for order, name in enumerate(["demo", "tree", "train", "embed", "score", "predict", "compare", "report", "export"]):
+    app.command(f"hastcw.cli.{name}:{name}", name=name, sort_key=order)
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    """Run one command. A user's mistake ends in a few lines on stderr and exit status 1."""
+    with warnings.catch_warnings():
+        warnings.simplefilter("always", HastcwWarning)
+        warnings.showwarning = lambda message, *_, **__: say(f"warning: {message}")
+        try:
+            app(arguments)
+        except (HastcwError, OSError) as fault:
+            print(f"error: {fault}", file=sys.stderr)
+            sys.exit(1)

@@ -1,0 +1,32 @@
+"""What hastcw raises and warns when the input, not the program, is at fault."""
+
+import warnings
+from collections.abc import Iterable, Sequence
+
+
+class HastcwError(ValueError):
+    """A fault that the user can mend. The message names the place, the cause and the remedy."""
+
+
+class HastcwWarning(UserWarning):
+    """The work went on, but perhaps not as the user meant it."""
+
+
+def warn(message: str) -> None:
+    warnings.warn(message, HastcwWarning, stacklevel=3)
+
+
+def refuse(heading: str, faults: Sequence[str], remedy: str = "") -> None:
+    """Raise one error that lists every fault, or do nothing if there is none."""
+    if faults:
+        raise HastcwError("\n".join([f"{heading}:", *(f"  - {fault}" for fault in faults), remedy]).rstrip())
+
+
+def listing(items: Iterable[object], most: int = 8) -> str:
+    """The first few items, and how many more there are.
+
+    >>> listing(range(5), most=3)
+    '0, 1, 2 and 2 more'
+    """
+    words = [str(item) for item in items]
+    return ", ".join(words[:most]) + (f" and {len(words) - most:,} more" if len(words) > most else "")

@@ -1,0 +1,1 @@
+"""Explanations of one image, figures, and the HTML report."""

@@ -1,0 +1,1 @@
+"""Layers, losses and alignment as plain torch, for anyone's training loop."""

@@ -1,0 +1,1 @@
+"""From images and a tree to a run folder."""

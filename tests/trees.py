@@ -1,0 +1,42 @@
+"""Trees for tests: small ones written as nesting, and random ones for Hypothesis."""
+
+import networkx as nx
+from hypothesis import strategies as st
+
+from hastcw.graph.tree import Concept, ConceptTree
+
+TOP = "(top)"
+
+
+def nested(nesting, labels=None):
+    """A tree from `{"Fruit": {"Apple": ["Fuji"], "Mango": None}}`, with each name as its id."""
+
+    def walk(level, parent):
+        for name, below in (level if isinstance(level, dict) else dict.fromkeys(level or ())).items():
+            yield Concept(name, name, parent, (parent,) if parent else ())
+            yield from walk(below, name)
+
+    return ConceptTree(walk(nesting, None), labels)
+
+
+def orchard():
+    """Ragged, with two roots."""
+    return nested(
+        {
+            "Fruit": {"Apple": ["Fuji", "Melrose"], "Pear": ["Anjou", "Bosc"], "Mango": None},
+            "Weed": ["Snake Weed", "Parkinsonia"],
+        }
+    )
+
+
+@st.composite
+def random_trees(draw, min_size=1, max_size=20):
+    """Ragged trees with any number of roots."""
+    parents = [draw(st.integers(-1, i - 1)) for i in range(draw(st.integers(min_size, max_size)))]
+    ids = [None if parent < 0 else f"c{parent}" for parent in parents]
+    return ConceptTree(Concept(f"c{i}", f"c{i}", id_, (id_,) if id_ else ()) for i, id_ in enumerate(ids))
+
+
+def as_networkx(tree):
+    """The tree as an oracle sees it: edges from parent to child, with the roots under TOP."""
+    return nx.DiGraph([(concept.parent or TOP, concept.id) for concept in tree])
