@@ -1,0 +1,55 @@
+"""Reading a model's concept activations."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from functools import partial
+
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from hastcw.errors import refuse
+from hastcw.nn.converted import ConvertedLayer, concept_layers, named_layers
+from hastcw.nn.whitening import ConceptWhitening
+
+
+def pool(activation: Tensor) -> Tensor:
+    """(N, C, ...) → (N, C): max-pool the map by 2 along each side, then take its mean (Sec. III-E).
+
+    The last row of an odd side is pooled alone, so every place counts and any size works.
+    """
+    if activation.dim() == 2:
+        return activation
+    max_pool = (F.max_pool1d, F.max_pool2d, F.max_pool3d)[activation.dim() - 3]
+    return max_pool(activation, 2, ceil_mode=True).flatten(2).mean(2)
+
+
+@contextmanager
+def record(model: nn.Module, layers: Sequence[str] | None = None) -> Iterator[dict[str, Tensor]]:
+    """Yield a dict that each forward pass fills with the layers' outputs, by name and in the order that they ran.
+
+    A concept layer gives its whitened, unpooled activations (N, C, ...) with their graph, and any other module its own
+    output. By default all the concept layers are recorded.
+    """
+    modules = dict(named_layers(model))
+    names = list(concept_layers(model) if layers is None else layers)
+    refuse("The model has no layer with these names", [name for name in names if name not in modules])
+    seen: dict[str, Tensor] = {}
+
+    def keep(name: str, module: nn.Module, _: object, output: Tensor) -> None:
+        channel_dim = module.channel_dim if isinstance(module, ConceptWhitening) else 1
+        # A copy, because the next module may work in place.
+        seen[name] = output.movedim(channel_dim, 1).clone()
+
+    with ExitStack() as hooks:
+        for name in names:
+            module = modules[name]
+            source = module.whitening if isinstance(module, ConvertedLayer) else module
+            hooks.enter_context(source.register_forward_hook(partial(keep, name)))
+        yield seen
+
+
+def concept_activations(model: nn.Module, inputs: Tensor, layers: Sequence[str] | None = None) -> dict[str, Tensor]:
+    """Run the model, and give each concept layer's pooled activations (N, C). Column i belongs to `tree.axes[i]`."""
+    with record(model, layers) as seen:
+        model(inputs)
+    return {name: pool(activation) for name, activation in seen.items()}

@@ -1,0 +1,146 @@
+"""The second stage of training (Algorithm 2): turning each concept layer's Q towards the concepts."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Literal, get_args
+
+import torch
+from torch import Tensor, nn
+
+from hastcw.errors import HastcwError, refuse
+from hastcw.graph.tree import ConceptTree
+from hastcw.nn.activation import record
+from hastcw.nn.calibration import measure_statistics
+from hastcw.nn.converted import concept_layers, named_layers
+from hastcw.nn.distributed import agreed, totals
+from hastcw.nn.passes import evaluating, feed, repeatable
+from hastcw.nn.rotation import cayley_step, procrustes
+from hastcw.nn.targets import alignment_targets, axis_positions, concept_means, own_targets, wide_targets
+
+Targets = Literal["hierarchical", "own", "wide"]
+Solver = Literal["cayley", "procrustes"]
+
+
+class Aligner:
+    """Aligns the axes of a model's concept layers with a tree. A concept with no images in the data keeps its axis.
+
+    Args:
+        targets: "hierarchical" is Eq. 2, "own" takes each concept's mean alone, and "wide" favours wide concepts.
+        solver: "procrustes" jumps to the best Q, and "cayley" takes one step towards it (Eq. 4 and 5).
+        every: `step` aligns on every so many calls.
+    """
+
+    def __init__(
+        self,
+        model: nn.Module,
+        tree: ConceptTree,
+        *,
+        targets: Targets = "hierarchical",
+        solver: Solver = "procrustes",
+        every: int = 30,
+    ) -> None:
+        self.model, self.tree, self.targets, self.solver, self.every = model, tree, targets, solver, every
+        self._layers = concept_layers(model)
+        faults = [
+            f"{option} is {value!r}, not one of {', '.join(get_args(choices))}."
+            for option, value, choices in (("targets", targets, Targets), ("solver", solver, Solver))
+            if value not in get_args(choices)
+        ]
+        faults += [f"every is {every}, not 1 or more."] if every < 1 else []
+        faults += [
+            f"The layer {name!r} was built for another tree."
+            for name, layer in self._layers.items()
+            if layer.axes and layer.axes != tree.axes[: layer.channels]
+        ]
+        refuse("Cannot align", faults)
+        self._calls = 0
+        self._sums: dict[str, Tensor] = {}
+        """By layer, (concepts, C + 1): the sum of the activations of each label's images, and last their number."""
+
+    def step(self, concept_batches: Iterable[Sequence[Tensor]]) -> bool:
+        """Call after each optimiser step. On every `every`-th call it runs `align`, and returns True."""
+        self._calls += 1
+        if due := self._calls % self.every == 0:
+            self.align(concept_batches)
+        return due
+
+    def align(self, batches: Iterable[Sequence[Tensor]]) -> None:
+        """Turn every Q, from a pass over batches of (inputs, labels) in evaluation mode.
+
+        One pass serves all converted layers. A bare layer's Q changes what later layers see, so those then get fresh
+        statistics from these batches, and a pass of their own.
+        """
+        bare = {name for name, module in named_layers(self.model) if module is self._layers.get(name)}
+        if bare and len(self._layers) > 1:
+            batches = repeatable(batches)
+        with evaluating(self.model):
+            waiting = self._watch(list(self._layers), batches)
+            while waiting:
+                name = waiting.pop(0)
+                self._turn(name)
+                if name in bare and waiting:
+                    for later in waiting:
+                        measure_statistics(self.model, [self._layers[later]], batches)
+                    self._watch(waiting, batches)
+
+    def observe(self, seen: Mapping[str, Tensor], labels: Tensor) -> None:
+        """Add a batch that `record` saw to the sums for the next `update`, which saves a pass."""
+        for name, activation in seen.items():
+            if name in self._layers:
+                sums = self._sums_of(name)
+                means = activation.detach().to(sums.dtype).unsqueeze(2).flatten(2).mean(2)
+                sums.index_add_(0, labels.to(sums.device), torch.cat([means, torch.ones_like(means[:, :1])], dim=1))
+
+    def update(self) -> None:
+        """Turn every Q, from what all processes observed since the last update."""
+        for name in self._layers:
+            self._turn(name)
+
+    def _sums_of(self, name: str) -> Tensor:
+        if name not in self._sums:
+            self._sums[name] = self._layers[name].rotation.new_zeros(len(self.tree), self._layers[name].channels + 1)
+        return self._sums[name]
+
+    def _watch(self, names: list[str], batches: Iterable[Sequence[Tensor]]) -> list[str]:
+        """Observe these batches alone, and give the names in the order that the layers ran."""
+        self._sums.clear()
+        with record(self.model, names) as seen:
+            for inputs, labels in batches:
+                feed(self.model, inputs)
+                self.observe(seen, labels)
+        return list(seen) or names
+
+    def _turn(self, name: str) -> None:
+        layer = self._layers[name]
+        sums = totals(self._sums_of(name))[0].cpu().double()
+        del self._sums[name]
+        if not sums[:, -1].any():
+            raise HastcwError(f"There are no images to align {name!r} with. Were the batches a generator, now used up?")
+        if not sums.isfinite().all():
+            raise HastcwError(f"The activations of {name!r} are not finite. Check the inputs and weights for NaN.")
+        # The activations were seen after Q, so in their frame the old rotation is I, and the solver gives the change.
+        means, shares = concept_means(sums[:, :-1], sums[:, -1], self.tree)
+        turn = torch.eye(layer.channels, dtype=torch.float64)
+        if self.targets == "wide":
+            targets = wide_targets(means, shares, self.tree, turn)
+        else:
+            targets = (alignment_targets if self.targets == "hierarchical" else own_targets)(means, self.tree)
+        present = shares[axis_positions(self.tree, layer.channels)] > 0
+        free = torch.cat([present, present.new_ones(layer.channels - len(present))]).nonzero()[:, 0]
+        block = free[:, None], free
+        turn[block] = (procrustes if self.solver == "procrustes" else cayley_step)(turn[block], targets[block])
+        layer.set_rotation(agreed((layer.rotation.cpu().double() @ turn).to(layer.rotation)))
+
+
+def concept_images(
+    labels: Tensor, tree: ConceptTree, most: int = 64, generator: torch.Generator | None = None
+) -> Tensor:
+    """The indices, shuffled, of up to `most` images with each label: the concept data set of Algorithm 2.
+
+    A parent's images are those drawn for the classes below it. Classes past the limit therefore count alike in its
+    mean, which is as it should be: its axis has to answer to all of them, and not only to the most photographed.
+    """
+    shuffled = torch.randperm(len(labels), generator=generator)
+    ordered, order = labels.cpu()[shuffled].sort(stable=True)
+    counts = ordered.bincount(minlength=len(tree))
+    place_in_class = torch.arange(len(labels)) - (counts.cumsum(0) - counts)[ordered]
+    return shuffled[order[place_in_class < most].sort().values]

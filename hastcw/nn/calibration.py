@@ -1,0 +1,75 @@
+"""Exact statistics for evaluation, in place of the running averages that training leaves."""
+
+from collections.abc import Iterable, Sequence
+from contextlib import ExitStack
+from itertools import groupby, islice
+
+from torch import Tensor, nn
+from torch.nn.modules.batchnorm import _BatchNorm
+
+from hastcw.nn.converted import concept_layers
+from hastcw.nn.passes import Batch, Moments, evaluating, feed, repeatable
+from hastcw.nn.whitening import ConceptWhitening
+
+
+def recalibrate(model: nn.Module, batches: Iterable[Batch], *, batch_norm: bool = False) -> None:
+    """Give every concept layer the exact μ and Σ of its input on these batches, with dropout off.
+
+    A layer's input depends on the layers before it, so each takes one pass, in the order that they run. A converted
+    layer's map back stays as trained, as a BatchNorm's scale and shift would.
+
+    With `batch_norm`, BatchNorm layers are refreshed too. Those between two concept layers share one pass in which
+    they normalise by the batch, as in training, so the batches should be shuffled.
+    """
+    layers: list[nn.Module]
+    if batch_norm:
+        layers = [m for m in model.modules() if isinstance(m, ConceptWhitening) or _keeps_statistics(m)]
+    else:
+        layers = list(concept_layers(model).values())
+    with evaluating(model):
+        if len(layers) > 1:
+            batches = repeatable(batches)
+            layers = _in_running_order(model, layers, batches)
+        for _, stage in groupby(layers, key=lambda layer: _keeps_statistics(layer) or layer):
+            measure_statistics(model, list(stage), batches)
+
+
+def measure_statistics(model: nn.Module, layers: Sequence[nn.Module], batches: Iterable[Batch]) -> None:
+    """One pass of a model in evaluation mode, after which the layers hold the statistics of their inputs."""
+    moments = {layer: Moments(diagonal=isinstance(layer, _BatchNorm)) for layer in layers}
+
+    def add(layer: nn.Module, inputs: tuple[Tensor, ...]) -> None:
+        if isinstance(layer, ConceptWhitening):
+            moments[layer].add(inputs[0], layer.channel_dim)
+        else:
+            moments[layer].add(inputs[0])
+            layer.training = inputs[0][:, 0].numel() > 1  # BatchNorm cannot normalise a single value
+
+    with ExitStack() as hooks:
+        for layer in layers:
+            hooks.enter_context(layer.register_forward_pre_hook(add))
+            hooks.callback(setattr, layer, "training", False)
+        for batch in batches:
+            feed(model, batch)
+    for layer in layers:
+        mean, covariance = moments[layer].result()
+        if isinstance(layer, ConceptWhitening):
+            layer.set_statistics(mean, covariance)
+        else:
+            layer.get_buffer("running_mean").copy_(mean)
+            layer.get_buffer("running_var").copy_(covariance)
+
+
+def _keeps_statistics(module: nn.Module) -> bool:
+    return isinstance(module, _BatchNorm) and module.track_running_stats
+
+
+def _in_running_order(model: nn.Module, layers: list[nn.Module], batches: Iterable[Batch]) -> list[nn.Module]:
+    """The layers that run in evaluation, in the order that they do."""
+    ran: list[nn.Module] = []
+    with ExitStack() as hooks:
+        for layer in layers:
+            hooks.enter_context(layer.register_forward_pre_hook(lambda module, _: ran.append(module)))
+        for batch in islice(batches, 1):
+            feed(model, batch)
+    return list(dict.fromkeys(ran)) or layers

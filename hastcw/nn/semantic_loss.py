@@ -1,0 +1,83 @@
+"""The semantic constraint loss (Eq. 6): brothers keep apart, yet stay nearer than cousins."""
+
+from typing import Literal, get_args
+
+import torch
+from torch import Tensor, nn
+
+from hastcw.errors import HastcwError
+from hastcw.graph.relations import Relations
+from hastcw.graph.tree import ConceptTree
+from hastcw.nn.activation import pool
+from hastcw.nn.distances import pairwise_distances
+from hastcw.nn.distributed import gather
+
+Reduction = Literal["mean", "sum"]
+
+
+def brother_loss(distances: Tensor, brothers: Tensor, margin: float, reduction: Reduction = "mean") -> Tensor:
+    """max(0, margin − d(j, k)) over the ordered pairs of brothers. `distances` and the mask are (N, N)."""
+    total = ((margin - distances).relu() * brothers).sum()
+    return total if reduction == "sum" else total / brothers.sum().clamp_min(1)
+
+
+def cousin_loss(
+    distances: Tensor, brothers: Tensor, cousins: Tensor, margin: float, reduction: Reduction = "mean"
+) -> Tensor:
+    """max(0, d(j, k) − d(j, l) + margin) over the triples of an anchor j, its brother k and its cousin l.
+
+    No (N, N, N) tensor is made. Sort each anchor's row, with the margin added to its brothers: a triple is active where
+    the cousin comes before the brother. So each distance enters the sum once for every active triple that it is in.
+    """
+    shifted = distances + margin * brothers.to(distances.dtype)
+    order = shifted.detach().argsort(dim=1)
+    is_brother, is_cousin = brothers.gather(1, order), cousins.gather(1, order)
+    cousins_before = is_cousin.cumsum(1, dtype=distances.dtype)
+    brothers_before = is_brother.cumsum(1, dtype=distances.dtype)
+    n_cousins, n_brothers = cousins_before[:, -1:], brothers_before[:, -1:]
+    uses = cousins_before * is_brother - (n_brothers - brothers_before) * is_cousin
+    total = (shifted * torch.empty_like(uses).scatter_(1, order, uses)).sum(1).sum()
+    return total if reduction == "sum" else total / (n_brothers * n_cousins).sum().clamp_min(1)
+
+
+class SemanticConstraintLoss(nn.Module):
+    """α · `brother_loss` + β · `cousin_loss` of latents (N, C) and their labels' tree positions (N,).
+
+    Distances are measured in units of the batch's mean distance, so the margins are fractions of it and the latents'
+    scale does not matter. Maps (N, C, ...) are pooled first. A batch without brothers gives zero. With several
+    processes the loss gathers their batches itself, so every process must call it.
+
+    Args:
+        reduction: "mean" averages each term over its pairs or triples; "sum" is Eq. 6 as printed, and grows as N³.
+    """
+
+    def __init__(
+        self,
+        tree: ConceptTree,
+        *,
+        alpha: float = 1.0,
+        beta: float = 1.0,
+        brother_margin: float = 0.5,
+        cousin_margin: float = 0.2,
+        reduction: Reduction = "mean",
+    ) -> None:
+        super().__init__()
+        if reduction not in get_args(Reduction):
+            raise HastcwError(f"reduction is {reduction!r}, not one of {', '.join(get_args(Reduction))}.")
+        self.alpha, self.beta, self.reduction = alpha, beta, reduction
+        self.brother_margin, self.cousin_margin = brother_margin, cousin_margin
+        self._relations: Relations[Tensor] = tree.relations.to("cpu")
+
+    def forward(self, z: Tensor, labels: Tensor) -> Tensor:
+        if not isinstance(labels, Tensor) or labels.shape != z.shape[:1] or labels.is_floating_point():
+            raise HastcwError(f"The loss takes one tree position for each of the {len(z)} latents: tree.index(labels).")
+        z, labels = gather(pool(z)), gather(labels.to(z.device, torch.long))
+        if self._relations.parent.device != z.device:
+            self._relations = self._relations.to(z.device)
+        brothers = self._relations.are_brothers(labels[:, None], labels)
+        cousins = self._relations.are_cousins(labels[:, None], labels)
+        distances = pairwise_distances(z)
+        distances = distances / (distances.sum() / max(len(z) * (len(z) - 1), 1)).clamp_min(1e-12)
+        apart = brother_loss(distances, brothers, self.brother_margin, self.reduction)
+        nearer = cousin_loss(distances, brothers, cousins, self.cousin_margin, self.reduction)
+        return self.alpha * apart + self.beta * nearer
