@@ -1,0 +1,57 @@
+"""One ontology file, opened within the limits."""
+
+import gzip
+import tempfile
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import IO
+
+from hastcw.errors import HastcwError
+
+MOST_BYTES = 4 * 10**9
+MOST_GZIP_RATIO = 200  # published ontologies shrink 10 to 50 times
+_TOO_LARGE = "Cut out the branch that you need first, with `robot extract` for example."
+
+
+@dataclass
+class Document:
+    path: Path
+    file: IO[bytes]
+    prefixes: dict[str, str] = field(default_factory=dict)  # filled in as the file is read
+
+    @property
+    def base(self) -> str:
+        """What relative IRIs resolve against, unless the file says otherwise."""
+        return self.path.resolve().as_uri()
+
+
+@contextmanager
+def open_document(path: Path) -> Iterator[Document]:
+    """Open the file, unpacked if it is gzipped."""
+    if (size := path.stat().st_size) > MOST_BYTES:
+        raise HastcwError(f"{path} is {size / 1e9:.1f} GB, and the limit for an ontology file is 4 GB. {_TOO_LARGE}")
+    with path.open("rb") as file:
+        if not file.peek(2).startswith(b"\x1f\x8b"):
+            yield Document(path, file)
+            return
+        with tempfile.TemporaryFile() as unpacked:
+            _unpack(path, unpacked, most=min(MOST_BYTES, MOST_GZIP_RATIO * size))
+            yield Document(path, unpacked)
+
+
+def _unpack(path: Path, unpacked: IO[bytes], most: int) -> None:
+    try:
+        with gzip.open(path) as packed:
+            while chunk := packed.read(1 << 20):
+                unpacked.write(chunk)
+                if unpacked.tell() > most:
+                    raise HastcwError(
+                        f"{path} unpacks to more than the limit of 4 GB or {MOST_GZIP_RATIO} times its size. "
+                        "If you trust it, unpack it yourself and give that file."
+                    )
+    except (EOFError, gzip.BadGzipFile, zlib.error) as error:
+        raise HastcwError(f"{path} is a truncated or damaged gzip file ({error}). Download it again.") from None
+    unpacked.seek(0)
