@@ -1,6 +1,7 @@
 """One ontology file, opened within the limits."""
 
 import gzip
+import io
 import tempfile
 import zlib
 from collections.abc import Iterator
@@ -13,13 +14,13 @@ from hastcw.errors import HastcwError
 
 MOST_BYTES = 4 * 10**9
 MOST_GZIP_RATIO = 200  # published ontologies shrink 10 to 50 times
-_TOO_LARGE = "Cut out the branch that you need first, with `robot extract` for example."
 
 
 @dataclass
 class Document:
     path: Path
     file: IO[bytes]
+    all_axioms: bool = False  # a reasoner needs them all; otherwise a syntax may skip those that give no edge
     prefixes: dict[str, str] = field(default_factory=dict)  # filled in as the file is read
 
     @property
@@ -27,19 +28,34 @@ class Document:
         """What relative IRIs resolve against, unless the file says otherwise."""
         return self.path.resolve().as_uri()
 
+    def ends_mid_line(self) -> bool:
+        self.file.seek(-1, io.SEEK_END)
+        return self.file.read() not in b"\r\n"
+
+    @contextmanager
+    def text(self) -> Iterator[IO[str]]:
+        text = io.TextIOWrapper(self.file, encoding="utf-8-sig")
+        try:
+            yield text
+        finally:
+            text.detach()  # or it would close the file
+
 
 @contextmanager
-def open_document(path: Path) -> Iterator[Document]:
+def open_document(path: Path, *, all_axioms: bool = False) -> Iterator[Document]:
     """Open the file, unpacked if it is gzipped."""
     if (size := path.stat().st_size) > MOST_BYTES:
-        raise HastcwError(f"{path} is {size / 1e9:.1f} GB, and the limit for an ontology file is 4 GB. {_TOO_LARGE}")
+        raise HastcwError(
+            f"{path} is too large: {size / 1e9:.1f} GB, and the limit for an ontology file is 4 GB. "
+            "Cut out the branch that you need first, with `robot extract` for example."
+        )
     with path.open("rb") as file:
         if not file.peek(2).startswith(b"\x1f\x8b"):
-            yield Document(path, file)
+            yield Document(path, file, all_axioms)
             return
         with tempfile.TemporaryFile() as unpacked:
             _unpack(path, unpacked, most=min(MOST_BYTES, MOST_GZIP_RATIO * size))
-            yield Document(path, unpacked)
+            yield Document(path, unpacked, all_axioms)
 
 
 def _unpack(path: Path, unpacked: IO[bytes], most: int) -> None:

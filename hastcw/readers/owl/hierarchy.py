@@ -16,6 +16,7 @@ from hastcw.readers.owl.triples import (
     INTERSECTION_OF,
     LABEL,
     OBO_IN_OWL,
+    ONTOLOGY,
     OWL,
     RDFS,
     REST,
@@ -38,7 +39,7 @@ _NAMES = [LABEL, SKOS + "prefLabel"]
 _SYNONYMS = [EXACT_SYNONYM, SKOS + "altLabel", ALTERNATIVE_ID]
 _DESCRIPTIONS = [DEFINITION, SKOS + "definition", RDFS + "comment"]
 
-_LINKS = [TYPE, SUBCLASS_OF, EQUIVALENT_CLASS, INTERSECTION_OF, FIRST, REST, IMPORTS, OWL + "versionIRI"]
+_LINKS = [TYPE, SUBCLASS_OF, EQUIVALENT_CLASS, INTERSECTION_OF, FIRST, REST, IMPORTS]
 _LINKS += [SKOS + "broader", SKOS + "narrower", SKOS_XL + "prefLabel", SKOS_XL + "altLabel"]
 _TEXTS = [*_NAMES, *_SYNONYMS, *_DESCRIPTIONS, DEPRECATED, SKOS_XL + "literalForm"]
 
@@ -60,7 +61,9 @@ class Hierarchy:
                 links[predicate].append((subject, value))
 
     def imports(self) -> list[str]:
-        return [iri for _, iri in self._links[IMPORTS] if isinstance(iri, str)]
+        """The ontologies that are imported, but for those that have been read."""
+        read = {node for node, kind in self._links[TYPE] if kind == ONTOLOGY}
+        return [iri for _, iri in self._links[IMPORTS] if isinstance(iri, str) and iri not in read]
 
     def graph(self) -> ConceptGraph:
         edges = list(self._edges())

@@ -1,18 +1,16 @@
 """RDF/XML (https://www.w3.org/TR/rdf-syntax-grammar/), streamed."""
 
-import re
 from collections import defaultdict
 from collections.abc import Iterator
 from urllib.parse import urljoin
 
 from hastcw.readers.owl.document import Document
 from hastcw.readers.owl.safe_xml import XML_BASE, XML_LANG, SafeXml
-from hastcw.readers.owl.triples import RDF, TYPE, Blank, Literal, Node, Triple, collection
+from hastcw.readers.owl.triples import RDF, TYPE, Blank, Literal, Node, Triple, collection, is_absolute
 
 _ABOUT, _ID, _NODE_ID, _RESOURCE = RDF + "about", RDF + "ID", RDF + "nodeID", RDF + "resource"
 _PARSE_TYPE, _DATATYPE, _DESCRIPTION = RDF + "parseType", RDF + "datatype", RDF + "Description"
 _NOT_PROPERTIES = {_ABOUT, _ID, _NODE_ID, _RESOURCE, _PARSE_TYPE, _DATATYPE, XML_BASE, XML_LANG}
-_has_scheme = re.compile(r"[A-Za-z][A-Za-z0-9+.-]*:").match
 
 # What an open element holds. Nodes and properties alternate, but for rdf:parseType.
 _NODES, _PROPERTIES, _VALUE, _LIST, _MARKUP = range(5)
@@ -29,7 +27,7 @@ def triples(document: Document) -> Iterator[Triple]:
 
 
 def _resolve(reference: str, base: str) -> str:
-    if _has_scheme(reference):
+    if is_absolute(reference):
         return reference
     path, hash_sign, fragment = reference.partition("#")
     return (urljoin(base, path) if path else base) + hash_sign + fragment

@@ -1,5 +1,6 @@
 """RDF triples, the one form into which every syntax is read."""
 
+import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -11,13 +12,17 @@ SKOS = "http://www.w3.org/2004/02/skos/core#"
 SKOS_XL = "http://www.w3.org/2008/05/skos-xl#"
 OBO = "http://purl.obolibrary.org/obo/"
 OBO_IN_OWL = "http://www.geneontology.org/formats/oboInOwl#"
+STANDARD_PREFIXES = {"rdf": RDF, "rdfs": RDFS, "owl": OWL, "xsd": XSD}
 
 TYPE, FIRST, REST, NIL = RDF + "type", RDF + "first", RDF + "rest", RDF + "nil"
 LABEL, SUBCLASS_OF, SUBPROPERTY_OF = RDFS + "label", RDFS + "subClassOf", RDFS + "subPropertyOf"
-CLASS, THING, IMPORTS, DEPRECATED = OWL + "Class", OWL + "Thing", OWL + "imports", OWL + "deprecated"
+CLASS, THING, DEPRECATED = OWL + "Class", OWL + "Thing", OWL + "deprecated"
+ONTOLOGY, IMPORTS = OWL + "Ontology", OWL + "imports"
 EQUIVALENT_CLASS, INTERSECTION_OF = OWL + "equivalentClass", OWL + "intersectionOf"
 DEFINITION = OBO + "IAO_0000115"
 EXACT_SYNONYM, ALTERNATIVE_ID = OBO_IN_OWL + "hasExactSynonym", OBO_IN_OWL + "hasAlternativeId"
+
+is_absolute = re.compile(r"[A-Za-z][A-Za-z0-9+.-]*:").match
 
 
 class Blank:

@@ -1,0 +1,42 @@
+"""Convert between OWL syntaxes with horned-owl.
+
+It runs in a process of its own, because its parsers recurse: a deeply nested expression overflows the stack, which no
+Python code can catch.
+"""
+
+import io
+import re
+import subprocess
+import sys
+from dataclasses import replace
+
+from hastcw.readers.owl.document import Document
+
+_PROGRAM = """
+import sys, pyhornedowl
+ontology = pyhornedowl.open_ontology_from_string(sys.stdin.buffer.read().decode(), sys.argv[1])
+sys.stdout.buffer.write(ontology.save_to_string(sys.argv[2]).encode())
+"""
+_NOT_IN_XML = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f]")
+
+
+def converted(document: Document, text: str, *, source: str, target: str) -> Document:
+    """The document, holding the text in another syntax. Both are named as horned-owl names them."""
+    data = _NOT_IN_XML.sub(" ", text).encode()
+    done = subprocess.run([sys.executable, "-P", "-c", _PROGRAM, source, target], input=data, capture_output=True)
+    if done.returncode == 1:
+        raise SyntaxError(_cause(done.stderr.decode(errors="replace"), data))
+    if done.returncode:
+        raise RecursionError
+    return replace(document, file=io.BytesIO(done.stdout))
+
+
+def _cause(said: str, data: bytes) -> str:
+    """The gist of horned-owl's error, which is a dump of a Rust structure."""
+    if place := re.search(r"line_col: \w+\(\((\d+),", said):
+        cause, line = "unexpected text or end of file", int(place[1])
+    elif place := re.search(r'ValidityError\("(.*)", Byte\w+\((\d+)', said):
+        cause, line = place[1], data.count(b"\n", 0, int(place[2])) + 1
+    else:
+        return said.strip().rpartition("\n")[2][:200]
+    return f"{cause} at line {line}"
