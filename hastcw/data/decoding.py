@@ -1,0 +1,55 @@
+"""Any picture file as upright 8-bit RGB."""
+
+from pathlib import Path
+
+import numpy as np
+from PIL import Image, ImageOps, UnidentifiedImageError
+
+from hastcw.errors import HastcwError
+
+# Under Pillow's own warning level, and 320 MB once decoded.
+MAX_PIXELS = 80_000_000
+
+# Pillow tells a format by content, whatever the file is called, and would hand PostScript to an interpreter.
+_FORMATS = sorted(
+    {"AVIF", "BMP", "GIF", "JPEG", "JPEG2000", "PNG", "PPM", "TIFF", "WEBP"} & {*Image.registered_extensions().values()}
+)
+
+
+def open_image(path: Path, short_side: int | None = None) -> Image.Image:
+    """The picture in RGB, turned as its EXIF tag says, with white behind whatever is transparent.
+
+    Given `short_side`, a large JPEG is decoded at a half, a quarter or an eighth of its size, which is several
+    times as fast, but never to less than that.
+    """
+    try:
+        with Path(path).open("rb") as file:
+            image = Image.open(file, formats=_FORMATS)
+            if image.width * image.height > MAX_PIXELS:
+                raise Image.DecompressionBombError
+            if short_side:
+                image.draft(None, (short_side, short_side))
+            image.load()
+            ImageOps.exif_transpose(image, in_place=True)
+            return _as_rgb(image)
+    except Image.DecompressionBombError:
+        raise HastcwError(f"{path}: over the limit of {MAX_PIXELS:,} pixels; scale it down") from None
+    except UnidentifiedImageError:
+        raise HastcwError(f"{path}: not an image in a format that can be read ({', '.join(_FORMATS)})") from None
+    except Exception as fault:  # On a damaged file, Pillow's decoders raise nearly every kind.
+        raise HastcwError(f"{path}: {getattr(fault, 'strerror', None) or f'damaged ({fault})'}") from None
+
+
+def _as_rgb(image: Image.Image) -> Image.Image:
+    if image.mode.startswith(("I", "F")):
+        image = _as_8_bit(image)
+    if image.has_transparency_data:
+        image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
+    return image if image.mode == "RGB" else image.convert("RGB")
+
+
+def _as_8_bit(image: Image.Image) -> Image.Image:
+    """Pillow would clip at 255. Map 0 to 65,535, or 0 to 1 for floats, widened to take in any value outside it."""
+    values = np.nan_to_num(np.asarray(image, dtype=np.float32), posinf=0, neginf=0)
+    black, white = min(values.min(), 0), max(values.max(), 1 if image.mode == "F" else 65_535)
+    return Image.fromarray(np.rint((values - black) * (255 / (white - black))).astype(np.uint8))

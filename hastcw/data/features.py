@@ -1,0 +1,145 @@
+"""A frozen backbone's features, computed once for each image and then read from disk.
+
+The cache has a folder for each backbone and preprocessing. A shard in it holds the content digests of a few hundred
+images and their rows of features, and is named by its own digest, so that damage shows.
+"""
+
+import hashlib
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+
+import numpy as np
+import torch
+import torch.distributed as dist
+from safetensors import SafetensorError
+from safetensors.torch import load_file, save
+from torch import Tensor
+
+from hastcw.atomic import replacing
+from hastcw.data.cache import cache_path, file_digest
+from hastcw.data.digests import image_digests
+from hastcw.data.loading import image_batches
+from hastcw.data.transforms import Preprocessing
+from hastcw.errors import HastcwError, refuse, warn
+from hastcw.progress import track
+
+# Raise it when a change to decoding, cropping or the shards makes old features wrong.
+_VERSION = 1
+_BATCH = 32
+_SHARD = 512
+
+
+class Features:
+    """A table (images, width) whose rows stay in memory-mapped shards until they are asked for."""
+
+    def __init__(self, shards: Sequence[np.ndarray], places: np.ndarray) -> None:
+        """`places` (images, 2) gives each image's shard, and its row there."""
+        self._shards, self._places = shards, places
+        self.width: int = shards[0].shape[1] if shards else 0
+
+    def __len__(self) -> int:
+        return len(self._places)
+
+    def __getitem__(self, index: Tensor | np.ndarray | Sequence[int] | slice) -> Tensor:
+        """The chosen rows, as float32 (chosen, width) on the CPU."""
+        shard, row = self._places[index.cpu().numpy() if isinstance(index, Tensor) else index].T
+        chosen = np.empty((len(row), self.width), np.float32)
+        for number in np.unique(shard):
+            here = shard == number
+            chosen[here] = self._shards[number][row[here]]
+        return torch.from_numpy(chosen)
+
+
+def cached_features(
+    paths: Sequence[Path],
+    extract: Callable[[Tensor], Tensor],
+    preprocessing: Preprocessing,
+    *,
+    fingerprint: str,
+    device: torch.device | str,
+    mirrored: bool = False,
+) -> Features:
+    """The features of each image's centre crop, or of its mirror image. Only those not in the cache are computed.
+
+    `extract` takes images (N, 3, size, size) on `device` to features (N, width), and `fingerprint` must change
+    whenever its answers would. Under torch.distributed every process must make this call, and they divide the work.
+    """
+    digest_of, faults = image_digests(paths)
+    refuse("Some images cannot be read", faults)
+    digests = [bytes.fromhex(digest_of[path]) for path in paths]
+    images = dict(zip(digests, paths, strict=True))
+    shards = _Shards(cache_path("features", _VERSION, fingerprint, preprocessing.model_dump(), mirrored), images)
+
+    @torch.inference_mode()
+    def compute(wanted: list[bytes]) -> None:
+        if not wanted:
+            return
+        batches = [range(start, min(start + _BATCH, len(wanted))) for start in range(0, len(wanted), _BATCH)]
+        pixels = image_batches([images[digest] for digest in wanted], batches, preprocessing)
+        title = f"Features of {len(wanted):,} {'mirrored ' if mirrored else ''}images"
+        rows, saved = [], 0
+        for batch, inputs in zip(batches, track(pixels, title, len(batches)), strict=True):
+            inputs = inputs.to(device)
+            # A copy, since a view such as a class token would keep all of its batch's tokens alive.
+            rows.append(extract(inputs.flip(-1) if mirrored else inputs).to(torch.float32, copy=True))
+            if batch.stop - saved >= _SHARD or batch.stop == len(wanted):
+                shards.write(wanted[saved : batch.stop], torch.cat(rows).cpu())
+                rows, saved = [], batch.stop
+
+    if dist.is_available() and dist.is_initialized():
+        # Shares go by digest, so the processes need not agree on what is missing.
+        rank, processes = dist.get_rank(), dist.get_world_size()
+        compute([digest for digest in shards.missing() if int.from_bytes(digest) % processes == rank])
+        dist.barrier()
+    # After a divided extraction, this leaves work only to machines that do not share a cache.
+    compute(shards.missing())
+    if shards.missing():
+        raise HastcwError(f"{shards.folder} was emptied while features were being saved there. Run the command again.")
+    return Features(shards.rows, np.array([shards.places[digest] for digest in digests], np.int64).reshape(-1, 2))
+
+
+class _Shards:
+    """The shards in one folder that hold any of the wanted images."""
+
+    def __init__(self, folder: Path, wanted: Mapping[bytes, Path]) -> None:
+        self.folder, self._wanted = folder, wanted
+        self.rows: list[np.ndarray] = []
+        self.places: dict[bytes, tuple[int, int]] = {}
+        self._seen: set[Path] = set()
+
+    def missing(self) -> list[bytes]:
+        """Take in the shards that have appeared, and list the images that none holds."""
+        for file in sorted(set(self.folder.glob("[!.]*.safetensors")) - self._seen):
+            if self._take_in(file):
+                self._seen.add(file)
+            else:
+                warn(f"{file} is damaged, so its features will be computed again.")
+                file.unlink(missing_ok=True)
+        return [digest for digest in self._wanted if digest not in self.places]
+
+    def write(self, digests: list[bytes], rows: Tensor) -> None:
+        keys = torch.frombuffer(bytearray().join(digests), dtype=torch.uint8).view(len(digests), -1)
+        content = save({"digests": keys, "rows": rows.contiguous()})
+        try:
+            with replacing(self.folder / f"{hashlib.sha256(content).hexdigest()}.safetensors") as scratch:
+                scratch.write_bytes(content)
+        except OSError as fault:
+            raise HastcwError(
+                f"Features cannot be saved in {self.folder}: {fault.strerror}.\n"
+                "Make room there, or set HASTCW_CACHE to another folder. Those already saved are kept."
+            ) from None
+
+    def _take_in(self, file: Path) -> bool:
+        """Map the shard into memory if it is of use, and say whether it is sound."""
+        try:
+            shard = load_file(file)
+            digests = [digest.tobytes() for digest in shard["digests"].numpy()]
+            useful = {d: row for row, d in enumerate(digests) if d in self._wanted and d not in self.places}
+            if useful and file_digest(file) != file.stem:
+                return False
+        except (SafetensorError, KeyError, FileNotFoundError):
+            return False
+        if useful:
+            self.places |= {digest: (len(self.rows), row) for digest, row in useful.items()}
+            self.rows.append(shard["rows"].numpy())
+        return True

@@ -1,0 +1,80 @@
+"""From a picture of any shape to the square of normalised pixels that a network takes."""
+
+import math
+from random import Random
+from typing import Literal
+
+import numpy as np
+import torch
+from PIL import Image
+from pydantic import BaseModel, ConfigDict, PositiveFloat, PositiveInt
+from torch import Tensor
+
+Crop = Literal["centre", "paper", "resized"]
+Box = tuple[float, float, float, float]
+
+_LEAST_AREA = 0.35
+_WIDEST_ASPECT = 4 / 3
+
+
+class Preprocessing(BaseModel):
+    """What a network expects of its input. It is saved with a run. The defaults are ImageNet's."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    image_size: PositiveInt = 224
+    mean: tuple[float, float, float] = (0.485, 0.456, 0.406)
+    std: tuple[PositiveFloat, PositiveFloat, PositiveFloat] = (0.229, 0.224, 0.225)
+
+    @property
+    def short_side(self) -> int:
+        """Every image, a small one too, is resized to this before it is cropped."""
+        return round(self.image_size * 256 / 224)
+
+    def detail_needed(self, crop: Crop) -> int:
+        """The short side beyond which a picture has more pixels than this kind of crop can use."""
+        return round(self.image_size / math.sqrt(_LEAST_AREA)) if crop == "resized" else self.short_side
+
+    def square(self, image: Image.Image, crop: Crop = "centre", seed: int | str = 0) -> Image.Image:
+        """The part of the picture that the network sees, `image_size` pixels a side.
+
+        - `centre`: the middle of the resized picture, for evaluation.
+        - `paper`: a random place in the resized picture.
+        - `resized`: a random 35 to 100% of the area, mirrored half of the time.
+
+        Only the part that is kept gets resampled, so a long thin picture costs no more than another.
+        """
+        size = self.image_size, self.image_size
+        if crop != "resized":
+            box = self._window(*image.size, Random(seed) if crop == "paper" else None)
+            return image.resize(size, Image.Resampling.BILINEAR, box)
+        random = Random(seed)
+        image = image.resize(size, Image.Resampling.BILINEAR, _random_part(*image.size, random))
+        return image.transpose(Image.Transpose.FLIP_LEFT_RIGHT) if random.random() < 0.5 else image
+
+    def normalise(self, pixels: np.ndarray) -> Tensor:
+        """Bytes (N, H, W, 3) to (x / 255 − mean) / std, as float32 (N, 3, H, W) in the channels-last layout."""
+        # Repeated along a whole row, the constants let the loop vectorise: three at a time is far slower.
+        mean, std = (torch.tensor(values).repeat(pixels.shape[2]).view(-1, 3) for values in (self.mean, self.std))
+        return torch.from_numpy(pixels).float().mul_(1 / (255 * std)).sub_(mean / std).permute(0, 3, 1, 2)
+
+    def _window(self, width: int, height: int, random: Random | None) -> Box:
+        """Where a crop of the resized picture lies in the original: at a random place, or else in the middle."""
+        edges = []
+        for length in width, height:
+            resized = self.short_side * length // min(width, height)
+            slack = resized - self.image_size
+            start = random.randint(0, slack) if random else round(slack / 2)
+            edges.append((start * length / resized, (start + self.image_size) * length / resized))
+        (left, right), (top, bottom) = edges
+        return left, top, right, bottom
+
+
+def _random_part(width: int, height: int, random: Random) -> Box:
+    """A box of random area and of aspect from 3:4 to 4:3, cut short where it would not fit in the picture."""
+    side = math.sqrt(width * height * random.uniform(_LEAST_AREA, 1))
+    stretch = _WIDEST_ASPECT ** random.uniform(-0.5, 0.5)
+    across, down = min(side * stretch, width), min(side / stretch, height)
+    across, down = min(across, down * _WIDEST_ASPECT), min(down, across * _WIDEST_ASPECT)
+    left, top = random.uniform(0, width - across), random.uniform(0, height - down)
+    return left, top, min(left + across, width), min(top + down, height)
