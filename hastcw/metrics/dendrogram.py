@@ -1,0 +1,45 @@
+"""Dendrogram purity: whether clustering the images, blind to their labels, keeps each class together."""
+
+from collections import Counter
+
+import numpy as np
+from scipy.cluster.hierarchy import linkage
+
+from hastcw.metrics.estimate import SHUFFLES, Estimate, UnsupportedError
+from hastcw.metrics.inputs import Inputs
+
+MOST_IMAGES = 8000
+"""Beyond this many images, a sample is clustered, since clustering holds all their distances."""
+
+
+def dendrogram_purity(inputs: Inputs, rng: np.random.Generator) -> Estimate:
+    """The mean, over pairs of images of one class, of that class's share of the smallest cluster that holds both.
+
+    The clusters are those of average linkage. The chance level deals the labels to the images at random.
+    """
+    # In random order, since equal distances merge neighbouring rows first, and files are often sorted by class.
+    rows = rng.permutation(len(inputs.labels))[:MOST_IMAGES]
+    points, labels = inputs.points[rows], inputs.labels[rows]
+    if len(set(labels)) < 2:
+        raise UnsupportedError("only one class has images")
+    if len(set(labels)) == len(labels):
+        raise UnsupportedError("no class has two images")
+    if not np.ptp(points, axis=0).any():
+        raise UnsupportedError("all images have the same latent")
+    merges = linkage(points, "average")[:, :2].astype(int)
+    chance = np.mean([_purity(merges, rng.permutation(labels)) for _ in range(SHUFFLES)])
+    note = f"{len(rows):,} of the {len(inputs.labels):,} images" if len(rows) < len(inputs.labels) else ""
+    return Estimate(_purity(merges, labels), chance=chance, note=note)
+
+
+def _purity(merges: np.ndarray, labels: np.ndarray) -> float:
+    clusters = {image: (Counter([label]), 1) for image, label in enumerate(labels.tolist())}
+    purity, pairs = 0.0, 0
+    for joined, children in enumerate(merges.tolist(), len(labels)):
+        (small, few), (large, many) = sorted(map(clusters.pop, children), key=lambda cluster: cluster[1])
+        for label, count in small.items():
+            met = count * large[label]
+            large[label] += count
+            purity, pairs = purity + met * large[label] / (few + many), pairs + met
+        clusters[joined] = large, few + many
+    return purity / pairs

@@ -1,0 +1,89 @@
+"""What scoring returns."""
+
+from dataclasses import dataclass
+
+from hastcw.metrics.figures import FIGURES, LEVEL, Figure, describe
+
+GOOD_ENOUGH = 0.8
+"""A concept needs attention when a figure of its own is less than this share of the way from chance to the best."""
+
+
+@dataclass(frozen=True)
+class ConceptScores:
+    """One row of the table by concept. A figure that does not apply to the concept is None."""
+
+    id: str
+    name: str
+    depth: int
+    images: int
+    """Those labelled with the concept or with one below it."""
+    accuracy: float | None
+    """The share of them that were predicted to be in the concept."""
+    axis_auc: float | None
+    axis_auc_brothers: float | None
+    cpcc: float | None
+    """For a class: the correlation of its distances to the other classes with the tree's."""
+    brother_cousin: float | None
+    """For a class: over the triples that start from its images."""
+    parent_uncle: float | None
+    nearest: str | None
+    """For a class: the name of the class with the nearest centroid."""
+    mistaken_for: str | None
+    """The name of the class outside the concept that its images were given most often."""
+
+    @property
+    def weakest(self) -> float | None:
+        """The lowest of accuracy, CPCC, axis AUC and brother against cousin, each from 0 at chance to 1 at best."""
+        halves = [2 * value - 1 for value in (self.axis_auc, self.brother_cousin) if value is not None]
+        return min((value for value in (self.accuracy, self.cpcc, *halves) if value is not None), default=None)
+
+
+@dataclass(frozen=True)
+class Violation:
+    """Three classes, by name, where the model puts the cousin nearer than the brother."""
+
+    concept: str
+    brother: str
+    cousin: str
+    share: float
+    """Of the triples of their images, those in which the brother is not the nearer."""
+
+
+class Scores(dict[str, float | None]):
+    """Figures by key, as a flat dict. One that the input cannot support is None.
+
+    Beside a figure may stand `KEY_low` and `KEY_high`, its 95% interval, and `KEY_shuffled`, its chance level.
+    """
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.reasons: dict[str, str] = {}
+        """Why each None is None, by key."""
+        self.notes: dict[str, str] = {}
+        """What was sampled, by key. It is empty when every figure used every image."""
+        self.concepts: list[ConceptScores] = []
+        """Each concept that has images, depth-first."""
+        self.violations: list[Violation] = []
+        """The worst violation of each class that has one, worst first."""
+
+    @property
+    def figures(self) -> list[Figure]:
+        """The figures, without their intervals and chance levels, in the order to show them."""
+        return [describe(key) for key in self if key in FIGURES or key.removeprefix(LEVEL).isdigit()]
+
+    def interval(self, key: str) -> tuple[float, float] | None:
+        low, high = self.get(f"{key}_low"), self.get(f"{key}_high")
+        return None if low is None or high is None else (low, high)
+
+    def chance(self, key: str) -> float | None:
+        return self.get(f"{key}_shuffled")
+
+    def weakest_concepts(self, most: int = 5) -> list[ConceptScores]:
+        """The concepts that need attention, worst first."""
+        short = [row for row in self.concepts if row.weakest is not None and row.weakest < GOOD_ENOUGH]
+        return sorted(short, key=lambda row: (row.weakest, -row.images))[:most]
+
+    def flat(self) -> dict[str, float | str | None]:
+        """What `score --json` prints: the figures, then each `KEY_reason` and `KEY_note`."""
+        reasons = {f"{key}_reason": reason for key, reason in self.reasons.items()}
+        return {**self, **reasons, **{f"{key}_note": note for key, note in self.notes.items()}}
