@@ -26,7 +26,7 @@ def read_ontology(path: Path, *, reason: bool = False) -> ConceptGraph:
             triples = triples_of(document, syntax)
             hierarchy.extend(reasoner.noting(triples) if reasoner else triples)
             prefixes = document.prefixes | prefixes
-            if syntax.open_ended and document.ends_mid_line():
+            if syntax.endings and document.last_byte() not in syntax.endings:
                 unfinished.append(file)
         for iri in hierarchy.imports():
             if iri not in imports:
@@ -48,15 +48,16 @@ def read_ontology(path: Path, *, reason: bool = False) -> ConceptGraph:
             f"{path} has no classes (owl:Class, rdfs:Class, skos:Concept or [Term]) that are not obsolete. "
             "Give the file that holds the hierarchy itself."
         )
-    if unfinished:
-        _refuse_if_truncated(unfinished[0], graph)
+    for file in unfinished:
+        _suspect_truncation(file, graph)
     return graph
 
 
-def _refuse_if_truncated(path: Path, graph: ConceptGraph) -> None:
+def _suspect_truncation(path: Path, graph: ConceptGraph) -> None:
     """A last line with no line end may just be typed so. Along with parents that never come, it is a cut."""
     if lost := sorted({parent for parents in graph.parents.values() for parent in parents}.difference(graph.names)):
         raise HastcwError(
             f"{path} looks truncated: it stops in the middle of a line, and never declares the parents "
             f"{listing(map(iri_end, lost), 3)}. Download it again or, if it is whole, end its last line."
         )
+    warn(f"{path} stops in the middle of a line, so it may be truncated. If it is whole, end its last line.")

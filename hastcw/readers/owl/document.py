@@ -28,9 +28,10 @@ class Document:
         """What relative IRIs resolve against, unless the file says otherwise."""
         return self.path.resolve().as_uri()
 
-    def ends_mid_line(self) -> bool:
-        self.file.seek(-1, io.SEEK_END)
-        return self.file.read() not in b"\r\n"
+    def last_byte(self) -> bytes:
+        """The last one that is not a space."""
+        self.file.seek(max(0, self.file.seek(0, io.SEEK_END) - 256))
+        return self.file.read().rstrip(b" \t")[-1:]
 
     @contextmanager
     def text(self) -> Iterator[IO[str]]:

@@ -93,16 +93,13 @@ class Hierarchy:
         lists, first, rest = dict(links[INTERSECTION_OF]), dict(links[FIRST]), dict(links[REST])
 
         def members(cell: Node | None) -> Iterator[str]:
-            """The named members of an intersection's list, and of the intersections in it."""
-            cells, seen = [cell], set()
-            while cells:
-                if (cell := cells.pop()) in first and cell not in seen:
-                    seen.add(cell)
-                    cells.append(rest.get(cell))
-                    if isinstance(member := first[cell], str):
-                        yield member
-                    else:
-                        cells.append(lists.get(member))
+            """The named members of a list, which in a damaged file may run in a circle."""
+            seen = set()
+            while cell in first and cell not in seen:
+                seen.add(cell)
+                if isinstance(member := first[cell], str):
+                    yield member
+                cell = rest.get(cell)
 
         named = [*links[SUBCLASS_OF], *links[SKOS + "broader"], *_reversed(links[SKOS + "narrower"])]
         yield from ((child, parent) for child, parent in named if isinstance(child, str) and isinstance(parent, str))

@@ -5,17 +5,25 @@ Python code can catch.
 """
 
 import io
+import json
 import re
 import subprocess
 import sys
+from collections.abc import Iterator
 from dataclasses import replace
 
+from hastcw.readers.owl import rdf_xml
 from hastcw.readers.owl.document import Document
+from hastcw.readers.owl.triples import Triple
 
+# The prefixes go on a line of their own. Left in, they make it write IRI="rdfs:label", which is another IRI.
 _PROGRAM = """
-import sys, pyhornedowl
+import json, sys, pyhornedowl
 ontology = pyhornedowl.open_ontology_from_string(sys.stdin.buffer.read().decode(), sys.argv[1])
-sys.stdout.buffer.write(ontology.save_to_string(sys.argv[2]).encode())
+prefixes = dict(list(ontology.prefix_mapping))
+for name in prefixes:
+    ontology.prefix_mapping.remove_prefix(name)
+sys.stdout.buffer.write((json.dumps(prefixes) + "\\n" + ontology.save_to_string(sys.argv[2])).encode())
 """
 _NOT_IN_XML = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f]")
 
@@ -28,7 +36,14 @@ def converted(document: Document, text: str, *, source: str, target: str) -> Doc
         raise SyntaxError(_cause(done.stderr.decode(errors="replace"), data))
     if done.returncode:
         raise RecursionError
-    return replace(document, file=io.BytesIO(done.stdout))
+    output = io.BytesIO(done.stdout)
+    document.prefixes.update(json.loads(output.readline()))
+    return replace(document, file=output)
+
+
+def all_triples(document: Document, text: str, syntax: str) -> Iterator[Triple]:
+    """Every axiom of the text, as the triples that OWL 2 maps it to."""
+    return rdf_xml.triples(converted(document, text, source=syntax, target="rdf"))
 
 
 def _cause(said: str, data: bytes) -> str:
@@ -39,4 +54,4 @@ def _cause(said: str, data: bytes) -> str:
         cause, line = place[1], data.count(b"\n", 0, int(place[2])) + 1
     else:
         return said.strip().rpartition("\n")[2][:200]
-    return f"{cause} at line {line}"
+    return f"{cause}: line {line}"

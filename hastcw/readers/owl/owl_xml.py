@@ -1,74 +1,44 @@
 """OWL/XML (https://www.w3.org/TR/owl2-xml-serialization/), streamed one axiom at a time."""
 
 from collections.abc import Iterator
+from typing import Any
 from xml.etree.ElementTree import Element, TreeBuilder, tostring
 
-from hastcw.readers.owl import horned_owl, rdf_xml
+from hastcw.readers.owl import horned_owl
+from hastcw.readers.owl.axioms import hierarchy_triples
 from hastcw.readers.owl.document import Document
 from hastcw.readers.owl.safe_xml import XML_BASE, XML_LANG, SafeXml
-from hastcw.readers.owl.triples import (
-    CLASS,
-    EQUIVALENT_CLASS,
-    IMPORTS,
-    INTERSECTION_OF,
-    ONTOLOGY,
-    OWL,
-    STANDARD_PREFIXES,
-    SUBCLASS_OF,
-    TYPE,
-    Blank,
-    Literal,
-    Node,
-    Triple,
-    collection,
-    is_absolute,
-)
+from hastcw.readers.owl.triples import OWL, Literal, Triple, expand, is_absolute
 
-_NO_LOGIC = {"Annotation", "AnnotationAssertion", "Import", "Prefix"}
+_NO_LOGIC = {"Ontology", "Annotation", "AnnotationAssertion", "Import", "Prefix"}
 
 
 def triples(document: Document) -> Iterator[Triple]:
     logic = []
     for element in _top_elements(document):
-        yield from _triples_of(element, document)
-        if document.all_axioms and element.tag not in {"Ontology", *_NO_LOGIC}:
+        yield from hierarchy_triples(_axiom(element))
+        if document.all_axioms and element.tag not in _NO_LOGIC:
             logic.append(tostring(element, encoding="unicode"))
     if logic:
-        text = f'<Ontology xmlns="{OWL}">{"".join(logic)}</Ontology>'
-        yield from rdf_xml.triples(horned_owl.converted(document, text, source="owx", target="rdf"))
+        yield from horned_owl.all_triples(document, f'<Ontology xmlns="{OWL}">{"".join(logic)}</Ontology>', "owx")
 
 
-def _triples_of(element: Element, document: Document) -> Iterator[Triple]:
-    match element.tag, list(element):
-        case "Ontology", _:
-            yield element.get("ontologyIRI", document.base), TYPE, ONTOLOGY
-        case "Import", _:
-            yield document.base, IMPORTS, (element.text or "").strip()
-        case "Declaration", [entity] if entity.tag == "Class":
-            yield entity.attrib["IRI"], TYPE, CLASS
-        case "AnnotationAssertion", [relation, subject, value] if subject.tag == "IRI" and value.tag == "Literal":
-            yield subject.attrib["IRI"], relation.attrib["IRI"], Literal(value.text or "", value.get("xml:lang", ""))
-        case "SubClassOf", [child, parent]:
-            yield from _relate(child, SUBCLASS_OF, parent)
-        case "EquivalentClasses", members:
-            for intersection in element.iterfind("ObjectIntersectionOf"):
-                for member in members:
-                    yield from _relate(member, EQUIVALENT_CLASS, intersection)
+def _axiom(element: Element) -> list[Any]:
+    match element.tag:
+        case "Ontology":
+            return ["Ontology", element.get("ontologyIRI")]
+        case "Import":
+            return ["Import", (element.text or "").strip()]
+        case "Declaration":
+            return ["Declaration", *([entity.tag, entity.get("IRI")] for entity in element)]
+    return [element.tag, *map(_argument, element)]
 
 
-def _relate(subject: Element, predicate: str, expression: Element) -> Iterator[Triple]:
-    """Relate a named class to another, or to an intersection. No other expression gives an edge."""
-    if subject.tag == "Class" and expression.tag == "Class":
-        yield subject.attrib["IRI"], predicate, expression.attrib["IRI"]
-    elif subject.tag == "Class" and expression.tag == "ObjectIntersectionOf":
-        members: list[Node] = []
-        intersections = [expression]
-        for intersection in intersections:
-            members += (member.attrib["IRI"] for member in intersection.iterfind("Class"))
-            intersections += intersection.iterfind("ObjectIntersectionOf")
-        if members:
-            yield subject.attrib["IRI"], predicate, (node := Blank())
-            yield from collection(node, INTERSECTION_OF, members)
+def _argument(element: Element) -> object:
+    """A text, an IRI, or an expression with the names that are directly in it."""
+    if element.tag == "Literal":
+        return Literal(element.text or "", element.get("xml:lang", ""))
+    return element.get("IRI") or [element.tag, *(member.get("IRI") for member in element)]
 
 
 def _top_elements(document: Document) -> Iterator[Element]:
@@ -104,11 +74,12 @@ class _Builder:
         attributes = element.attrib
         if element.tag == "Prefix":
             self._prefixes[attributes.get("name", "")] = attributes.get("IRI", "")
-        elif element.tag in ("IRI", "AbbreviatedIRI"):
-            expand = self._resolve if element.tag == "IRI" else self._expand
-            element.tag, attributes["IRI"] = "IRI", expand((element.text or "").strip())
+        elif element.tag == "IRI":
+            attributes["IRI"] = self._resolve((element.text or "").strip())
+        elif element.tag == "AbbreviatedIRI":
+            attributes["IRI"] = expand((element.text or "").strip(), self._prefixes)
         elif "abbreviatedIRI" in attributes:
-            attributes["IRI"] = self._expand(attributes.pop("abbreviatedIRI"))
+            attributes["IRI"] = expand(attributes.pop("abbreviatedIRI"), self._prefixes)
         elif "IRI" in attributes:
             attributes["IRI"] = self._resolve(attributes["IRI"])
         elif element.tag in ("Class", "AnnotationProperty"):
@@ -124,9 +95,3 @@ class _Builder:
         if is_absolute(iri):
             return iri
         return (self._base.removesuffix("#") if iri.startswith("#") else self._base) + iri
-
-    def _expand(self, abbreviated: str) -> str:
-        prefix, _, name = abbreviated.partition(":") if ":" in abbreviated else ("", "", abbreviated)
-        if (namespace := self._prefixes.get(prefix, STANDARD_PREFIXES.get(prefix))) is None:
-            raise SyntaxError(f"the prefix of '{abbreviated}' is not declared")
-        return namespace + name

@@ -5,12 +5,13 @@ from collections.abc import Iterator
 from urllib.parse import urljoin
 
 from hastcw.readers.owl.document import Document
-from hastcw.readers.owl.safe_xml import XML_BASE, XML_LANG, SafeXml
+from hastcw.readers.owl.safe_xml import XML, XML_BASE, XML_LANG, SafeXml
 from hastcw.readers.owl.triples import RDF, TYPE, Blank, Literal, Node, Triple, collection, is_absolute
 
 _ABOUT, _ID, _NODE_ID, _RESOURCE = RDF + "about", RDF + "ID", RDF + "nodeID", RDF + "resource"
 _PARSE_TYPE, _DATATYPE, _DESCRIPTION = RDF + "parseType", RDF + "datatype", RDF + "Description"
 _NOT_PROPERTIES = {_ABOUT, _ID, _NODE_ID, _RESOURCE, _PARSE_TYPE, _DATATYPE, XML_BASE, XML_LANG}
+_ONCE_UNPREFIXED = {"about", "ID", "resource", "parseType", "type"}  # in files from before 2004
 
 # What an open element holds. Nodes and properties alternate, but for rdf:parseType.
 _NODES, _PROPERTIES, _VALUE, _LIST, _MARKUP = range(5)
@@ -29,8 +30,18 @@ def triples(document: Document) -> Iterator[Triple]:
 def _resolve(reference: str, base: str) -> str:
     if is_absolute(reference):
         return reference
-    path, hash_sign, fragment = reference.partition("#")
-    return (urljoin(base, path) if path else base) + hash_sign + fragment
+    path = reference.partition("#")[0].partition("?")[0]  # urljoin would drop a bare # or ?
+    return (urljoin(base, path) if path else base) + reference[len(path) :]
+
+
+def _in_rdf_terms(attributes: dict[str, str]) -> dict[str, str]:
+    """Without those that mean nothing in RDF, such as xml:space, and with the old spellings brought up to date."""
+    named = {RDF + key if key in _ONCE_UNPREFIXED else key: value for key, value in attributes.items()}
+    return {
+        key: value
+        for key, value in named.items()
+        if key in _NOT_PROPERTIES or (is_absolute(key) and not key.startswith(XML))
+    }
 
 
 class _Reader:
@@ -48,6 +59,8 @@ class _Reader:
             return
         self.text.clear()
         if attributes:
+            if not _NOT_PROPERTIES.issuperset(attributes):
+                attributes = _in_rdf_terms(attributes)
             language = attributes.get(XML_LANG, language)
             if XML_BASE in attributes:
                 base = _resolve(attributes[XML_BASE], base).partition("#")[0]

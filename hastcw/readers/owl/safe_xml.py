@@ -7,8 +7,8 @@ from xml.parsers import expat
 from hastcw.errors import HastcwError
 from hastcw.readers.owl.document import Document
 
-XML_BASE = "http://www.w3.org/XML/1998/namespacebase"
-XML_LANG = "http://www.w3.org/XML/1998/namespacelang"
+XML = "http://www.w3.org/XML/1998/namespace"
+XML_BASE, XML_LANG = XML + "base", XML + "lang"
 
 MOST_ENTITY_CHARACTERS = 2000  # ontologies use entities to shorten namespaces
 _MOST_GROWTH = 20

@@ -1,6 +1,5 @@
 """The list of syntaxes, and how each is told from a file's first bytes: the extension says little."""
 
-import json
 import re
 from collections.abc import Iterator
 from importlib import import_module
@@ -15,7 +14,7 @@ class Syntax(NamedTuple):
     name: str
     module: str  # in this package, with a function `triples(document)`; imported only when its syntax is met
     start: str  # a regular expression
-    open_ended: bool = False  # nothing in it marks the end of a statement or of the file
+    endings: bytes = b""  # where a cut file may still parse: the bytes that a whole one ends in
 
 
 _COMMENTS = r"(?:\s|[#!][^\r\n]*+)*+"
@@ -28,9 +27,9 @@ SYNTAXES = [
     Syntax("OBO Graphs JSON", "obo_graphs", r'\s*+\{.*?"graphs"\s*:\s*\['),
     Syntax("JSON-LD", "json_ld", r"\s*+(?:\[\s*+)?\{"),
     Syntax("OWL functional syntax", "functional", _COMMENTS + r"(?:Prefix|Ontology)\s*\("),
-    Syntax("Manchester syntax", "manchester", _COMMENTS + r"(?:Prefix|Ontology|Class):", open_ended=True),
-    Syntax("OBO", "obo", _COMMENTS + r"(?:format-version:|(?:[\w-]+:.*?[\r\n])?\[Term\])", open_ended=True),
-    Syntax("Turtle or N-Triples", "turtle", _COMMENTS + r"(?:[<[(]|\w*:\w|@?(?i:prefix|base|version)\b)"),
+    Syntax("Manchester syntax", "manchester", _COMMENTS + r"(?:Prefix|Ontology|Class):", b"\r\n"),
+    Syntax("OBO", "obo", _COMMENTS + r"(?:format-version:|(?:[\w-]+:.*?[\r\n])?\[(?:Term|Typedef)\])", b"\r\n"),
+    Syntax("Turtle or N-Triples", "turtle", _COMMENTS + r"(?:[<[(]|\w*:\w|@?(?i:prefix|base|version)\b)", b"\r\n.}"),
 ]
 
 # What is often downloaded in place of an ontology.
@@ -64,6 +63,8 @@ def triples_of(document: Document, syntax: Syntax) -> Iterator[Triple]:
     """The document's triples. What a parser raises becomes a message that names the file."""
     try:
         yield from import_module(f"{__package__}.{syntax.module}").triples(document)
+    except HastcwError:
+        raise
     except UnicodeError:
         raise HastcwError(f"{document.path} is not UTF-8 text, or is cut short. Save it as UTF-8.") from None
     except RecursionError:
@@ -71,7 +72,7 @@ def triples_of(document: Document, syntax: Syntax) -> Iterator[Triple]:
             f"{document.path} is nested too deeply, or is too large, to be read as {syntax.name}. "
             "RDF/XML has no such limit."
         ) from None
-    except (SyntaxError, json.JSONDecodeError) as error:
+    except (SyntaxError, ValueError) as error:
         raise HastcwError(
             f"{document.path} is not valid {syntax.name}: {str(error)[:300]}.\n"
             "If it is truncated, download it again. Otherwise mend it at that place."

@@ -1,7 +1,7 @@
 """RDF triples, the one form into which every syntax is read."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 RDF = "http://www.w3.org/1999/02/22-rdf-syntax-ns#"
@@ -39,6 +39,14 @@ class Literal(NamedTuple):
 
 Node = str | Blank  # a str is an IRI
 Triple = tuple[Node, str, Node | Literal]
+
+
+def expand(abbreviated: str, prefixes: Mapping[str, str]) -> str:
+    """The IRI that `prefix:name` stands for."""
+    prefix, _, name = abbreviated.partition(":") if ":" in abbreviated else ("", "", abbreviated)
+    if (namespace := prefixes.get(prefix, STANDARD_PREFIXES.get(prefix))) is None:
+        raise SyntaxError(f"the prefix of '{abbreviated}' is not declared")
+    return namespace + name
 
 
 def collection(subject: Node, predicate: str, members: Sequence[Node]) -> Iterator[Triple]:
