@@ -1,0 +1,91 @@
+"""What training asks of a network, whichever library it comes from."""
+
+import hashlib
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, ClassVar, Self
+
+import torch
+from torch import Tensor, nn
+
+from hastcw.data.transforms import Preprocessing
+from hastcw.errors import HastcwError
+
+
+class Backbone(nn.Module, ABC):
+    """Images (N, 3, size, size) to pooled features (N, width). It starts in evaluation mode.
+
+    `network` is the library's own model without its classifier, so its modules have the names that users know.
+    """
+
+    library: ClassVar[str]
+
+    def __init__(self, name: str, network: nn.Module, preprocessing: Preprocessing) -> None:
+        super().__init__()
+        self.name, self.preprocessing = name, preprocessing
+        self.network: Any = network
+        self.eval()
+        size = preprocessing.image_size
+        try:
+            with torch.no_grad():
+                self.width: int = self(torch.zeros(1, 3, size, size)).shape[1]
+        except (AssertionError, RuntimeError, ValueError) as fault:
+            raise HastcwError(
+                f"The backbone {name} cannot take images of {size} pixels: {_first_line(fault)}\n"
+                "Choose another --image-size; most networks take 224."
+            ) from None
+
+    @classmethod
+    @abstractmethod
+    def load(cls, name: str, weights: Path | None, image_size: int) -> Self:
+        """With the weights in the file, or else the published ones."""
+
+    @classmethod
+    @abstractmethod
+    def build(cls, recipe: dict[str, Any], preprocessing: Preprocessing) -> Self:
+        """The architecture alone, without the network."""
+
+    @abstractmethod
+    def feature_map(self, images: Tensor) -> Tensor:
+        """The last map before pooling, (N, C, h, w). A transformer's patch tokens are laid out as one."""
+
+    def forward(self, images: Tensor) -> Tensor:
+        return self.network(images)
+
+    @property
+    def recipe(self) -> dict[str, Any]:
+        """What `build_backbone` needs, as JSON can hold it."""
+        return {"library": self.library, "name": self.name, "preprocessing": self.preprocessing.model_dump(mode="json")}
+
+    @property
+    def fingerprint(self) -> str:
+        """A digest of the name and of the weights as they are now."""
+        digest = hashlib.sha256(f"{self.library}:{self.name}".encode())
+        for tensor in self.network.state_dict().values():
+            digest.update(tensor.cpu().flatten().contiguous().view(torch.uint8).numpy().data)
+        return digest.hexdigest()
+
+
+def token_map(tokens: Tensor) -> Tensor:
+    """Tokens (N, T, C) as a map (N, C, side, side), without the class and register tokens that come first."""
+    side = math.isqrt(tokens.shape[1])
+    return tokens[:, -side * side :].unflatten(1, (side, side)).permute(0, 3, 1, 2)
+
+
+@contextmanager
+def downloading(name: str) -> Iterator[None]:
+    try:
+        yield
+    except Exception as fault:  # Each library, and each HTTP client beneath them, has errors of its own.
+        raise HastcwError(
+            f"The backbone {name} could not be downloaded or loaded: {_first_line(fault)}\n"
+            "Check the name and the connection; it is downloaded only once. With no connection, copy its weights "
+            "here and give --weights FILE, or hf:FOLDER for a Hugging Face model."
+        ) from None
+
+
+def _first_line(fault: Exception) -> str:
+    return str(fault).strip().partition("\n")[0] or type(fault).__name__

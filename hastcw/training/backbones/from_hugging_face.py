@@ -1,0 +1,68 @@
+"""Vision models of the transformers package, from the Hugging Face Hub or from a folder."""
+
+import inspect
+import json
+import math
+from pathlib import Path
+from types import ModuleType
+from typing import Any, Self
+
+import torch
+from torch import Tensor
+
+from hastcw.data.transforms import Preprocessing
+from hastcw.errors import HastcwError
+from hastcw.training.backbones.backbone import Backbone, downloading, token_map
+
+
+class HuggingFace(Backbone):
+    library = "hf"
+
+    @classmethod
+    def load(cls, name: str, weights: Path | None, image_size: int) -> Self:
+        if weights:
+            raise HastcwError("For local weights, name the folder that save_pretrained wrote: --backbone hf:FOLDER")
+        transformers = _transformers()
+        # Parts that the checkpoint lacks, such as an unused pooler, are random. Seeded, they keep the fingerprint.
+        with downloading(f"hf:{name}"), torch.random.fork_rng(devices=[]):
+            torch.default_generator.manual_seed(0)
+            config = transformers.AutoConfig.from_pretrained(name, trust_remote_code=False)
+            config = getattr(config, "vision_config", config)
+            processor = transformers.AutoImageProcessor.from_pretrained(name, trust_remote_code=False)
+            network = transformers.AutoModel.from_pretrained(name, config=config, trust_remote_code=False).float()
+        scale = Preprocessing(image_size=image_size, mean=processor.image_mean, std=processor.image_std)
+        return cls(name, network, scale)
+
+    @classmethod
+    def build(cls, recipe: dict[str, Any], preprocessing: Preprocessing) -> Self:
+        transformers = _transformers()
+        config = transformers.AutoConfig.for_model(**recipe["config"])
+        network = transformers.AutoModel.from_config(config, trust_remote_code=False).float()
+        return cls(recipe["name"], network, preprocessing)
+
+    @property
+    def recipe(self) -> dict[str, Any]:
+        return super().recipe | {"config": json.loads(self.network.config.to_json_string())}
+
+    def forward(self, images: Tensor) -> Tensor:
+        """The class token if there is one, or else the mean over places."""
+        last = self._last_state(images)
+        if last.ndim == 4:
+            return last.mean((2, 3))
+        return last.mean(1) if math.isqrt(last.shape[1]) ** 2 == last.shape[1] else last[:, 0]
+
+    def feature_map(self, images: Tensor) -> Tensor:
+        last = self._last_state(images)
+        return token_map(last) if last.ndim == 3 else last
+
+    def _last_state(self, images: Tensor) -> Tensor:
+        resizes = {"interpolate_pos_encoding"} & inspect.signature(self.network.forward).parameters.keys()
+        return self.network(pixel_values=images, **dict.fromkeys(resizes, True)).last_hidden_state
+
+
+def _transformers() -> ModuleType:
+    try:
+        import transformers
+    except ImportError:
+        raise HastcwError("An hf: backbone needs the transformers package: pip install 'hastcw[hf]'") from None
+    return transformers
