@@ -1,1 +1,74 @@
-"""Train image models whose latent axes are the concepts of an ontology, and score them against it."""
+"""Train image models whose latent axes are the concepts of your ontology, and score them against it.
+
+The names here are the public API. Each is imported on first use, so that reading a tree does not wait for torch.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from hastcw.errors import HastcwError, HastcwWarning
+
+if TYPE_CHECKING:
+    from hastcw.data.latents import Latents
+    from hastcw.graph.tree import ConceptTree
+    from hastcw.metrics.scoring import score
+    from hastcw.nn.activation import pool, record
+    from hastcw.nn.alignment import Aligner
+    from hastcw.nn.calibration import recalibrate
+    from hastcw.nn.convert import candidate_layers, convert
+    from hastcw.nn.sampler import TreeBatchSampler
+    from hastcw.nn.semantic_loss import SemanticConstraintLoss
+    from hastcw.nn.whitening import ConceptWhitening
+    from hastcw.readers.sources import load_tree
+    from hastcw.training.run import Run, load
+    from hastcw.training.train import train
+
+_HOMES = {
+    "Aligner": "nn.alignment",
+    "ConceptTree": "graph.tree",
+    "ConceptWhitening": "nn.whitening",
+    "Latents": "data.latents",
+    "Run": "training.run",
+    "SemanticConstraintLoss": "nn.semantic_loss",
+    "TreeBatchSampler": "nn.sampler",
+    "candidate_layers": "nn.convert",
+    "convert": "nn.convert",
+    "load": "training.run",
+    "load_tree": "readers.sources",
+    "pool": "nn.activation",
+    "recalibrate": "nn.calibration",
+    "record": "nn.activation",
+    "score": "metrics.scoring",
+    "train": "training.train",
+}
+
+__all__ = [
+    "Aligner",
+    "ConceptTree",
+    "ConceptWhitening",
+    "HastcwError",
+    "HastcwWarning",
+    "Latents",
+    "Run",
+    "SemanticConstraintLoss",
+    "TreeBatchSampler",
+    "candidate_layers",
+    "convert",
+    "load",
+    "load_tree",
+    "pool",
+    "recalibrate",
+    "record",
+    "score",
+    "train",
+]
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'hastcw' has no attribute {name!r}")
+    return getattr(import_module(f"hastcw.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__
