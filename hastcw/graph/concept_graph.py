@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import re
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 
 from hastcw.errors import listing, warn
 
@@ -25,6 +26,8 @@ class ConceptGraph:
         """The start of the IRI that each prefix, without its colon, stands for."""
         self.pins: dict[str, str] = {}
         """The parent that a concept has in the tree, where that is already decided."""
+        self.labels: dict[str, str] = {}
+        """The concept of each class label, where a saved tree states it."""
 
     def __len__(self) -> int:
         """The number of concepts, declared or not, without the retired ones."""
@@ -68,6 +71,7 @@ class ConceptGraph:
         graph.names |= {id_: iri_end(id_) for id_ in undeclared}
         graph.synonyms = {id_: words for id_, words in self.synonyms.items() if id_ in graph.names}
         graph.descriptions, graph.prefixes, graph.pins = dict(self.descriptions), dict(self.prefixes), dict(self.pins)
+        graph.labels = {label: id_ for label, id_ in self.labels.items() if id_ in graph.names}
         if undeclared:
             warn(
                 f"These parents are used but never declared, so they are named by their ids: "
@@ -95,6 +99,7 @@ class ConceptGraph:
         self.retired.update(map(new, other.retired))
         self.prefixes = other.prefixes | self.prefixes
         self.pins = {new(child): new(parent) for child, parent in other.pins.items()} | self.pins
+        self.labels = {label: new(id_) for label, id_ in other.labels.items()} | self.labels
 
     def _without_cycles(self) -> ConceptGraph:
         """Classes that are each other's subclasses are equivalent, so each cycle becomes its smallest id."""
@@ -114,8 +119,22 @@ class ConceptGraph:
 
 
 def iri_end(iri: str) -> str:
-    """What follows the last `#` or `/`."""
+    """What follows the last `#` or `/`. A name that is no IRI, such as AC/DC, stays whole."""
+    if not re.fullmatch(r"[A-Za-z][\w+.-]*:(?:/.*|\S*)", iri):
+        return iri
     return iri.rstrip("#/").rpartition("#")[2].rpartition("/")[2] or iri
+
+
+def reachable(starts: Iterable[str], step: Callable[[str], Iterable[str]]) -> Iterator[str]:
+    """The starts and all that steps lead to from them, each once, nearest first."""
+    queue = list(dict.fromkeys(starts))
+    seen = set(queue)
+    for id_ in queue:
+        yield id_
+        for further in step(id_):
+            if further not in seen:
+                seen.add(further)
+                queue.append(further)
 
 
 def downwards(parents: Mapping[str, Sequence[str]]) -> list[str]:

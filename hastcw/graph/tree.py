@@ -3,19 +3,23 @@
 from __future__ import annotations
 
 import json
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, Literal
 
-import numpy as np
-from pydantic.dataclasses import dataclass
-
-from hastcw.errors import refuse
-from hastcw.graph.relations import TOP, Relations
+from hastcw.errors import HastcwError, listing, refuse
+from hastcw.graph.concept_graph import cycle_faults
+from hastcw.graph.names import Names
 
 if TYPE_CHECKING:
+    import numpy as np
     import torch
+
+    from hastcw.graph.relations import Relations
+
+MOST_LABELS_SHOWN = 10
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,24 +34,61 @@ class Concept:
     description: str = ""
 
 
+@dataclass(frozen=True, slots=True)
+class Choice:
+    """Which of its parents a concept was put under. Pruning may since have dropped any of them from the tree."""
+
+    concept: str
+    """The concept's id. This and the parents' ids are keys of `names`."""
+    chosen: str
+    others: tuple[str, ...]
+    names: Mapping[str, str]
+    by: Literal["pin", "labels", "default"]
+    """A choice by default is made again once there are labels to go by."""
+
+
 class ConceptTree:
     """Concepts with one parent each, in breadth-first order. A concept's *position* is its place in that order.
 
     `labels` maps each class of an image set to the id of its concept, and is empty until the tree meets one.
+    Two trees are equal if their concepts, order and labels are.
     """
 
-    def __init__(self, concepts: Iterable[Concept], labels: Mapping[str, str] | None = None) -> None:
-        self._children: dict[str | None, list[Concept]] = defaultdict(list)
-        for concept in concepts:
-            self._children[concept.parent].append(concept)
-        ordered = list(self._children[None])
+    def __init__(
+        self,
+        concepts: Iterable[Concept],
+        labels: Mapping[str, str] | None = None,
+        *,
+        choices: Iterable[Choice] = (),
+        prefixes: Mapping[str, str] | None = None,
+    ) -> None:
+        given = list(concepts)
+        self._children: dict[str | None, list[Concept]] = {}
+        for concept in given:
+            self._children.setdefault(concept.parent, []).append(concept)
+        unvisited = dict(self._children)
+        ordered = list(unvisited.pop(None, ()))
         for concept in ordered:
-            ordered.extend(self._children.get(concept.id, ()))
+            ordered.extend(unvisited.pop(concept.id, ()))
         self.concepts = tuple(ordered)
         self.ids = tuple(concept.id for concept in ordered)
         self.names = tuple(concept.name for concept in ordered)
         self.labels = dict(labels or {})
+        self.choices = tuple(choices)
+        self.prefixes = dict(prefixes or {})
         self._position = {id_: position for position, id_ in enumerate(self.ids)}
+        if not (0 < len(self._position) == len(given) and all(id_ in self for id_ in self.labels.values())):
+            refuse("These concepts do not form a tree", _faults(given, self.labels))
+
+    def __repr__(self) -> str:
+        roots = listing((root.name for root in self.children(None)), 4)
+        return f"<ConceptTree of {len(self):,} concepts and {len(self.classes):,} classes: {roots}>"
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, ConceptTree) and (self.concepts, self.labels) == (other.concepts, other.labels)
+
+    def __hash__(self) -> int:
+        return hash(self.ids)
 
     def __len__(self) -> int:
         return len(self.concepts)
@@ -64,6 +105,19 @@ class ConceptTree:
     def children(self, id_: str | None) -> tuple[Concept, ...]:
         """The children of a concept, or the roots if it is None."""
         return tuple(self._children.get(id_, ()))
+
+    def lineage(self, id_: str) -> list[Concept]:
+        """The concepts from the root down to this one."""
+        line = [self[id_]]
+        while (parent := line[-1].parent) is not None:
+            line.append(self[parent])
+        return line[::-1]
+
+    def all_parents(self, id_: str) -> list[str]:
+        """The ids of a concept's parent, then of its other parents in the source that are in the tree too."""
+        concept = self[id_]
+        parents = (concept.parent, *concept.parents)
+        return list(dict.fromkeys(p for p in parents if p is not None and p in self._position))
 
     @cached_property
     def classes(self) -> tuple[str, ...]:
@@ -82,17 +136,38 @@ class ConceptTree:
 
     @cached_property
     def relations(self) -> Relations[np.ndarray]:
+        """Who is whose child, brother and cousin, by position."""
+        from hastcw.graph.relations import TOP, Relations
+
         return Relations.from_parents([TOP if c.parent is None else self._position[c.parent] for c in self])
 
-    def positions(self, labels: Iterable[str]) -> np.ndarray:
-        """The position of each label's concept. A label is an id, a class label or a name."""
-        known = {name: position for position, name in enumerate(self.names)}
-        known |= {label: self._position[id_] for label, id_ in self.labels.items()} | self._position
-        labels = [str(label) for label in labels]
-        refuse("These labels are not in the tree", sorted(set(labels) - known.keys()))
-        return np.array([known[label] for label in labels], dtype=np.int64)
+    @cached_property
+    def lookup(self) -> Names:
+        """Finds concepts by id, name or synonym."""
+        return Names(self)
 
-    def index(self, labels: Iterable[str]) -> torch.Tensor:
+    def meanings(self, label: str) -> list[str]:
+        """The ids that an id, a class label, a name or a synonym may mean. Several make it ambiguous."""
+        return [self.labels[label]] if label in self.labels and label not in self else self.lookup.find(label)
+
+    def positions(self, labels: Iterable[Any]) -> np.ndarray:
+        """The position of each label's concept.
+
+        A label is an id, a class label, a name or a synonym, in any case and with any separators.
+        """
+        import numpy as np
+
+        if isinstance(labels, str):
+            raise HastcwError(f"Give a list of labels, such as [{labels!r}], not a single text.")
+        values = labels.tolist() if hasattr(labels, "tolist") else labels
+        texts = [label.decode() if isinstance(label, bytes) else str(label) for label in values]
+        found = {text: self.meanings(text) for text in set(texts)}
+        position = {text: self._position[ids[0]] for text, ids in found.items() if len(ids) == 1}
+        if len(position) < len(found):
+            self._refuse_labels((row, text) for row, text in enumerate(texts) if text not in position)
+        return np.array([position[text] for text in texts], dtype=np.int64)
+
+    def index(self, labels: Iterable[Any]) -> torch.Tensor:
         """`positions` as a LongTensor, which is what the losses and the alignment take."""
         import torch
 
@@ -100,10 +175,50 @@ class ConceptTree:
 
     def to_json(self) -> str:
         """The text of `tree.json`."""
-        rows = [{"id": c.id, "name": c.name, "parent": c.parent, "parents": c.parents} for c in self]
-        return json.dumps({"concepts": rows} | ({"labels": self.labels} if self.labels else {}), ensure_ascii=False)
+        parts = {
+            "concepts": [{"id": c.id, "name": c.name, "parent": c.parent, "parents": c.parents} for c in self],
+            "labels": self.labels,
+            "synonyms": {c.id: c.synonyms for c in self if c.synonyms},
+            "descriptions": {c.id: c.description for c in self if c.description},
+        }
+        return json.dumps({key: part for key, part in parts.items() if part}, ensure_ascii=False)
 
     @classmethod
-    def from_json(cls, text: str) -> ConceptTree:
-        saved = json.loads(text)
-        return cls([Concept(**row) for row in saved["concepts"]], saved.get("labels"))
+    def from_json(cls, text: str | bytes, source: str = "This") -> ConceptTree:
+        """The tree that `to_json` wrote. Messages call the text by `source`."""
+        from hastcw.graph.tree_json import parse_tree_json  # pydantic, which other formats are spared
+
+        return cls(*parse_tree_json(text, source))
+
+    def _refuse_labels(self, strays: Iterable[tuple[int, str]]) -> None:
+        rows = defaultdict(list)
+        for row, label in strays:
+            rows[label].append(row)
+        faults = [
+            f"row{'s' * (len(rows[label]) > 1)} {listing(rows[label], 5)}: {self.lookup.fault(label)}"
+            for label in list(rows)[:MOST_LABELS_SHOWN]
+        ]
+        if len(rows) > len(faults):
+            faults.append(f"and {len(rows) - len(faults):,} more labels")
+        numbers = all(label.lstrip("-").replace(".", "", 1).isdigit() for label in rows)
+        remedy = "These look like class numbers. Give names instead" if numbers else "Give concept ids or names"
+        examples = listing((repr(self[id_].name) for id_ in self.classes[:3]), 3)
+        refuse("These labels are not in the tree", faults, f"{remedy}, such as {examples}. Rows count from 0.")
+
+
+def _faults(concepts: list[Concept], labels: Mapping[str, str]) -> list[str]:
+    counts = Counter(concept.id for concept in concepts)
+    parents = defaultdict(list)
+    for concept in concepts:
+        parents[concept.id] += [] if concept.parent is None else [concept.parent]
+    return [
+        *([] if concepts else ["there are none"]),
+        *(f"the id {id_!r} is used {count} times" for id_, count in counts.items() if count > 1),
+        *(f"{id_!r} has the unknown parent {p!r}" for id_ in parents for p in parents[id_] if p not in counts),
+        *cycle_faults(parents),
+        *(
+            f"the label {label!r} is on the unknown concept {id_!r}"
+            for label, id_ in labels.items()
+            if id_ not in counts
+        ),
+    ]

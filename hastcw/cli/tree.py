@@ -1,0 +1,61 @@
+"""`hastcw tree`."""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated
+
+from cyclopts import Parameter, validators
+
+from hastcw.cli.tree_options import TreeOptions
+from hastcw.errors import HastcwError
+from hastcw.graph.drawing import WHOLE, draw, draw_choices, draw_places, summary
+from hastcw.progress import say
+from hastcw.readers.saving import check_target, save_label_map, save_tree
+from hastcw.readers.sources import load_tree
+
+
+def tree(
+    sources: list[Path],
+    /,
+    *,
+    keep: list[str] | None = None,
+    options: TreeOptions | None = None,
+    search: str | None = None,
+    depth: Annotated[int | None, Parameter(validator=validators.Number(gte=1))] = None,
+    out: Path | None = None,
+    json: bool = False,
+) -> None:
+    """Draw, search, prune or convert a concept tree.
+
+    To see how your classes match an ontology, give your folder of images as --labels.
+
+    Args:
+        sources: Ontologies, YAML trees, CSV tables or folders of images. Several are merged.
+        keep: Prune the tree to these concepts and the ancestors at which they part.
+        search: List the concepts that have these words in a name or synonym.
+        depth: Draw every concept down to this level.
+        out: Write the tree (.yaml, .owl or .json), or a label map with suggestions for near misses (.csv).
+        json: Print the tree as JSON.
+    """
+    options = options or TreeOptions()
+    if out:
+        check_target(out, [*sources, options.labels])
+    if out and out.suffix.lower() == ".csv":
+        whole = load_tree(sources, root=options.root, reason=options.reason)
+        say(save_label_map(whole, options.labels, keep or [], out))
+        return
+
+    loaded = load_tree(sources, keep=keep, **asdict(options))
+    if out:
+        save_tree(loaded, out)
+        say(f"Wrote {out}")
+    if json:
+        print(loaded.to_json())
+    elif search is not None:
+        if not (hits := loaded.lookup.search(search)):
+            raise HastcwError(loaded.lookup.fault(search))
+        print(draw_places(loaded, hits))
+    else:
+        print("\n\n".join(filter(None, [draw(loaded, depth), summary(loaded), draw_choices(loaded)])))
+        if depth is None and len(loaded) > WHOLE:
+            say("(+N) counts the concepts not drawn. See them with --root CONCEPT, --depth N or --search TEXT.")

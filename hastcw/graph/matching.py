@@ -1,0 +1,80 @@
+"""Match the class labels of an image set to concepts, and suggest a label map for those that do not match."""
+
+import csv
+import io
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from hastcw.errors import HastcwError, listing, refuse, warn
+from hastcw.graph.names import fold
+from hastcw.graph.tree import ConceptTree
+
+GUESS = "GUESS"
+"""How the note starts in a suggested row that nobody has checked."""
+MOST_SUGGESTED = 15
+
+
+@dataclass(frozen=True)
+class Match:
+    """What one class label was found to mean."""
+
+    label: str
+    asked: str
+    """What was looked up: the label, or its entry in the label map. Empty if the map gives it no concept."""
+    found: Sequence[str]
+    """The ids that it may mean. The label is matched if there is just one."""
+
+
+def match_labels(tree: ConceptTree, classes: Sequence[str], label_map: Mapping[str, str] | None) -> list[Match]:
+    """Look up each class in the tree. With a label map, only the labels in it match, in any case."""
+    if label_map is None:
+        return [Match(label, label, tree.meanings(label)) for label in classes]
+    folded: dict[str, str] = {}
+    for label, concept in label_map.items():
+        folded[fold(label)] = concept if folded.get(fold(label), concept) == concept else ""
+    entries = {label: label_map.get(label, folded.get(fold(label), "")) for label in classes}
+    return [Match(label, entry, tree.meanings(entry) if entry else []) for label, entry in entries.items()]
+
+
+def matched(tree: ConceptTree, matches: Sequence[Match], skip_unmatched: bool, remedy: str) -> dict[str, str]:
+    """Each label's concept id. A label that means no concept or several is refused, or left out with a warning."""
+    if not matches:
+        raise HastcwError("There are no class labels to match to the tree.")
+    found = {match.label: match.found[0] for match in matches if len(match.found) == 1}
+    if failed := [match for match in matches if len(match.found) != 1]:
+        count, faults = f"{len(failed):,} of {len(matches):,} labels", _faults(tree, failed)
+        if not (skip_unmatched and found):
+            refuse(f"No single concept matches {count}", faults, remedy)
+        warn("\n  - ".join([f"Leaving out {count}:", *faults]))
+    return found
+
+
+def suggested_map(tree: ConceptTree, matches: Sequence[Match]) -> str:
+    """The text of a label map to edit: the matches, and the best guess for each other label, marked as one."""
+    text = io.StringIO()
+    writer = csv.writer(text, lineterminator="\n")
+    writer.writerow(["label", "concept", "name", "note"])
+    for match in matches:
+        ids = match.found or tree.lookup.near(match.asked or match.label)
+        if not ids:
+            row = [match.label, "", "", "nothing like it"]
+        else:
+            others = "".join(f"; or {tree.lookup.show(id_)}" for id_ in ids[1:5])
+            note = "" if len(match.found) == 1 else GUESS + others
+            row = [match.label, tree.lookup.short_id(ids[0]), tree[ids[0]].name, note]
+        # A spreadsheet would run a cell that starts like a formula.
+        writer.writerow(f"'{cell}" if cell.startswith(("=", "+", "-", "@")) else cell for cell in row)
+    return text.getvalue()
+
+
+def _faults(tree: ConceptTree, failed: Sequence[Match]) -> list[str]:
+    unmapped, asked = [match.label for match in failed if not match.asked], [match for match in failed if match.asked]
+    faults = [
+        ("" if match.asked == match.label else f"{match.label!r}: ") + tree.lookup.fault(match.asked)
+        for match in asked[:MOST_SUGGESTED]
+    ]
+    if rest := [match.label for match in asked[MOST_SUGGESTED:]]:
+        faults.append(f"and likewise {listing(map(repr, rest), 100)}")
+    if unmapped:
+        faults.append(f"the label map gives no concept for {listing(map(repr, unmapped), 100)}")
+    return faults

@@ -1,0 +1,162 @@
+"""Find concepts by what people call them."""
+
+from __future__ import annotations
+
+import re
+import unicodedata
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from hastcw.errors import listing
+from hastcw.graph.concept_graph import iri_end, reachable
+
+if TYPE_CHECKING:
+    from hastcw.graph.tree import ConceptTree
+
+OBO = "http://purl.obolibrary.org/obo/"
+NEAR = 0.4
+"""The least share of letter triples (Dice's coefficient) at which a name is worth suggesting."""
+
+_SEPARATORS = re.compile(r"[\s_\-‐–—.,:/\\'’()]+")
+_SPACES_OUTSIDE_NUMBERS = re.compile(r"(?<!\d) | (?!\d)")
+
+
+def words(text: str) -> str:
+    """The text in lower case, with one space for each run of separators."""
+    return _SEPARATORS.sub(" ", unicodedata.normalize("NFKC", text).casefold()).strip()
+
+
+def fold(text: str) -> str:
+    """What is left of a name without its case and separators. Those between digits count: 1.10 is not 110."""
+    return _SPACES_OUTSIDE_NUMBERS.sub("", words(text))
+
+
+def spellings(id_: str, prefixes: Mapping[str, str]) -> list[str]:
+    """The full ids that an id may be short for, itself first."""
+    prefix, colon, local = id_.partition(":")
+    expanded = [prefixes.get(prefix, f"{prefix}:") + local, f"{OBO}{prefix}_{local}", f"{OBO}{prefix.upper()}_{local}"]
+    return [id_, id_.strip("<> "), *(expanded if colon else [])]
+
+
+class Names:
+    """A tree's concepts by id, name and synonym. Each index is built when a label first needs it."""
+
+    def __init__(self, tree: ConceptTree) -> None:
+        self._tree = tree
+
+    def find(self, label: str) -> list[str]:
+        """The ids that a label may mean, by the first rule that gives any. Several make it ambiguous."""
+        return self._by_id(label) or self._by_name(label) or self._by_path(label) or self._by_local_id(label)
+
+    def near(self, label: str, most: int = 3) -> list[str]:
+        """The ids of the concepts with a name or synonym most like the label, best first."""
+        sizes, holders = self._triples
+        wanted = _triples(label)
+        shared = Counter(entry for triple in wanted for entry in holders.get(triple, ()))
+        ranked = sorted(
+            (-likeness, entry)
+            for entry, count in shared.items()
+            if (likeness := 2 * count / (len(wanted) + sizes[entry][1])) >= NEAR
+        )
+        return list(dict.fromkeys(sizes[entry][0] for _, entry in ranked))[:most]
+
+    def search(self, text: str) -> list[str]:
+        """The ids that the text means, then those with all of its words in a name or synonym, shortest name first."""
+        wanted = words(text).split()
+        hits = [
+            concept
+            for concept in self._tree
+            if any(all(word in name for word in wanted) for name in map(words, (concept.name, *concept.synonyms)))
+        ]
+        return list(dict.fromkeys([*self.find(text), *(hit.id for hit in sorted(hits, key=lambda c: len(c.name)))]))
+
+    def short_id(self, id_: str) -> str:
+        """The id as a person would write it, such as `PO:0009001`. `find` takes it back."""
+        if id_.startswith(OBO):
+            short = id_.removeprefix(OBO).replace("_", ":", 1)
+        else:
+            prefixed = (f"{p}:{id_.removeprefix(iri)}" for p, iri in self._tree.prefixes.items() if p and iri in id_)
+            short = min(prefixed, key=len, default=id_)
+        return short if self._by_id(short) == [id_] else id_
+
+    def show(self, id_: str) -> str:
+        """The name, and the id too if that says more."""
+        name = self._tree[id_].name
+        return name if name == id_ else f"{name} ({self.short_id(id_)})"
+
+    def fault(self, label: str) -> str:
+        """Why a label means no single concept, with what it might have meant."""
+        if found := self.find(label):
+            return f"{label!r} is ambiguous: it may be {listing(map(self.show, found), 5)}"
+        near = " or ".join(map(self.show, self.near(label)))
+        return f"{label!r} matches no concept" + (f"; did you mean {near}?" if near else "")
+
+    def _by_id(self, label: str) -> list[str]:
+        return [id_ for id_ in spellings(label, self._tree.prefixes) if id_ in self._tree][:1]
+
+    def _by_name(self, label: str) -> list[str]:
+        key = fold(label) or label
+        named = self._names.get(key, [])
+        return [id_ for id_ in named if self._tree[id_].name == label] or named or self._synonyms.get(key, [])
+
+    def _by_path(self, label: str) -> list[str]:
+        """`Plum/healthy` is the concept called healthy that lies under one called Plum, however far."""
+        *folders, last = label.split("/")
+        if not folders or "://" in label:
+            return []
+        key = fold(last)
+        found = list(dict.fromkeys([*self._names.get(key, []), *self._synonyms.get(key, [])]))
+        above = {id_: set(reachable(self._tree.all_parents(id_), self._tree.all_parents)) for id_ in found}
+        placed = False
+        for folder in reversed(folders):
+            if not (called := {*self._names.get(fold(folder), []), *self._synonyms.get(fold(folder), [])}):
+                continue  # a level of the folders that the tree does without
+            inside = [id_ for id_ in found if called & above[id_]]
+            if not inside:
+                break
+            found = [id_ for id_ in inside if called.intersection(self._tree.all_parents(id_))] or inside
+            placed = True
+        return found if placed else []
+
+    def _by_local_id(self, label: str) -> list[str]:
+        """The end of an IRI, alone or after a prefix that the source does not state."""
+        prefix, _, local = label.partition(":")
+        unknown = local and prefix not in self._tree.prefixes and " " not in label
+        return self._ends.get(fold(label)) or (self._ends.get(fold(local), []) if unknown else [])
+
+    @cached_property
+    def _names(self) -> dict[str, list[str]]:
+        return _index((concept.name, concept.id) for concept in self._tree)
+
+    @cached_property
+    def _synonyms(self) -> dict[str, list[str]]:
+        return _index([*((word, c.id) for c in self._tree for word in c.synonyms), *self._tree.labels.items()])
+
+    @cached_property
+    def _ends(self) -> dict[str, list[str]]:
+        return _index((iri_end(id_), id_) for id_ in self._tree.ids)
+
+    @cached_property
+    def _triples(self) -> tuple[list[tuple[str, int]], dict[str, list[int]]]:
+        """Each name's concept and number of letter triples, and for each triple the names that hold it."""
+        sizes: list[tuple[str, int]] = []
+        holders = defaultdict(list)
+        for concept in self._tree:
+            for triples in map(_triples, (concept.name, *concept.synonyms)):
+                for triple in triples:
+                    holders[triple].append(len(sizes))
+                sizes.append((concept.id, len(triples)))
+        return sizes, holders
+
+
+def _index(pairs: Iterable[tuple[str, str]]) -> dict[str, list[str]]:
+    index: dict[str, list[str]] = {}
+    for text, id_ in pairs:
+        index.setdefault(fold(text) or text, []).append(id_)
+    return {key: ids if len(ids) == 1 else list(dict.fromkeys(ids)) for key, ids in index.items()}
+
+
+def _triples(text: str) -> set[str]:
+    return {f"  {word} "[start : start + 3] for word in words(text).split() for start in range(len(word) + 1)}

@@ -1,0 +1,147 @@
+"""From a graph to a tree: one parent for each concept."""
+
+from collections import Counter
+from collections.abc import Collection, Iterable, Mapping, Sequence
+
+from hastcw.errors import refuse
+from hastcw.graph.concept_graph import ConceptGraph, downwards, reachable
+from hastcw.graph.tree import Choice, Concept, ConceptTree
+
+
+def choose_parents(
+    parents: Mapping[str, Sequence[str]], pins: Mapping[str, str], labelled: Collection[str] = ()
+) -> dict[str, str]:
+    """The parent that each concept with any is put under. The order of concepts and edges plays no part.
+
+    A parent that is an ancestor of another parent is passed over, as the concept stays below it anyway. Of the rest,
+    the one above the most labelled concepts wins or, with no labels, the one with the most children; then the
+    deepest; then the smallest id.
+    """
+    edges = {**parents, **{child: [parent] for child, parent in pins.items()}} if pins else parents
+    chosen = {child: above[0] for child, above in edges.items() if above}
+    if not (undecided := [child for child, above in edges.items() if len(above) > 1]):
+        return chosen
+
+    def up(id_: str) -> Sequence[str]:
+        return edges.get(id_, ())
+
+    depth: dict[str, int] = {}
+    for id_ in downwards(edges):
+        depth[id_] = 1 + max(map(depth.__getitem__, up(id_)), default=0)
+    company = Counter(ancestor for id_ in labelled for ancestor in reachable([id_], up))
+    company = company or Counter(parent for above in edges.values() for parent in above)
+
+    def is_implied(parent: str, rivals: Sequence[str]) -> bool:
+        deeper = [rival for rival in rivals if depth[rival] > depth[parent]]
+        return parent in reachable(deeper, lambda id_: up(id_) if depth[id_] > depth[parent] else ())
+
+    for child in undecided:
+        ranked = sorted(edges[child], key=lambda parent: (-company[parent], -depth[parent], parent))
+        chosen[child] = next(parent for parent in ranked if not is_implied(parent, ranked))
+    return chosen
+
+
+def whole_tree(source: ConceptGraph) -> ConceptTree:
+    """Every concept of a graph, each under one of its parents."""
+    graph = source.tidied()
+    parents = graph.parents
+    pins = {child: parent for child, parent in graph.pins.items() if parent in parents.get(child, ())}
+    chosen = choose_parents(parents, pins)
+    synonyms, descriptions = graph.synonyms, graph.descriptions
+    concepts = [
+        Concept(
+            id_,
+            name,
+            chosen.get(id_),
+            tuple(sorted(parents.get(id_, ()))),
+            synonyms.get(id_, ()),
+            descriptions.get(id_, ""),
+        )
+        for id_, name in graph.names.items()
+    ]
+    choices = _choices(parents, chosen, graph.names, pins, ())
+    return ConceptTree(concepts, graph.labels, choices=choices, prefixes=graph.prefixes)
+
+
+def rechosen(
+    tree: ConceptTree, ids: Collection[str], pins: Mapping[str, str], labelled: Collection[str] = ()
+) -> ConceptTree:
+    """Part of a tree, with the new pins, and with each choice that was made by default made again."""
+    undecided = _undecided(tree)
+    concepts = [concept for concept in tree if concept.id in ids]
+    parents = {c.id: [parent for parent in tree.all_parents(c.id) if parent in ids] for c in concepts}
+    settled = {c.id: c.parent for c in concepts if c.parent and c.parent in ids and c.id not in undecided}
+    settled |= {child: parent for child, parent in pins.items() if child in ids and parent in ids}
+    chosen = choose_parents(parents, settled, labelled)
+    return ConceptTree(
+        [Concept(c.id, c.name, chosen.get(c.id), c.parents, c.synonyms, c.description) for c in concepts],
+        {label: id_ for label, id_ in tree.labels.items() if id_ in ids},
+        choices=_choices(parents, chosen, {c.id: c.name for c in concepts}, settled, labelled),
+        prefixes=tree.prefixes,
+    )
+
+
+def narrowed(tree: ConceptTree, root: str | None, pin: Mapping[str, str] | Iterable[str] | None) -> ConceptTree:
+    """The concepts at and below `root`, with each pinned one under its pin. All of these are given by id or name.
+
+    Pins are a mapping from concept to parent, or texts such as `pear=pome fruit`.
+    """
+    faults, pins = [], {}
+    texts = [pin] if isinstance(pin, str) else pin or ()
+    for child, parent in pin.items() if isinstance(pin, Mapping) else (text.partition("=")[::2] for text in texts):
+        if not parent:
+            faults.append(f"pin: {child!r} has no parent; write CONCEPT=PARENT")
+        elif len(found := tree.lookup.find(child)) != 1:
+            faults.append(f"pin: {tree.lookup.fault(child)}")
+        elif len(meant := set(tree.lookup.find(parent)).intersection(tree.all_parents(found[0]))) != 1:
+            parents = " or ".join(map(tree.lookup.show, tree.all_parents(found[0]))) or "nothing, as it is at the top"
+            faults.append(f"pin: {child!r} cannot go under {parent!r}; it can go under {parents}")
+        else:
+            pins[found[0]] = meant.pop()
+    if root is not None and len(tree.lookup.find(root)) != 1:
+        faults.append(f"root: {tree.lookup.fault(root)}")
+    refuse("These options do not fit the tree", faults, "Find a concept with `hastcw tree SOURCE --search TEXT`.")
+    if root is None:
+        return rechosen(tree, set(tree.ids), pins) if pins else tree
+    children: dict[str, list[str]] = {}
+    for id_ in tree.ids:
+        for parent in [pins[id_]] if id_ in pins else tree.all_parents(id_):
+            children.setdefault(parent, []).append(id_)
+    return rechosen(tree, set(reachable(tree.lookup.find(root), lambda id_: children.get(id_, ()))), pins)
+
+
+def as_graph(tree: ConceptTree) -> ConceptGraph:
+    """The graph from which `whole_tree` makes this tree again, but for any parents that were pruned away."""
+    graph, undecided = ConceptGraph(), _undecided(tree)
+    for concept in tree:
+        graph.add(concept.id, concept.name, concept.synonyms, concept.description)
+        if parents := tree.all_parents(concept.id):
+            graph.parents[concept.id] = parents
+        if len(parents) > 1 and concept.id not in undecided:
+            graph.pins[concept.id] = parents[0]
+    graph.prefixes, graph.labels = dict(tree.prefixes), dict(tree.labels)
+    return graph
+
+
+def _undecided(tree: ConceptTree) -> set[str]:
+    return {choice.concept for choice in tree.choices if choice.by == "default"}
+
+
+def _choices(
+    parents: Mapping[str, Sequence[str]],
+    chosen: Mapping[str, str],
+    names: Mapping[str, str],
+    pins: Mapping[str, str],
+    labelled: Collection[str],
+) -> list[Choice]:
+    return [
+        Choice(
+            child,
+            chosen[child],
+            tuple(sorted(parent for parent in above if parent != chosen[child])),
+            {id_: names[id_] for id_ in (child, *above)},
+            "pin" if child in pins else "labels" if labelled else "default",
+        )
+        for child, above in parents.items()
+        if len(above) > 1
+    ]

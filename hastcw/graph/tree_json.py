@@ -1,0 +1,32 @@
+"""The schema of `tree.json`."""
+
+from dataclasses import replace
+
+from pydantic import BaseModel, ValidationError
+
+from hastcw.errors import HastcwError
+from hastcw.graph.tree import Concept
+
+
+class SavedTree(BaseModel):
+    concepts: list[Concept]
+    labels: dict[str, str] = {}
+    synonyms: dict[str, tuple[str, ...]] = {}
+    descriptions: dict[str, str] = {}
+
+
+def parse_tree_json(text: str | bytes, source: str) -> tuple[list[Concept], dict[str, str]]:
+    """The concepts and labels of a saved tree."""
+    try:
+        saved = SavedTree.model_validate_json(text)
+    except ValidationError as invalid:
+        faults = [f"\n  - {'.'.join(map(str, e['loc'])) or 'the file'}: {e['msg']}" for e in invalid.errors()]
+        raise HastcwError(
+            f"{source} is not a whole saved tree:{''.join(faults[:20])}\nWrite it again with `hastcw tree --json`."
+        ) from None
+    return [
+        replace(
+            c, synonyms=saved.synonyms.get(c.id, c.synonyms), description=saved.descriptions.get(c.id, c.description)
+        )
+        for c in saved.concepts
+    ], saved.labels

@@ -1,0 +1,48 @@
+"""Paths from the top, such as ("Fruit", "Apple", "Fuji"): what nested folders, YAML and level tables all state."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+
+from hastcw.errors import listing, warn
+from hastcw.graph.concept_graph import ConceptGraph
+
+NamePath = tuple[str, ...]
+
+
+def path_ids(paths: Iterable[Sequence[str]]) -> dict[NamePath, str]:
+    """The id of each path and of each above it: its last name, or the whole path if that name is in several branches.
+
+    >>> list(path_ids([("Plum", "healthy"), ("Pear", "healthy")]).values())
+    ['Plum', 'Plum/healthy', 'Pear', 'Pear/healthy']
+    """
+    every: dict[NamePath, None] = {}
+    for path in map(tuple, paths):
+        known = next((depth for depth in range(len(path), 0, -1) if path[:depth] in every), 0)
+        every |= {path[: depth + 1]: None for depth in range(known, len(path))}
+    uses = Counter(path[-1] for path in every)
+    ids, taken = {}, {name for name, count in uses.items() if count == 1}
+    for path in every:
+        id_ = path[-1]
+        if uses[id_] > 1:
+            id_ = "/".join(path)
+            while id_ in taken:  # by a name with a slash of its own
+                id_ = f"/{id_}"
+            taken.add(id_)
+        ids[path] = id_
+    return ids
+
+
+def graph_from_paths(paths: Iterable[Sequence[str]]) -> ConceptGraph:
+    """One concept for each path and for each above it."""
+    graph = ConceptGraph()
+    ids = path_ids(paths)
+    for path, id_ in ids.items():
+        graph.add(id_, path[-1])
+        if len(path) > 1:
+            graph.link(id_, ids[path[:-1]])
+    if repeated := {path[-1]: id_ for path, id_ in ids.items() if id_ != path[-1]}:
+        warn(
+            f"These names occur in several branches: {listing(map(repr, repeated), 5)}. Each place is a concept of "
+            f"its own, whose id is its path, such as {next(iter(repeated.values()))!r}."
+        )
+    return graph
