@@ -7,7 +7,18 @@ An axiom is a list: its keyword, then its arguments, without annotations. `SubCl
 from collections.abc import Iterator
 from typing import Any
 
-from hastcw.readers.owl.triples import CLASS, IMPORTS, ONTOLOGY, SUBCLASS_OF, TYPE, Blank, Literal, Triple
+from hastcw.readers.owl.triples import (
+    CLASS,
+    IMPORTS,
+    ONTOLOGY,
+    OWL,
+    SUBCLASS_OF,
+    TYPE,
+    Blank,
+    Literal,
+    Triple,
+    collection,
+)
 
 _KEYWORDS = frozenset(
     """Ontology Prefix Import Annotation Declaration SubClassOf EquivalentClasses DisjointClasses DisjointUnion
@@ -20,6 +31,11 @@ _KEYWORDS = frozenset(
     AnnotationAssertion SubAnnotationPropertyOf AnnotationPropertyDomain AnnotationPropertyRange DLSafeRule
     DescriptionGraphRule DescriptionGraph""".split()  # noqa: SIM905
 )
+_ALL_DISJOINT = {
+    "DisjointClasses": "AllDisjointClasses",
+    "DisjointObjectProperties": "AllDisjointProperties",
+    "DisjointDataProperties": "AllDisjointProperties",
+}
 
 
 def hierarchy_triples(axiom: list[Any]) -> Iterator[Triple]:
@@ -44,6 +60,14 @@ def hierarchy_triples(axiom: list[Any]) -> Iterator[Triple]:
             yield iri, TYPE, ONTOLOGY
         case [keyword, *_] if keyword not in _KEYWORDS:  # or a misspelt SubClassOf would lose its edge in silence
             raise SyntaxError(f"'{keyword}' is no kind of OWL 2 axiom")
+
+
+def disjointness_triples(axiom: list[Any]) -> Iterator[Triple]:
+    """That three or more named things are disjoint. horned-owl says only that the first is disjoint from the others."""
+    keyword, *arguments = axiom
+    if keyword in _ALL_DISJOINT and len(names := [name for name in arguments if isinstance(name, str)]) > 2:
+        yield (node := Blank()), TYPE, OWL + _ALL_DISJOINT[keyword]
+        yield from collection(node, OWL + "members", names)
 
 
 def _named_members(expression: object) -> list[str]:

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from hastcw.readers.owl import horned_owl
-from hastcw.readers.owl.axioms import hierarchy_triples
+from hastcw.readers.owl.axioms import disjointness_triples, hierarchy_triples
 from hastcw.readers.owl.document import Document
 from hastcw.readers.owl.triples import STANDARD_PREFIXES, Blank, Literal, Triple, expand
 
@@ -38,6 +38,8 @@ def triples(document: Document) -> Iterator[Triple]:
         try:
             if axiom := _take(token, brackets, document.prefixes):
                 yield from hierarchy_triples(axiom)
+                if document.all_axioms:
+                    yield from disjointness_triples(axiom)
         except SyntaxError as error:
             line = text.count("\n", 0, token.end()) + 1
             raise SyntaxError(f"{error}: line {line}") from None

@@ -5,7 +5,7 @@ from typing import Any
 from xml.etree.ElementTree import Element, TreeBuilder, tostring
 
 from hastcw.readers.owl import horned_owl
-from hastcw.readers.owl.axioms import hierarchy_triples
+from hastcw.readers.owl.axioms import disjointness_triples, hierarchy_triples
 from hastcw.readers.owl.document import Document
 from hastcw.readers.owl.safe_xml import XML_BASE, XML_LANG, SafeXml
 from hastcw.readers.owl.triples import OWL, Literal, Triple, expand, is_absolute
@@ -16,8 +16,9 @@ _NO_LOGIC = {"Ontology", "Annotation", "AnnotationAssertion", "Import", "Prefix"
 def triples(document: Document) -> Iterator[Triple]:
     logic = []
     for element in _top_elements(document):
-        yield from hierarchy_triples(_axiom(element))
+        yield from hierarchy_triples(axiom := _axiom(element))
         if document.all_axioms and element.tag not in _NO_LOGIC:
+            yield from disjointness_triples(axiom)
             logic.append(tostring(element, encoding="unicode"))
     if logic:
         yield from horned_owl.all_triples(document, f'<Ontology xmlns="{OWL}">{"".join(logic)}</Ontology>', "owx")
