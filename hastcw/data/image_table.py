@@ -1,0 +1,66 @@
+"""An image set kept as a table of path, label and optional split."""
+
+from pathlib import Path
+
+from hastcw.errors import HastcwError, listing, refuse, warn
+from hastcw.readers.folders import SPLIT_NAMES
+from hastcw.readers.paths import NamePath
+from hastcw.readers.table import read_table
+
+_PATH = ("path", "paths", "image path", "file path", "file name", "file", "image")
+_LABEL = ("label", "labels", "class", "class name", "category")
+_SPLIT = ("split", "subset", "set")
+_MOST_FAULTS = 20
+
+
+def read_image_table(source: Path) -> dict[str, dict[Path, NamePath]]:
+    """For each split that has images, each image's label, as a path of one name. With no splits, all are `train`."""
+    table = read_table(source, expected=[*_PATH, *_LABEL])
+    path_at, label_at, split_at = table.column(*_PATH), table.column(*_LABEL), table.column(*_SPLIT)
+    if path_at is None or label_at is None or not table.rows:
+        raise HastcwError(
+            f"{source} is not a table of images: it needs a header with the columns `path` and `label`, and a row "
+            f"for each image. It has the columns {listing(map(repr, table.header))} and {len(table.rows):,} rows."
+        )
+    split_called = {name: split for split, names in SPLIT_NAMES.items() for name in names}
+    if split_at is not None and not any(cells[split_at] for _, cells in table.rows):
+        split_at = None
+
+    splits: dict[str, dict[Path, NamePath]] = {}
+    first_seen: dict[Path, tuple[int, str]] = {}
+    faults = []
+    for line, cells in table.rows:
+        written, label, split = cells[path_at], cells[label_at], "train" if split_at is None else cells[split_at]
+        if lacking := [name for name, cell in [("path", written), ("label", label), ("split", split)] if not cell]:
+            faults.append(f"line {line} has no {' and no '.join(lacking)}")
+            continue
+        path = source.parent / written.replace("\\", "/")
+        earlier_line, earlier_label = first_seen.setdefault(path, (line, label))
+        if earlier_label != label:
+            faults.append(
+                f"line {line} labels {written} {label!r}, but line {earlier_line} labels it {earlier_label!r}"
+            )
+        if split.casefold() in split_called:
+            splits.setdefault(split_called[split.casefold()], {})[path] = (label,)
+        else:
+            faults.append(f"line {line} has the split {split!r}, which is not train, val or test")
+    if len(faults) > _MOST_FAULTS:
+        faults[_MOST_FAULTS:] = [f"and {len(faults) - _MOST_FAULTS:,} more"]
+    refuse(f"{source} has faulty rows", faults, "Give each image one row, with every cell filled.")
+
+    if not any(path.is_file() for path in first_seen):
+        raise HastcwError(
+            f"{source}: none of its images exists. The first would be {next(iter(first_seen))}.\n"
+            "Write each path in full, or from the folder that the table is in."
+        )
+    _warn_of_spellings(source, {label for _, label in first_seen.values()})
+    return splits
+
+
+def _warn_of_spellings(source: Path, labels: set[str]) -> None:
+    """`a` and `A` may be two classes of letters, or one class typed twice."""
+    spellings: dict[str, list[str]] = {}
+    for label in sorted(labels):
+        spellings.setdefault(label.casefold(), []).append(label)
+    if alike := [" and ".join(map(repr, group)) for group in spellings.values() if len(group) > 1]:
+        warn(f"{source}: these labels differ only in letter case. Spell them alike if they are one: {listing(alike)}")
