@@ -1,0 +1,30 @@
+"""`hastcw demo`."""
+
+import shlex
+from pathlib import Path
+
+from hastcw.progress import say
+
+
+def demo(*, out: Path = Path("runs/demo"), overwrite: bool = False) -> None:
+    """Train and score a small network on 5,000 pictures of garments. It needs no download.
+
+    Args:
+        out: The folder to save the run and its pictures in.
+        overwrite: Replace the run in --out.
+    """
+    from hastcw.cli.score_printing import print_scores
+    from hastcw.graph.drawing import draw
+    from hastcw.training.demo import train_demo
+
+    say("Fashion-MNIST (Zalando Research, MIT licence), under a tree of garments")
+    run = train_demo(out, overwrite=overwrite)
+    print(draw(run.tree), end="\n\n")
+    print_scores(run.score())
+    folder, picture = (shlex.quote(str(path)) for path in (out, out / "images/test/Sneaker/000.png"))
+    print(
+        "\nTry next:\n"
+        f"  hastcw report {folder} --out report.html\n"
+        f"  hastcw predict {folder} {picture}\n"
+        "  hastcw train YOUR_PHOTOS --tree YOUR_ONTOLOGY.owl --out runs/mine"
+    )

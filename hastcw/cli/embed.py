@@ -1,0 +1,23 @@
+"""`hastcw embed`."""
+
+from pathlib import Path
+
+import hastcw
+from hastcw.progress import say
+
+
+def embed(run: Path, images: Path, /, *, out: Path, device: str | None = None, skip_unreadable: bool = False) -> None:
+    """Save the latents of labelled images.
+
+    Args:
+        run: A run folder.
+        images: A folder of class folders, or a CSV of path and label. Every image in it is taken.
+        out: The .npz file to write.
+        device: Such as cpu, cuda:1 or mps. By default, the best that there is.
+        skip_unreadable: Leave out the images that cannot be read, instead of stopping.
+    """
+    opened = hastcw.load(run, device=device)
+    opened.check_not_own(out)
+    latents = opened.embed(images, skip_unreadable=skip_unreadable)
+    latents.save(out)
+    say(f"Saved {len(latents.z):,} latents of {latents.z.shape[1]} dimensions in {out}")

@@ -1,0 +1,86 @@
+"""`hastcw train`."""
+
+import shlex
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated
+
+from cyclopts import Parameter
+
+import hastcw
+from hastcw.cli.tree_options import TreeOptions
+from hastcw.progress import say
+from hastcw.training.methods import MethodName
+
+
+def train(
+    images: Path,
+    /,
+    *,
+    out: Path,
+    tree: list[Path] | None = None,
+    options: TreeOptions | None = None,
+    method: MethodName | None = None,
+    backbone: str | None = None,
+    weights: Path | None = None,
+    layers: list[str] | None = None,
+    epochs: int | None = None,
+    batch_size: int | None = None,
+    learning_rate: float | None = None,
+    image_size: int | None = None,
+    seed: int | None = None,
+    config: Path | None = None,
+    device: str | None = None,
+    skip_unreadable: Annotated[bool, Parameter(show_default=False)] = False,
+    resume: Annotated[bool, Parameter(show_default=False)] = False,
+    overwrite: Annotated[bool, Parameter(show_default=False)] = False,
+) -> None:
+    """Train a model whose latent axes are the tree's concepts.
+
+    Args:
+        images: A folder of class folders, flat or nested, or a CSV of path, label and optional split.
+        out: The folder to save the run in.
+        tree: Ontologies, YAML or CSV trees. By default, the nesting of the training folders.
+        method: tree (the default) gives named axes and tree distances. paper is HaST-CW as published.
+        backbone: A timm name, torchvision:NAME, hf:OWNER/NAME or small-cnn. By default, resnet18.a1_in1k.
+        weights: A file of weights for the backbone, in place of a download.
+        layers: Put concept layers at these modules, such as layer4.1.bn1, and fine-tune the whole network.
+            By default the backbone is frozen, and a small head is trained.
+        epochs: By default 8 with --layers, and 60 or more for a head.
+        batch_size: By default 64 with --layers, and 512 for a head. Several processes divide it.
+        learning_rate: The peak. By default 0.001 with --layers, and 0.003 for a head.
+        image_size: The side of the crop, in pixels. By default, 224.
+        seed: Fixes the split, the first weights and the batches. By default, 0.
+        config: A TOML, YAML or JSON file of settings. Flags win over it.
+        device: Such as cpu, cuda:1 or mps. By default, the best that there is.
+        skip_unreadable: Leave out the images that cannot be read, instead of stopping.
+        resume: Go on from the last checkpoint in --out.
+        overwrite: Replace the run in --out, once the new one has finished.
+    """
+    try:
+        run = hastcw.train(
+            images,
+            tree,
+            out=out,
+            **asdict(options or TreeOptions()),
+            method=method,
+            backbone=backbone,
+            weights=weights,
+            layers=layers,
+            epochs=epochs,
+            batch_size=batch_size,
+            learning_rate=learning_rate,
+            image_size=image_size,
+            seed=seed,
+            config=config,
+            device=device,
+            skip_unreadable=skip_unreadable,
+            resume=resume,
+            overwrite=overwrite,
+        )
+    except KeyboardInterrupt:
+        say("Stopped. To go on from the last finished epoch, run the same command with --resume.")
+        raise
+    folder = shlex.quote(str(out))
+    say(f"Saved epoch {run.record.kept_epoch} in {out}. Next:")
+    say(f"  hastcw score {folder}\n  hastcw report {folder} --out report.html")

@@ -1,0 +1,24 @@
+"""The demo: a small network, trained from nothing on the garments inside the package."""
+
+from pathlib import Path
+
+from hastcw.data import garments
+from hastcw.training.folder import check_free
+from hastcw.training.run import Run
+from hastcw.training.train import train
+
+SETTINGS = {
+    "backbone": "small-cnn",
+    "layers": ["bn3"],
+    "image_size": 28,
+    "crop": "paper",
+    "epochs": 20,
+    "learning_rate": 5e-3,
+}
+
+
+def train_demo(out: Path, *, overwrite: bool = False) -> Run:
+    """The pictures are written inside the run folder, where a report will find them."""
+    if not overwrite:
+        check_free(out)
+    return train(garments.write_images(out / "images"), garments.TREE, out=out, overwrite=overwrite, **SETTINGS)

@@ -1,0 +1,119 @@
+"""A split's images as batches of what the learner takes: cached features, or pixels."""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from hastcw.data.features import cached_features
+from hastcw.data.image_set import LabelledImages
+from hastcw.data.loading import image_batches
+from hastcw.data.transforms import Crop
+from hastcw.graph.tree import ConceptTree
+from hastcw.training.backbones import Backbone
+from hastcw.training.config import Config
+from hastcw.training.processes import own_share
+
+
+def even_batches(indices: np.ndarray, size: int) -> list[np.ndarray]:
+    """Batches of at most `size` that differ by one at most, since a small last one would give poor statistics."""
+    return np.array_split(indices, math.ceil(len(indices) / size))
+
+
+class Feed(ABC):
+    """Images with their labels' tree positions, for a backbone on its device."""
+
+    batch_size: int
+    """Of a pass without gradients."""
+    sample_size: int
+    """How many images give statistics that are good enough, in a time that is short enough, during training."""
+
+    def __init__(self, paths: Sequence[Path], labels: Tensor, backbone: Backbone) -> None:
+        self.paths, self.labels, self.preprocessing = paths, labels, backbone.preprocessing
+        self.device = next(backbone.parameters()).device
+
+    def __len__(self) -> int:
+        return len(self.paths)
+
+    def over(self, indices: np.ndarray | None = None) -> "Pass":
+        """A pass over these images, or else all, as they are seen in evaluation."""
+        return Pass(self, even_batches(np.arange(len(self)) if indices is None else indices, self.batch_size))
+
+    @abstractmethod
+    def inputs(self, batches: Sequence[np.ndarray], seed: int | None) -> Iterator[Tensor]:
+        """Each batch on the CPU, varied for training if there is a seed."""
+
+
+@dataclass(frozen=True)
+class Pass:
+    """This process's share of each batch, as (inputs, labels) on the device. It can be run through again."""
+
+    feed: Feed
+    batches: Sequence[np.ndarray]
+    seed: int | None = None
+
+    def __len__(self) -> int:
+        return len(self.batches)
+
+    def __iter__(self) -> Iterator[tuple[Tensor, Tensor]]:
+        shares = [own_share(batch) for batch in self.batches]
+        for share, inputs in zip(shares, self.feed.inputs(shares, self.seed), strict=True):
+            yield self._send(inputs), self._send(self.feed.labels[share])
+
+    def _send(self, tensor: Tensor) -> Tensor:
+        if self.feed.device.type == "cuda":
+            return tensor.pin_memory().to(self.feed.device, non_blocking=True)
+        return tensor.to(self.feed.device)
+
+
+class FeatureFeed(Feed):
+    """A frozen backbone's features. With `mirrored`, training sees each image's mirror image half of the time."""
+
+    batch_size, sample_size = 1024, 8192
+
+    def __init__(self, paths: Sequence[Path], labels: Tensor, backbone: Backbone, *, mirrored: bool = False) -> None:
+        super().__init__(paths, labels, backbone)
+        fingerprint = backbone.fingerprint
+        self.views = [
+            cached_features(
+                paths, backbone, self.preprocessing, fingerprint=fingerprint, device=self.device, mirrored=flip
+            )
+            for flip in (False, True)[: 1 + mirrored]
+        ]
+
+    def inputs(self, batches: Sequence[np.ndarray], seed: int | None) -> Iterator[Tensor]:
+        views = np.random.default_rng(seed or 0).integers(1 if seed is None else len(self.views), size=len(self))
+        for batch in batches:
+            rows = torch.empty(len(batch), self.views[0].width)
+            for view, features in enumerate(self.views):
+                rows[views[batch] == view] = features[batch[views[batch] == view]]
+            yield rows
+
+
+class PixelFeed(Feed):
+    """Decoded images, which training sees through a random `crop`."""
+
+    batch_size, sample_size = 64, 512
+
+    def __init__(self, paths: Sequence[Path], labels: Tensor, backbone: Backbone, *, crop: Crop = "centre") -> None:
+        super().__init__(paths, labels, backbone)
+        self.crop: Crop = crop
+
+    def inputs(self, batches: Sequence[np.ndarray], seed: int | None) -> Iterator[Tensor]:
+        crop: Crop = "centre" if seed is None else self.crop
+        return image_batches(self.paths, [b.tolist() for b in batches], self.preprocessing, crop=crop, seed=seed or 0)
+
+
+def feed_for(
+    images: LabelledImages, tree: ConceptTree, backbone: Backbone, config: Config, *, varied: bool = False
+) -> Feed:
+    """The kind of feed that the run's learner takes. Only the training split needs to be `varied`."""
+    labels = tree.index([tree.labels[label] for label in images.labels])
+    if config.layers:
+        return PixelFeed(images.paths, labels, backbone, crop=config.crop)
+    return FeatureFeed(images.paths, labels, backbone, mirrored=varied and config.mirror)

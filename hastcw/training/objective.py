@@ -1,0 +1,65 @@
+"""What training minimises: cross-entropy, and the losses that the method turns on."""
+
+from collections.abc import Iterator
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from hastcw.graph.tree import ConceptTree
+from hastcw.nn.axis_loss import AxisLoss
+from hastcw.nn.cpcc_loss import centroid_cpcc_loss, image_cpcc_loss
+from hastcw.nn.distributed import gather
+from hastcw.nn.precision import widened
+from hastcw.nn.semantic_loss import SemanticConstraintLoss
+from hastcw.training.config import Config
+from hastcw.training.methods import METHODS
+from hastcw.training.model import Learner
+
+
+class Objective(nn.Module):
+    """(inputs, labels) → each weighted loss by name. It holds the learner, so that one wrapper shares all gradients.
+
+    `shares` are the shares of the training images that lie under each of `tree.axes`.
+    """
+
+    def __init__(self, learner: Learner, tree: ConceptTree, config: Config, shares: Tensor) -> None:
+        super().__init__()
+        self.learner, self.config, self.method = learner, config, METHODS[config.method]
+        device = learner.temperature.device
+        self.relations = tree.relations.to(device)
+        self.classes, self.axes = (tree.index(ids).to(device) for ids in (tree.classes, tree.axes))
+        self.semantic_loss = SemanticConstraintLoss(
+            tree,
+            alpha=config.alpha,
+            beta=config.beta,
+            brother_margin=config.brother_margin,
+            cousin_margin=config.cousin_margin,
+            reduction=config.reduction,
+        )
+        held = learner.axes.values() if self.method.axis and tree.axes else ()
+        self.axis_losses = nn.ModuleList(AxisLoss(shares[: len(axes)]) for axes in held).to(device)
+
+    def per_axis_parameters(self) -> Iterator[nn.Parameter]:
+        """The gains, scales and biases, which have far to go and so learn faster than the rest."""
+        yield from self.learner.gain.parameters()
+        yield from self.axis_losses.parameters()
+
+    def forward(self, inputs: Tensor, labels: Tensor) -> dict[str, Tensor]:
+        on_gpu = inputs.is_cuda and torch.cuda.is_bf16_supported(including_emulation=False)
+        mixed = self.config.precision == "bfloat16" or (self.config.precision == "auto" and on_gpu)
+        with torch.autocast(inputs.device.type, torch.bfloat16, enabled=mixed):
+            logits, z, activations = self.learner(inputs)
+        method, z = self.method, widened(z)
+        columns = torch.searchsorted(self.classes, labels)
+        losses = {"class": F.cross_entropy(widened(logits), columns, label_smoothing=self.config.label_smoothing)}
+        if self.axis_losses:
+            under = self.relations.is_under(labels[:, None], self.axes)
+            layers = zip(self.axis_losses, activations.values(), strict=True)
+            losses["axis"] = method.axis * torch.stack([loss(widened(a), under) for loss, a in layers]).mean()
+        if method.semantic:
+            losses["semantic"] = method.semantic * self.semantic_loss(z, labels)
+        if method.cpcc:
+            batch = gather(z), gather(labels), self.relations
+            losses["cpcc"] = method.cpcc * (centroid_cpcc_loss(*batch) + image_cpcc_loss(*batch))
+        return losses

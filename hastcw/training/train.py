@@ -1,0 +1,190 @@
+"""From images and a tree to a run folder. Each input is checked as early as it can be."""
+
+import hashlib
+import json
+from collections.abc import Mapping
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from safetensors.torch import save
+
+from hastcw.data.image_set import ImageSet, check_images, read_image_set
+from hastcw.errors import HastcwError, listing, refuse
+from hastcw.graph.tree import ConceptTree
+from hastcw.nn.convert import check_layers
+from hastcw.progress import say
+from hastcw.readers.sources import tree_for_classes
+from hastcw.training import folder
+from hastcw.training.backbones import Backbone, load_backbone
+from hastcw.training.checkpoint import Checkpoint, Progress, storable
+from hastcw.training.config import Config, read_settings
+from hastcw.training.feeds import Feed, feed_for
+from hastcw.training.inference import embed
+from hastcw.training.loop import Trainer
+from hastcw.training.model import ConceptModel, FineTuned, Frozen
+from hastcw.training.processes import choose_device, joined, process_count, rank, seeded, wait_for_all
+from hastcw.training.run import Run, load
+
+
+def train(
+    images: str | Path,
+    tree: Any = None,
+    *,
+    out: str | Path,
+    labels: str | Path | Mapping[str, str] | None = None,
+    root: str | None = None,
+    pin: Any = None,
+    reason: bool = False,
+    skip_unmatched: bool = False,
+    skip_unreadable: bool = False,
+    config: str | Path | None = None,
+    device: str | torch.device | None = None,
+    resume: bool = False,
+    overwrite: bool = False,
+    **settings: Any,
+) -> Run:
+    """Train a model whose latent axes are the tree's concepts, save it in the folder `out`, and return the run.
+
+    Args:
+        images: A folder of class folders, or a CSV of path, label and optional split.
+        tree: A ConceptTree, or one or more sources as `load_tree` takes them. By default, the folders' nesting.
+        labels, root, pin, reason, skip_unmatched: As in `load_tree`.
+        skip_unreadable: Leave out the images that cannot be read, instead of stopping.
+        config: A TOML, YAML or JSON file of settings.
+        resume: Go on from the last checkpoint in `out`, with the settings saved there.
+        overwrite: Replace the run in `out`. It stays whole until the new one has finished.
+        settings: `method`, `backbone`, `layers`, `epochs`, `image_size`, `seed` and the others in docs/training.md.
+            They win over those in `config`.
+    """
+    out = Path(out)
+    given = {name: value for name, value in settings.items() if value is not None}
+    asked = Config.of((read_settings(Path(config)) if config else {}) | given)
+    checkpoint = _starting_point(out, resume=resume, overwrite=overwrite)
+    if checkpoint:
+        asked = _same_settings(asked, checkpoint.progress.config, out)
+    elif resume and (out / folder.RECORD).exists():
+        _same_settings(asked, (finished := load(out)).config, out)
+        say(f"The run in {out} has finished already.")
+        return finished
+
+    found = read_image_set(Path(images), asked.seed)
+    sources = found.graph() if tree is None else tree
+    options = {"labels": labels, "root": root, "pin": pin, "reason": reason, "skip_unmatched": skip_unmatched}
+    tree = tree_for_classes(sources, found.classes, **options)
+    skipped = [label for label in found.classes if label not in tree.labels]
+
+    device = choose_device(device)
+    with joined(device):
+        with seeded(device, asked.seed):
+            backbone = load_backbone(asked.backbone, weights=asked.weights, image_size=asked.image_size).to(device)
+        if asked.layers:
+            check_layers(backbone.network, asked.layers)
+        image_set = check_images(found.only(tree.labels), skip_unreadable)
+        progress = Progress(config=asked.settle(len(image_set.train), len(tree.axes)), data=_digest(image_set, tree))
+        if checkpoint and checkpoint.progress.data != progress.data:
+            raise HastcwError(
+                f"The images or the tree are not those with which the run in {out} began.\n"
+                "Give the same ones, or start again with --overwrite."
+            )
+        progress = checkpoint.progress if checkpoint else progress
+        _check_sizes(image_set, progress.config)
+        out.mkdir(parents=True, exist_ok=True)
+        _announce(image_set, tree, progress, device)
+
+        training = feed_for(image_set.train, tree, backbone, progress.config, varied=True)
+        val = feed_for(image_set.val, tree, backbone, progress.config) if image_set.val else None
+        test = feed_for(image_set.test, tree, backbone, progress.config)
+        with seeded(device, asked.seed, 1):
+            model = _new_model(backbone, tree, progress.config, training).to(device)
+        trainer = Trainer(model.learner, tree, training, val, progress)
+        if checkpoint:
+            trainer.resume(checkpoint)
+        trainer.fit(out / folder.CHECKPOINT)
+
+        latents, shallower = embed(model.learner, test, tree)
+        record = folder.Record(
+            version=version("hastcw"),
+            config=progress.config,
+            backbone=backbone.recipe,
+            images=image_set.root.absolute(),
+            nesting=image_set.nesting,
+            skipped=skipped,
+            sizes={"train": len(training), "val": len(val or ()), "test": len(test)},
+            device=device.type,
+            processes=process_count(),
+            history=progress.history,
+            kept_epoch=progress.best_epoch or progress.config.epochs,
+        )
+        writers = {
+            folder.TREE: lambda path: path.write_text(tree.to_json(), encoding="utf-8"),
+            folder.WEIGHTS: lambda path: path.write_bytes(save(storable(model.state_dict()))),
+            folder.LATENTS: latents.save,
+            **({folder.SHALLOWER: lambda path: np.savez(path, **shallower)} if shallower else {}),
+        }
+        if rank() == 0:
+            folder.write_folder(out, record, writers)
+        wait_for_all()
+        # Another machine may not see the folder, so its processes do not read it.
+        return load(out) if rank() == 0 else Run(out, record)
+
+
+def _starting_point(out: Path, *, resume: bool, overwrite: bool) -> Checkpoint | None:
+    if resume and overwrite:
+        raise HastcwError("Give either --resume or --overwrite, not both.")
+    if out.exists() and not out.is_dir():
+        raise HastcwError(f"{out} is a file. --out names the folder that the run is saved in.")
+    if resume and (out / folder.CHECKPOINT).exists():
+        return Checkpoint.load(out / folder.CHECKPOINT)
+    if not (overwrite or (resume and (out / folder.RECORD).exists())):
+        folder.check_free(out)
+    return None
+
+
+def _same_settings(asked: Config, saved: Config, out: Path) -> Config:
+    """The saved settings, unless any that were given differ from them."""
+    was, now = saved.model_dump(mode="json"), asked.model_dump(mode="json", exclude_unset=True)
+    refuse(
+        f"The run in {out} began with other settings",
+        [f"{name} was {was[name]!r}, and is now {now[name]!r}" for name in now if now[name] != was[name]],
+        "Leave these out to resume it, or start again with --overwrite.",
+    )
+    return saved
+
+
+def _digest(image_set: ImageSet, tree: ConceptTree) -> str:
+    """The same wherever the images lie, so that a run can be resumed on another machine."""
+    splits = [(list(s.labels), [path.name for path in s.paths]) for s in (image_set.train, image_set.val) if s]
+    return hashlib.sha256(json.dumps([tree.to_json(), splits]).encode()).hexdigest()
+
+
+def _check_sizes(image_set: ImageSet, config: Config) -> None:
+    """Batch statistics need two images in each process, and an even batch may be half as large as the setting."""
+    images, least = len(image_set.train), 2 * process_count()
+    if images < least:
+        raise HastcwError(f"Training needs at least {least} images, and there is only {images}.")
+    if config.batch_size < 2 * least:
+        raise HastcwError(f"{process_count()} processes need a batch size of at least {2 * least}.")
+
+
+def _announce(image_set: ImageSet, tree: ConceptTree, progress: Progress, device: torch.device) -> None:
+    config = progress.config
+    sizes = f"{len(image_set.train):,} train, {len(image_set.val or ()):,} val and {len(image_set.test):,} test images"
+    place = f"at {listing(config.layers)} of" if config.layers else "in a head on the frozen"
+    processes = f" in {process_count()} processes" * (process_count() > 1)
+    say(f"{sizes}; {len(tree.classes):,} classes, {len(tree):,} concepts")
+    say(f"Method {config.method} {place} {config.backbone}, for {config.epochs} epochs on {device.type}{processes}")
+    if progress.history:
+        say(f"Resuming after epoch {len(progress.history)}")
+
+
+def _new_model(backbone: Backbone, tree: ConceptTree, config: Config, training: Feed) -> ConceptModel:
+    sample = np.random.default_rng(config.seed).permutation(len(training))[: training.sample_size]
+    if config.layers:
+        model = FineTuned(backbone, tree, config, (inputs for inputs, _ in training.over(sample)))
+        return model.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+    frozen = Frozen(backbone, tree, config)
+    frozen.learner.standardise_by(next(training.inputs([sample], None)))
+    return frozen
