@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 from hastcw.metrics.figures import FIGURES, LEVEL, Figure, describe
 
-GOOD_ENOUGH = 0.8
-"""A concept needs attention when a figure of its own is less than this share of the way from chance to the best."""
+TOLERATED_SHORTFALL = 0.2
+"""A concept needs attention when one of its figures is more than this share of the way down to chance."""
 
 
 @dataclass(frozen=True)
@@ -32,10 +32,11 @@ class ConceptScores:
     """The name of the class outside the concept that its images were given most often."""
 
     @property
-    def weakest(self) -> float | None:
-        """The lowest of accuracy, CPCC, axis AUC and brother against cousin, each from 0 at chance to 1 at best."""
-        halves = [2 * value - 1 for value in (self.axis_auc, self.brother_cousin) if value is not None]
-        return min((value for value in (self.accuracy, self.cpcc, *halves) if value is not None), default=None)
+    def shortfalls(self) -> list[float]:
+        """Of accuracy, CPCC, axis AUC and brother against cousin: each from 0 at best to 1 at chance or below."""
+        whole = [1 - value for value in (self.accuracy, self.cpcc) if value is not None]
+        from_half = [2 * (1 - value) for value in (self.axis_auc, self.brother_cousin) if value is not None]
+        return [min(shortfall, 1) for shortfall in whole + from_half]
 
 
 @dataclass(frozen=True)
@@ -80,8 +81,8 @@ class Scores(dict[str, float | None]):
 
     def weakest_concepts(self, most: int = 5) -> list[ConceptScores]:
         """The concepts that need attention, worst first."""
-        short = [row for row in self.concepts if row.weakest is not None and row.weakest < GOOD_ENOUGH]
-        return sorted(short, key=lambda row: (row.weakest, -row.images))[:most]
+        short = [row for row in self.concepts if max(row.shortfalls, default=0) > TOLERATED_SHORTFALL]
+        return sorted(short, key=lambda row: (-sum(row.shortfalls), -row.images))[:most]
 
     def flat(self) -> dict[str, float | str | None]:
         """What `score --json` prints: the figures, then each `KEY_reason` and `KEY_note`."""

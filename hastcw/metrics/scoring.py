@@ -13,10 +13,11 @@ from hastcw.metrics import predictions
 from hastcw.metrics.axes import axis_auc, axis_correlation
 from hastcw.metrics.by_concept import concept_table
 from hastcw.metrics.centroids import Centroids, cpcc, cpcc_before_gain, cpcc_influence, distortion, parent_uncle
+from hastcw.metrics.checking import checked
 from hastcw.metrics.dendrogram import dendrogram_purity
 from hastcw.metrics.estimate import SHUFFLES, Estimate, UnsupportedError, bootstrap_errors
 from hastcw.metrics.figures import CORE, FIGURES, LEVEL, RANKS
-from hastcw.metrics.inputs import Inputs, checked
+from hastcw.metrics.inputs import Inputs
 from hastcw.metrics.scores import Scores
 from hastcw.metrics.triples import brother_cousin, violations
 
@@ -45,6 +46,7 @@ def score(
     ranked: Any = None,
     gain: Any = None,
     predicted_without_axes: Any = None,
+    skip_unmatched: bool = False,
     seed: int = 0,
 ) -> Scores:
     """Score how well latents respect a tree: every figure, with intervals, chance levels and a table by concept.
@@ -60,18 +62,19 @@ def score(
         ranked: (images, any) The likeliest classes, in order.
         gain: (d,) Each axis's scale, so that `z / gain` is the output before it.
         predicted_without_axes: (images,) The class that the model chose with the concept axes zeroed.
+        skip_unmatched: Leave out, with a warning, the images whose labels are not in the tree.
         seed: Fixes the resamples, the shuffles and, on large inputs, the samples.
     """
     optional = {"predicted": predicted, "ranked": ranked, "predicted_without_axes": predicted_without_axes}
-    inputs = checked(z, labels, tree, axes=axes, gain=gain, **optional)
+    inputs = checked(z, labels, tree, axes=axes, gain=gain, skip_unmatched=skip_unmatched, **optional)
     rng = np.random.default_rng(seed)
     centroids = Centroids.of(inputs, rng)
     scores = Scores()
     estimates = _record(FIGURES, _measures(inputs, centroids, rng), scores, seed)
     scores.update({f"{LEVEL}{depth}": value for depth, value in enumerate(predictions.level_accuracies(inputs), 1)})
+    scores.update(images=len(inputs.labels), classes=len(centroids.classes), seed=int(seed))
     _record_intervals(inputs, centroids, estimates, scores, rng)
     _record_chance(inputs, centroids, estimates, scores, rng)
-    scores.update(images=len(inputs.labels), classes=len(centroids.classes), seed=int(seed))
     scores.concepts = concept_table(inputs, centroids, estimates)
     scores.violations = violations(inputs, centroids, rng)
     return scores
@@ -167,4 +170,6 @@ def _record_chance(
         if chance is None:
             scores.reasons[f"{key}_shuffled"] = scores.reasons.get(key, "the sampled images cannot support it")
     if len(fewer.labels) < len(inputs.labels):
-        scores.notes["shuffled"] = f"chance levels are from a sample of {len(fewer.labels):,} images, and all centroids"
+        scores.notes["shuffled"] = (
+            f"sampled with seed {scores['seed']}: {len(fewer.labels):,} images, and all centroids"
+        )

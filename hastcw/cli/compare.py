@@ -1,0 +1,23 @@
+"""`hastcw compare`."""
+
+from json import dumps
+from pathlib import Path
+
+import hastcw
+
+
+def compare(runs: list[Path], /, *, json: bool = False) -> None:
+    """Show the core scores of runs side by side. Those that differ only in their seed become a mean and a spread.
+
+    Args:
+        runs: Run folders.
+        json: Print a JSON list, with an object for each group of runs.
+    """
+    from hastcw.cli.comparison_table import print_comparison
+    from hastcw.training import comparison
+
+    groups = comparison.compare(map(hastcw.load, runs))
+    if json:
+        print(dumps([group.as_dict() for group in groups], indent=1, allow_nan=False))
+    else:
+        print_comparison(groups)

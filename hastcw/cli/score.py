@@ -1,0 +1,66 @@
+"""`hastcw score`."""
+
+from dataclasses import asdict
+from json import dumps
+from pathlib import Path
+
+import hastcw
+from hastcw.cli.tree_options import TreeOptions
+from hastcw.errors import HastcwError, refuse
+from hastcw.progress import say
+
+
+def score(
+    source: Path,
+    /,
+    *,
+    tree: list[Path] | None = None,
+    options: TreeOptions | None = None,
+    json: bool = False,
+    concepts: bool = False,
+    csv: Path | None = None,
+) -> None:
+    """Score how well a run, or any model's latents, respects a concept tree.
+
+    Args:
+        source: A run folder, whose test split is scored, or an .npz file with the arrays z and labels.
+        tree: Ontologies, YAML or CSV trees, or a run's tree.json. By default, the run's own tree.
+        json: Print the figures as one flat JSON object.
+        concepts: Print the table by concept, in place of the figures.
+        csv: Save the table by concept in this CSV file.
+    """
+    from hastcw.cli.score_table import print_concepts, print_scores
+    from hastcw.metrics.tables import write_csv
+
+    options = options or TreeOptions()
+    refuse(f"{source} cannot be scored so", _misuses(source, tree or [], options, json and concepts, csv))
+    run = None if source.is_file() else hastcw.load(source)
+    latents = run.latents if run else hastcw.Latents.load(source)
+    against = run.tree if run and not tree else hastcw.load_tree(tree or [], **asdict(options))
+    try:
+        scores = latents.score(against, skip_unmatched=options.skip_unmatched)
+    except HastcwError as fault:
+        raise HastcwError(f"{source}: {fault}") from None
+
+    if csv:
+        write_csv(csv, map(asdict, scores.concepts))
+        say(f"Saved the table by concept in {csv}")
+    if json:
+        print(dumps(scores.flat(), indent=1, allow_nan=False))
+    elif concepts:
+        print_concepts(scores)
+    else:
+        print_scores(scores, every_figure=True)
+
+
+def _misuses(source: Path, tree: list[Path], options: TreeOptions, two_outputs: bool, csv: Path | None) -> list[str]:
+    read = [path.resolve() for path in (source, *tree, options.labels) if path]
+    misuses = {
+        "it does not exist; give a run folder or an .npz file": not source.exists(),
+        "a file of latents needs --tree, such as --tree RUN/tree.json": source.is_file() and not tree,
+        "the options that shape a tree need --tree": source.is_dir() and not tree and options != TreeOptions(),
+        "--json holds no table by concept; save that with --csv FILE.csv": two_outputs,
+        f"--csv {csv} must name a .csv file": csv and (csv.suffix.lower() != ".csv" or csv.is_dir()),
+        f"--csv {csv} would replace a file that is being read": csv and csv.resolve() in read,
+    }
+    return [misuse for misuse, found in misuses.items() if found]

@@ -1,0 +1,122 @@
+import csv
+import json
+from pathlib import Path
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+
+from hastcw.cli.app import main
+from hastcw.data.latents import Latents
+from hastcw.metrics.figures import CORE, FIGURES
+from tests.metrics import oracles
+from tests.trees import nested, orchard
+
+
+@pytest.fixture(autouse=True)
+def _in_a_narrow_terminal(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("COLUMNS", "80")
+
+
+def _save(tree, noise=0.8):
+    case = oracles.clustered(tree, per_class=4, noise=noise, seed=0)
+    Latents(case.z, case.labels, case.predicted, axes=case.axes).save("a.npz")
+    Path("tree.json").write_text(tree.to_json(), encoding="utf-8")
+    return case
+
+
+def _score(capsys, *options):
+    main(["score", "a.npz", "--tree", "tree.json", *options])
+    return capsys.readouterr().out
+
+
+def _refusal(capsys, *arguments):
+    with pytest.raises(SystemExit, match="1"):
+        main(["score", *arguments])
+    out, err = capsys.readouterr()
+    assert not out
+    return err
+
+
+def test_json_is_one_flat_object_with_the_core_keys(capsys):
+    case = _save(orchard())
+    printed = json.loads(_score(capsys, "--json"))
+    assert {key: printed[key] for key in CORE} == pytest.approx(oracles.core(case))
+    assert not any(isinstance(value, dict | list) for value in printed.values())
+
+
+def test_a_run_is_scored_against_its_own_tree(capsys, monkeypatch):
+    case = _save(orchard())
+    monkeypatch.setattr("hastcw.load", lambda _: SimpleNamespace(tree=case.tree, latents=Latents.load("a.npz")))
+    main(["score", ".", "--json"])
+    assert json.loads(capsys.readouterr().out)["cpcc"] == pytest.approx(oracles.core(case)["cpcc"])
+
+
+def test_each_core_figure_is_printed_with_its_meaning_and_direction(capsys):
+    expected = oracles.core(_save(orchard()))
+    lines = _score(capsys).splitlines()
+    for key in CORE:
+        row = next(row for row, line in enumerate(lines) if line.startswith(FIGURES[key].title + "  "))
+        assert f"{expected[key]:.3f}" in lines[row]
+        assert lines[row].endswith(FIGURES[key].better)
+        assert FIGURES[key].meaning in lines[row + 1]
+    assert any("is nearer its cousin" in line for line in lines)
+
+
+def test_one_class_gives_reasons_in_place_of_figures(capsys):
+    _save(nested(["Fuji"]))
+    out = _score(capsys)
+    assert out.startswith("4 images of 1 class\n")
+    assert "None, because fewer than three classes have images." in out
+    assert "nan" not in out.lower().split()
+
+
+@pytest.mark.parametrize("options", [[], ["--concepts"]])
+def test_names_stay_text_and_no_number_is_cut(capsys, options):
+    _save(nested({"A": ["[/x]", "\x1b[2Jb"], "B": [":smile:", "very long " * 12 + "name"]}), noise=5)
+    out = _score(capsys, *options)
+    assert "[/x]" in out
+    assert ":smile:" in out
+    assert not {"\x1b", "…"} & set(out)
+    assert max(map(len, out.splitlines())) <= 80
+
+
+def test_the_csv_has_a_row_for_each_concept_and_leaves_stdout_to_json(capsys):
+    _save(nested({"=Apple": ["Fuji", "Melrose"], "Mango": None}), noise=0.01)
+    assert json.loads(_score(capsys, "--json", "--csv", "out/table.csv"))["top1"] == 1
+    with Path("out/table.csv").open(encoding="utf-8-sig", newline="") as file:
+        rows = [(row["name"], row["images"], row["accuracy"]) for row in csv.DictReader(file)]
+    assert rows == [("'=Apple", "8", "1.0"), ("Fuji", "4", "1.0"), ("Melrose", "4", "1.0"), ("Mango", "4", "1.0")]
+
+
+def test_a_label_map_lets_another_models_labels_meet_the_tree(capsys):
+    _save(orchard())
+    np.savez("a.npz", z=[[0], [1], [5], [9]], labels=["n01", "n02", "n03", "other"])
+    Path("map.csv").write_text("label,concept\nn01,Fuji\nn02,Melrose\nn03,Bosc\n")
+    printed = json.loads(_score(capsys, "--labels", "map.csv", "--skip-unmatched", "--json"))
+    assert (printed["images"], printed["cpcc"]) == (3, pytest.approx(np.corrcoef([1, 5, 4], [2, 3, 3])[0, 1]))
+
+
+def test_bad_latents_are_refused_by_file_and_row(capsys):
+    _save(orchard())
+    np.savez("a.npz", z=[[0], [np.nan], [1]], labels=["Fuji", "Fuji", "Kiwi"])
+    err = _refusal(capsys, "a.npz", "--tree", "tree.json")
+    assert all(words in err for words in ["a.npz", "NaN or infinity in row 1", "row 2: 'Kiwi'"])
+
+
+@pytest.mark.parametrize(
+    ("arguments", "words"),
+    [
+        ("a.npz", "needs --tree"),
+        ("b.npz --tree tree.json", "does not exist"),
+        (". --root Fruit", "need --tree"),
+        ("tree.json --tree tree.json", "not an .npz file"),
+        ("a.npz --tree tree.json --json --concepts", "--csv"),
+        ("a.npz --tree tree.json --csv tree.json", "must name a .csv file"),
+        ("a.npz --tree tree.csv --csv ./tree.csv", "would replace a file that is being read"),
+    ],
+)
+def test_a_misused_option_is_refused_with_the_remedy(capsys, arguments, words):
+    _save(orchard())
+    assert words in _refusal(capsys, *arguments.split())
