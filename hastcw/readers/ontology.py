@@ -37,7 +37,7 @@ def read_ontology(path: Path, *, reason: bool = False) -> ConceptGraph:
     if missing := [iri for iri in hierarchy.imports() if not imports[iri]]:
         warn(
             f"{path} imports {listing(missing, 5)}, which is not here and is never downloaded. If you need its "
-            "classes, save it beside this file, list it in catalog-v001.xml, or give it as another source."
+            "classes, save it beside this file or list it in catalog-v001.xml."
         )
     if reasoner:
         hierarchy.extend(reasoner.inferred())

@@ -7,6 +7,7 @@ from hastcw.graph.concept_graph import ConceptGraph
 from hastcw.readers.owl.triples import (
     ALTERNATIVE_ID,
     CLASS,
+    COMMENT,
     DEFINITION,
     DEPRECATED,
     EQUIVALENT_CLASS,
@@ -37,11 +38,11 @@ _OBSOLETE = OBO_IN_OWL + "ObsoleteClass"  # the parent of obsolete terms in olde
 # Each in order of preference.
 _NAMES = [LABEL, SKOS + "prefLabel"]
 _SYNONYMS = [EXACT_SYNONYM, SKOS + "altLabel", ALTERNATIVE_ID]
-_DESCRIPTIONS = [DEFINITION, SKOS + "definition", RDFS + "comment"]
+_DEFINITIONS = [DEFINITION, SKOS + "definition"]
 
 _LINKS = [TYPE, SUBCLASS_OF, EQUIVALENT_CLASS, INTERSECTION_OF, FIRST, REST, IMPORTS]
 _LINKS += [SKOS + "broader", SKOS + "narrower", SKOS_XL + "prefLabel", SKOS_XL + "altLabel"]
-_TEXTS = [*_NAMES, *_SYNONYMS, *_DESCRIPTIONS, DEPRECATED, SKOS_XL + "literalForm"]
+_TEXTS = [*_NAMES, *_SYNONYMS, *_DEFINITIONS, COMMENT, DEPRECATED, SKOS_XL + "literalForm"]
 
 
 class Hierarchy:
@@ -67,7 +68,8 @@ class Hierarchy:
 
     def graph(self) -> ConceptGraph:
         edges = list(self._edges())
-        names, synonyms, descriptions = map(self._ranked, [_NAMES, _SYNONYMS, _DESCRIPTIONS])
+        names, synonyms = self._ranked(_NAMES), self._ranked(_SYNONYMS)
+        descriptions = self._ranked([COMMENT]) | self._ranked(_DEFINITIONS)
         concepts = [node for node, kind in self._links[TYPE] if kind in _CONCEPT_TYPES and isinstance(node, str)]
         # Plain RDFS and SKOS often declare nothing: only a parent of which the file says nothing is undeclared.
         concepts += [child for child, _ in edges]

@@ -17,7 +17,12 @@ _SUFFIXES = ("", ".owl", ".rdf", ".ttl", ".owx", ".ofn", ".omn", ".obo", ".nt", 
 def find_import(iri: str, source: Path) -> Path | None:
     """The file that the source's catalog gives for the IRI, or else one beside it that is named after the IRI."""
     files = filter(os.path.isfile, _candidates(iri, source.parent.resolve()))
-    return next((file for file in files if not file.samefile(source)), None)
+    try:
+        return next((file for file in files if not file.samefile(source)), None)
+    except HastcwError:
+        raise
+    except ValueError:  # the IRI is no URL
+        return None
 
 
 def _candidates(iri: str, folder: Path) -> Iterator[Path]:

@@ -9,6 +9,7 @@ from hastcw.readers.owl.document import Document
 from hastcw.readers.owl.triples import (
     ALTERNATIVE_ID,
     CLASS,
+    COMMENT,
     DEFINITION,
     DEPRECATED,
     EQUIVALENT_CLASS,
@@ -31,10 +32,14 @@ from hastcw.readers.owl.triples import (
 
 _Stanza = dict[str, list[str]]  # the values of each tag, as written
 
-_TEXTS = {"name": LABEL, "alt_id": ALTERNATIVE_ID, "is_obsolete": DEPRECATED, "comment": RDFS + "comment"}
+_TEXTS = {"name": LABEL, "alt_id": ALTERNATIVE_ID, "is_obsolete": DEPRECATED, "comment": COMMENT}
 _LINKS = {"is_a": SUBCLASS_OF, "equivalent_to": EQUIVALENT_CLASS, "disjoint_from": OWL + "disjointWith"}
-_RELATION_LINKS = {"is_a": SUBPROPERTY_OF, "inverse_of": OWL + "inverseOf", "domain": RDFS + "domain"}
-_RELATION_LINKS |= {"range": RDFS + "range"}
+_RELATION_LINKS = {
+    "is_a": SUBPROPERTY_OF,
+    "inverse_of": OWL + "inverseOf",
+    "domain": RDFS + "domain",
+    "range": RDFS + "range",
+}
 
 # A value ends at a comment, or at {name=value} modifiers. Braces inside a chemical name are part of it.
 _END = re.compile(r"\s(?:!|\{\s*[^\s={}]+\s*=)")
@@ -85,12 +90,12 @@ def _stanzas(lines: Iterable[str]) -> Iterator[tuple[str, _Stanza]]:
             kind, start, stanza = line[: line.index("]") + 1].title(), number, defaultdict(list)
             continue
         tag, colon, value = line.partition(":")
-        value = value.lstrip()
-        if not colon or (not value and tag in ("id", "is_a")):
+        tag, value = tag.rstrip().lower(), value.lstrip()
+        if not colon or " " in tag or (not value and tag in ("id", "is_a")):
             raise SyntaxError(f"line {number} is not of the form 'tag: value'")
         if tag in ("def", "synonym") and value.startswith('"') and not _QUOTED.match(value):
             raise SyntaxError(f"line {number} has no closing quote")
-        stanza[tag.rstrip()].append(value)
+        stanza[tag].append(value)
 
 
 def _unescaped(text: str) -> str:

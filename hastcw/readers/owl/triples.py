@@ -15,7 +15,8 @@ OBO_IN_OWL = "http://www.geneontology.org/formats/oboInOwl#"
 STANDARD_PREFIXES = {"rdf": RDF, "rdfs": RDFS, "owl": OWL, "xsd": XSD}
 
 TYPE, FIRST, REST, NIL = RDF + "type", RDF + "first", RDF + "rest", RDF + "nil"
-LABEL, SUBCLASS_OF, SUBPROPERTY_OF = RDFS + "label", RDFS + "subClassOf", RDFS + "subPropertyOf"
+LABEL, COMMENT = RDFS + "label", RDFS + "comment"
+SUBCLASS_OF, SUBPROPERTY_OF = RDFS + "subClassOf", RDFS + "subPropertyOf"
 CLASS, THING, DEPRECATED = OWL + "Class", OWL + "Thing", OWL + "deprecated"
 ONTOLOGY, IMPORTS = OWL + "Ontology", OWL + "imports"
 EQUIVALENT_CLASS, INTERSECTION_OF = OWL + "equivalentClass", OWL + "intersectionOf"
