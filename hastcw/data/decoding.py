@@ -1,9 +1,10 @@
 """Any picture file as upright 8-bit RGB."""
 
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
-from PIL import Image, ImageOps, UnidentifiedImageError
+from PIL import ExifTags, Image, UnidentifiedImageError
 
 from hastcw.errors import HastcwError
 
@@ -14,6 +15,16 @@ MAX_PIXELS = 80_000_000
 _FORMATS = sorted(
     {"AVIF", "BMP", "GIF", "JPEG", "JPEG2000", "PNG", "PPM", "TIFF", "WEBP"} & {*Image.registered_extensions().values()}
 )
+
+_TURNS = {
+    2: Image.Transpose.FLIP_LEFT_RIGHT,
+    3: Image.Transpose.ROTATE_180,
+    4: Image.Transpose.FLIP_TOP_BOTTOM,
+    5: Image.Transpose.TRANSPOSE,
+    6: Image.Transpose.ROTATE_270,
+    7: Image.Transpose.TRANSVERSE,
+    8: Image.Transpose.ROTATE_90,
+}
 
 
 def open_image(path: Path, short_side: int | None = None) -> Image.Image:
@@ -30,14 +41,21 @@ def open_image(path: Path, short_side: int | None = None) -> Image.Image:
             if short_side:
                 image.draft(None, (short_side, short_side))
             image.load()
-            ImageOps.exif_transpose(image, in_place=True)
-            return _as_rgb(image)
+            return _as_rgb(_upright(image))
     except Image.DecompressionBombError:
         raise HastcwError(f"{path}: over the limit of {MAX_PIXELS:,} pixels; scale it down") from None
     except UnidentifiedImageError:
         raise HastcwError(f"{path}: not an image in a format that can be read ({', '.join(_FORMATS)})") from None
     except Exception as fault:  # On a damaged file, Pillow's decoders raise nearly every kind.
         raise HastcwError(f"{path}: {getattr(fault, 'strerror', None) or f'damaged ({fault})'}") from None
+
+
+def _upright(image: Image.Image) -> Image.Image:
+    """Unlike `ImageOps.exif_transpose`, this neither fails on a sound picture with faulty tags nor rewrites them."""
+    turn = None
+    with suppress(Exception):
+        turn = _TURNS[image.getexif()[ExifTags.Base.Orientation]]
+    return image if turn is None else image.transpose(turn)
 
 
 def _as_rgb(image: Image.Image) -> Image.Image:

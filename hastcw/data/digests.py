@@ -9,7 +9,7 @@ from pathlib import Path
 from PIL import Image
 
 from hastcw.atomic import replacing
-from hastcw.data.cache import cache_path, file_digest
+from hastcw.data.cache import cache_path, file_digest, file_stamp
 from hastcw.data.decoding import open_image
 from hastcw.data.threads import map_ahead
 from hastcw.errors import HastcwError
@@ -21,7 +21,7 @@ Record = dict[str, list[str]]
 
 def image_digests(paths: Iterable[Path]) -> tuple[dict[Path, str], list[str]]:
     """The SHA-256 of each image that decodes to its last pixel, and a line on what is wrong with each other one."""
-    stamps = {path: _stamp(path) for path in paths}
+    stamps = {path: file_stamp(path) for path in paths}
     records = {folder: _recall(folder) for folder in {path.parent for path in stamps}}
     digests = {}
     for path, stamp in stamps.items():
@@ -54,15 +54,6 @@ def _examine(path: Path) -> str | HastcwError:
     except HastcwError as fault:
         return fault
     return file_digest(path)
-
-
-def _stamp(path: Path) -> str:
-    """Changes when the file does. Copying tools can put the modification time back, but not the change time."""
-    try:
-        status = path.stat()
-    except OSError:
-        return "missing"
-    return f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
 
 
 def _record_file(folder: Path) -> Path:

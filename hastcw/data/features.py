@@ -21,6 +21,7 @@ from hastcw.data.digests import image_digests
 from hastcw.data.loading import image_batches
 from hastcw.data.transforms import Preprocessing
 from hastcw.errors import HastcwError, refuse, warn
+from hastcw.nn.distributed import is_shared
 from hastcw.progress import track
 
 # Raise it when a change to decoding, cropping or the shards makes old features wrong.
@@ -86,7 +87,7 @@ def cached_features(
                 shards.write(wanted[saved : batch.stop], torch.cat(rows).cpu())
                 rows, saved = [], batch.stop
 
-    if dist.is_available() and dist.is_initialized():
+    if is_shared():
         # Shares go by digest, so the processes need not agree on what is missing.
         rank, processes = dist.get_rank(), dist.get_world_size()
         compute([digest for digest in shards.missing() if int.from_bytes(digest) % processes == rank])

@@ -1,6 +1,6 @@
 """Labelled images in their splits, from class folders or a table."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Container, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import combinations
 from pathlib import Path
@@ -39,7 +39,8 @@ class LabelledImages:
         wanted = set(classes)
         return self.of({path: label for path, label in zip(self.paths, self.labels, strict=True) if label in wanted})
 
-    def among(self, paths: Collection[Path]) -> Self:
+    def among(self, paths: Container[Path]) -> Self:
+        """The images that have one of these paths."""
         return self.of({path: label for path, label in zip(self.paths, self.labels, strict=True) if path in paths})
 
 
@@ -155,13 +156,11 @@ def _located(source: str | Path) -> Path:
 def _digests(paths: Sequence[Path], skip_unreadable: bool) -> dict[Path, str]:
     digests, faults = image_digests(paths)
     heading = f"{len(faults):,} of {len(faults) + len(digests):,} images cannot be read"
-    if not (skip_unreadable and digests):
-        refuse(
-            heading,
-            faults,
-            "Mend or remove them" + ", or go on without them with --skip-unreadable" * bool(digests) + ".",
-        )
-    elif faults:
+    if not digests:
+        refuse(heading, faults, "Mend or replace them.")
+    if not skip_unreadable:
+        refuse(heading, faults, "Mend or remove them, or go on without them with --skip-unreadable.")
+    if faults:
         warn("\n  - ".join([f"{heading}, and are skipped:", *faults]))
     return digests
 

@@ -7,6 +7,7 @@ import numpy as np
 from PIL import Image
 from torch import Tensor
 
+from hastcw.data.cache import file_stamp
 from hastcw.data.decoding import open_image
 from hastcw.data.threads import map_ahead
 from hastcw.data.transforms import Crop, Preprocessing
@@ -14,7 +15,7 @@ from hastcw.data.transforms import Crop, Preprocessing
 # Opening a thumbnail costs about as much as a small network's pass over it, so these stay decoded: 330 MB at most.
 _THUMBNAIL_PIXELS = 64 * 64
 _MOST_THUMBNAILS = 20_000
-_thumbnails: dict[tuple[Path, int, int], Image.Image] = {}
+_thumbnails: dict[tuple[Path, str, int], Image.Image] = {}
 
 
 def image_batches(
@@ -42,10 +43,7 @@ def image_batches(
 
 
 def _decoded(path: Path, short_side: int) -> Image.Image:
-    try:
-        key = path, path.stat().st_mtime_ns, short_side
-    except OSError:
-        return open_image(path)  # which says what is wrong
+    key = path, file_stamp(path), short_side
     image = _thumbnails.get(key) or open_image(path, short_side)
     if image.width * image.height <= _THUMBNAIL_PIXELS and len(_thumbnails) < _MOST_THUMBNAILS:
         _thumbnails[key] = image

@@ -1,5 +1,6 @@
 """Networks that turn images into features: timm's, torchvision's, Hugging Face's and a small one of our own."""
 
+import re
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
@@ -25,7 +26,7 @@ def load_backbone(name: str = DEFAULT_BACKBONE, *, weights: Path | None = None, 
     Published weights are downloaded on first use, unless `weights` names a file to take instead.
     """
     library, bare = _find(name)
-    return library.load(bare, Path(weights) if weights else None, image_size)
+    return library.load(bare, Path(weights).expanduser() if weights else None, image_size)
 
 
 def build_backbone(recipe: dict[str, Any]) -> Backbone:
@@ -34,11 +35,12 @@ def build_backbone(recipe: dict[str, Any]) -> Backbone:
 
 
 def _find(name: str) -> tuple[type[Backbone], str]:
-    prefix, _, bare = name.partition(":") if ":" in name else ("", "", name)
-    if name == "small-cnn":
-        return SmallCnn, name
-    if prefix == "hf":
-        return HuggingFace, bare
+    if name.lower().startswith("hf:"):
+        return HuggingFace, name[len("hf:") :]
+    # timm's model pages call its models `timm/NAME` and `hf_hub:timm/NAME`.
+    prefix, _, bare = re.sub(r"^(hf[-_]hub:)?timm/", "timm:", name.lower()).rpartition(":")
+    if (prefix, bare) == ("", "small-cnn"):
+        return SmallCnn, bare
     if prefix in ("", "timm") and Timm.knows(bare):
         return Timm, bare
     if prefix in ("", "torchvision") and bare in Torchvision.names():
@@ -48,7 +50,7 @@ def _find(name: str) -> tuple[type[Backbone], str]:
 
     known = ["small-cnn", *timm.list_models(), *timm.list_pretrained()]
     known += [f"torchvision:{model}" for model in Torchvision.names()]
-    near = [f"hf:{bare}"] if "/" in bare else get_close_matches(name.lower(), known)
+    near = [f"hf:{name}"] if "/" in name and not prefix else get_close_matches(name.lower(), known)
     guess = f" Did you mean {listing(near)}?" if near else ""
     raise HastcwError(
         f"There is no backbone called {name!r}.{guess}\n"

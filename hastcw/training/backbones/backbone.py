@@ -33,10 +33,7 @@ class Backbone(nn.Module, ABC):
             with torch.no_grad():
                 self.width: int = self(torch.zeros(1, 3, size, size)).shape[1]
         except (AssertionError, RuntimeError, ValueError) as fault:
-            raise HastcwError(
-                f"The backbone {name} cannot take images of {size} pixels: {_first_line(fault)}\n"
-                "Choose another --image-size; most networks take 224."
-            ) from None
+            raise wrong_size(name, size, fault) from None
 
     @classmethod
     @abstractmethod
@@ -46,7 +43,7 @@ class Backbone(nn.Module, ABC):
     @classmethod
     @abstractmethod
     def build(cls, recipe: dict[str, Any], preprocessing: Preprocessing) -> Self:
-        """The architecture alone, without the network."""
+        """The architecture alone, with no download."""
 
     @abstractmethod
     def feature_map(self, images: Tensor) -> Tensor:
@@ -75,10 +72,19 @@ def token_map(tokens: Tensor) -> Tensor:
     return tokens[:, -side * side :].unflatten(1, (side, side)).permute(0, 3, 1, 2)
 
 
+def wrong_size(name: str, size: int, fault: Exception) -> HastcwError:
+    return HastcwError(
+        f"The backbone {name} cannot take images of {size} pixels: {_first_line(fault)}\n"
+        "Give the --image-size that it was trained at, which for most networks is 224."
+    )
+
+
 @contextmanager
 def downloading(name: str) -> Iterator[None]:
     try:
         yield
+    except HastcwError:
+        raise
     except Exception as fault:  # Each library, and each HTTP client beneath them, has errors of its own.
         raise HastcwError(
             f"The backbone {name} could not be downloaded or loaded: {_first_line(fault)}\n"

@@ -14,6 +14,9 @@ from hastcw.data.transforms import Preprocessing
 from hastcw.errors import HastcwError
 from hastcw.training.backbones.backbone import Backbone, downloading, token_map
 
+# A configuration can name code on the Hub, as the model itself or as its attention kernel.
+_BUILT_IN_CODE = {"trust_remote_code": False, "attn_implementation": None}
+
 
 class HuggingFace(Backbone):
     library = "hf"
@@ -29,15 +32,19 @@ class HuggingFace(Backbone):
             config = transformers.AutoConfig.from_pretrained(name, trust_remote_code=False)
             config = getattr(config, "vision_config", config)
             processor = transformers.AutoImageProcessor.from_pretrained(name, trust_remote_code=False)
-            network = transformers.AutoModel.from_pretrained(name, config=config, trust_remote_code=False).float()
-        scale = Preprocessing(image_size=image_size, mean=processor.image_mean, std=processor.image_std)
-        return cls(name, network, scale)
+            network = transformers.AutoModel.from_pretrained(name, config=config, **_BUILT_IN_CODE).float()
+            scale = Preprocessing(image_size=image_size, mean=processor.image_mean, std=processor.image_std)
+            return cls(name, network, scale)
 
     @classmethod
     def build(cls, recipe: dict[str, Any], preprocessing: Preprocessing) -> Self:
         transformers = _transformers()
+        if (kind := recipe["config"]["model_type"]) not in transformers.CONFIG_MAPPING:
+            raise HastcwError(
+                f"The installed transformers has no model {kind}. Upgrade it: pip install -U transformers"
+            )
         config = transformers.AutoConfig.for_model(**recipe["config"])
-        network = transformers.AutoModel.from_config(config, trust_remote_code=False).float()
+        network = transformers.AutoModel.from_config(config, **_BUILT_IN_CODE).float()
         return cls(recipe["name"], network, preprocessing)
 
     @property

@@ -1,5 +1,6 @@
 """torchvision's classifiers."""
 
+import re
 from pathlib import Path
 from typing import Any, Self
 
@@ -8,6 +9,9 @@ from torch import Tensor, nn
 from hastcw.data.transforms import Preprocessing
 from hastcw.training.backbones.backbone import Backbone, downloading, token_map
 from hastcw.training.backbones.local_weights import fill, read_weights
+
+# The published DenseNet files say `norm.1` where the model says `norm1`.
+_OLD_DENSENET_DOT = re.compile(r"(denselayer\d+\.(?:norm|conv))\.(?=[12]\.)")
 
 
 class Torchvision(Backbone):
@@ -20,7 +24,8 @@ class Torchvision(Backbone):
         published = models.get_model_weights(name)["DEFAULT"]
         if weights:
             network = cls._create(name, None)
-            fill(network, read_weights(weights), f"{weights} does not fit torchvision:{name}")
+            saved = {_OLD_DENSENET_DOT.sub(r"\1", key): value for key, value in read_weights(weights).items()}
+            fill(network, saved, f"{weights} does not fit torchvision:{name}")
         else:
             with downloading(f"torchvision:{name}"):
                 network = cls._create(name, published)

@@ -1,0 +1,87 @@
+"""Images a second from file to normalised tensor, beside torchvision's usual pipeline and a ResNet18's appetite.
+
+    python evaluation/decoding_speed.py PHOTOS
+
+PHOTOS is a folder of JPEG files with a short side of about 256. They are also saved enlarged to 12 megapixels, to
+stand for a phone's. Each figure is the best of three passes, with the files in the system's cache.
+"""
+
+import argparse
+import os
+import time
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import timm
+import torch
+from PIL import Image
+from torch import Tensor
+from torch.utils.data import DataLoader
+from torchvision.datasets.folder import pil_loader
+from torchvision.transforms import v2
+
+from hastcw.data.loading import image_batches
+from hastcw.data.transforms import Crop, Preprocessing
+from hastcw.readers.folders import find_images
+
+BATCH = 16
+PREPROCESSING = Preprocessing()
+CROPS: dict[Crop, list[v2.Transform]] = {
+    "centre": [v2.Resize(256), v2.CenterCrop(224)],
+    "resized": [v2.RandomResizedCrop(224, scale=(0.35, 1)), v2.RandomHorizontalFlip()],
+}
+
+
+def ours(paths: Sequence[Path], crop: Crop) -> Iterable[Tensor]:
+    batches = [range(len(paths))[start : start + BATCH] for start in range(0, len(paths), BATCH)]
+    return image_batches(paths, batches, PREPROCESSING, crop=crop)
+
+
+def collate(paths: Sequence[Path], crop: Crop) -> Tensor:
+    scale = v2.ToImage(), v2.ToDtype(torch.float32, scale=True), v2.Normalize(PREPROCESSING.mean, PREPROCESSING.std)
+    transform = v2.Compose([*CROPS[crop], *scale])
+    return torch.stack([transform(pil_loader(path)) for path in paths])
+
+
+def torchvisions(paths: Sequence[Path], crop: Crop) -> Iterable[Tensor]:
+    return DataLoader(paths, BATCH, collate_fn=partial(collate, crop=crop), num_workers=min(8, os.cpu_count() or 1))
+
+
+def rate(batches: Callable[[], Iterable[Tensor]]) -> float:
+    rates = []
+    for _ in range(3):
+        start = time.perf_counter()
+        rates.append(sum(map(len, batches())) / (time.perf_counter() - start))
+    return max(rates)
+
+
+def enlarged(paths: Sequence[Path], folder: Path) -> list[Path]:
+    for number, path in enumerate(paths):
+        pil_loader(path).resize((4000, 3000), Image.Resampling.BICUBIC).save(folder / f"{number}.jpg", quality=90)
+    return find_images(folder)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("photos", type=Path)
+    parser.add_argument("--images", type=int, default=1024)
+    arguments = parser.parse_args()
+    small = find_images(arguments.photos)[: arguments.images]
+
+    print("| photos | crop | hastcw | torchvision | ratio |\n| --- | --- | --- | --- | --- |")
+    with TemporaryDirectory() as folder:
+        for kind, paths in ("256 px", small), ("12 megapixels", enlarged(small[:: 4 * BATCH], Path(folder)) * 4):
+            for crop in CROPS:
+                own, theirs = (rate(partial(loader, paths, crop)) for loader in (ours, torchvisions))
+                print(f"| {kind} | {crop} | {own:,.0f} | {theirs:,.0f} | {own / theirs:.1f} |", flush=True)
+
+    network, some = timm.create_model("resnet18").eval().requires_grad_(False), small[: len(small) // 8]
+    decoded = list(ours(some, "centre"))
+    alone, fed = rate(lambda: map(network, decoded)), rate(lambda: map(network, ours(some, "centre")))
+    print(f"\nResNet18 forward: {alone:,.0f} on decoded images, {fed:,.0f} from files ({fed / alone:.0%}).")
+
+
+if __name__ == "__main__":
+    main()

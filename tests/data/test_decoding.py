@@ -1,0 +1,94 @@
+import struct
+import zlib
+
+import numpy as np
+import pytest
+from PIL import Image, ImageOps
+
+from hastcw.data.decoding import open_image
+from hastcw.errors import HastcwError
+from tests.data.pictures import noise
+
+
+@pytest.mark.parametrize(
+    ("name", "mode", "stored", "seen"),
+    [
+        ("grey.png", "L", 90, (90, 90, 90)),
+        ("bits.png", "1", 1, (255, 255, 255)),
+        ("cyan.tif", "CMYK", (255, 0, 0, 0), (0, 255, 255)),
+        ("magenta.JPG", "CMYK", (0, 255, 0, 0), (255, 0, 255)),
+        ("clear.png", "RGBA", (9, 9, 9, 0), (255, 255, 255)),
+        ("half.png", "RGBA", (0, 0, 0, 51), (204, 204, 204)),
+        ("clear-grey.png", "LA", (9, 0), (255, 255, 255)),
+        ("deep.png", "I;16", 100 * 257, (100, 100, 100)),
+        ("deep.tif", "I;16", 100 * 257, (100, 100, 100)),
+        ("deep.pgm", "I;16", 100 * 257, (100, 100, 100)),
+        ("float.tif", "F", 0.2, (51, 51, 51)),
+        ("plain.bmp", "RGB", (1, 2, 3), (1, 2, 3)),
+    ],
+)
+def test_every_mode_becomes_the_colour_that_a_viewer_shows(tmp_path, name, mode, stored, seen):
+    Image.new(mode, (8, 8), stored).save(tmp_path / name)
+    image = open_image(tmp_path / name)
+    assert (image.mode, image.getpixel((4, 4))) == ("RGB", seen)
+
+
+def test_a_palettes_transparent_entry_is_white(tmp_path):
+    image = Image.new("P", (2, 1))
+    image.putpalette([0, 0, 0, 200, 0, 0])
+    image.putpixel((1, 0), 1)
+    image.save(tmp_path / "a.gif", transparency=0)
+    assert np.asarray(open_image(tmp_path / "a.gif")).tolist() == [[[255, 255, 255], [200, 0, 0]]]
+
+
+@pytest.mark.parametrize("suffix", [".jpg", ".png", ".tif", ".webp"])
+@pytest.mark.parametrize("orientation", range(1, 9))
+def test_a_picture_is_turned_as_pillow_turns_it(tmp_path, orientation, suffix):
+    exif = Image.Exif()
+    exif[0x0112] = orientation
+    noise(0).save(path := tmp_path / f"a{suffix}", exif=exif)
+    with path.open("rb") as file:
+        upright = ImageOps.exif_transpose(Image.open(file))
+    assert upright.size == ((12, 10) if orientation < 5 else (10, 12))
+    assert np.array_equal(open_image(path), upright)
+
+
+def test_faulty_tags_do_not_spoil_a_sound_picture(tmp_path):
+    noise(0).save(tmp_path / "a.png", exif=b"Exif\0\0not a directory of tags")
+    assert np.array_equal(open_image(tmp_path / "a.png"), noise(0))
+
+
+def test_the_content_tells_the_format_not_the_name(tmp_path):
+    noise(0).save(tmp_path / "a.jpg", format="PNG")
+    assert np.array_equal(open_image(tmp_path / "a.jpg"), noise(0))
+
+
+def test_a_large_jpeg_is_decoded_small_but_not_too_small(tmp_path):
+    Image.new("RGB", (1600, 1200)).save(tmp_path / "a.jpg")
+    assert open_image(tmp_path / "a.jpg", short_side=256).size == (400, 300)
+    assert open_image(tmp_path / "a.jpg").size == (1600, 1200)
+
+
+@pytest.mark.parametrize("side", [9_000, 60_000])
+def test_too_many_pixels_are_refused_from_the_header(tmp_path, side):
+    noise(0).save(path := tmp_path / "huge.png")
+    content = path.read_bytes()
+    header = b"IHDR" + struct.pack(">II", side, side) + content[24:29]
+    path.write_bytes(content[:12] + header + struct.pack(">I", zlib.crc32(header)) + content[33:])
+    with pytest.raises(HastcwError, match=r"huge\.png: over the limit of 80,000,000 pixels"):
+        open_image(path)
+
+
+@pytest.mark.parametrize("suffix", [".jpg", ".png", ".bmp", ".webp"])
+def test_a_truncated_file_is_refused_even_when_it_is_decoded_small(tmp_path, suffix):
+    noise(0, 64, 64).save(path := tmp_path / f"cut{suffix}")
+    path.write_bytes(path.read_bytes()[:-300])
+    with pytest.raises(HastcwError, match=f"cut{suffix}: damaged"):
+        open_image(path, short_side=1)
+
+
+@pytest.mark.parametrize("content", [b"", b"<html>Not found</html>", b"%!PS-Adobe-3.0\n%%BoundingBox: 0 0 9 9\n"])
+def test_what_is_not_a_picture_is_refused_by_name(tmp_path, content):
+    (tmp_path / "a.jpg").write_bytes(content)
+    with pytest.raises(HastcwError, match=r"a\.jpg: not an image"):
+        open_image(tmp_path / "a.jpg")

@@ -1,0 +1,57 @@
+import numpy as np
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+from PIL import Image
+from torchvision.transforms import v2
+
+from hastcw.data.transforms import Preprocessing
+from tests.data.pictures import noise
+
+
+def ramp(width, height):
+    """Red rises from left to right and green from top to bottom, so a crop shows where it was taken."""
+    across, down = np.meshgrid(np.linspace(0, 255, width), np.linspace(0, 255, height))
+    return Image.fromarray(np.dstack([across, down, 0 * down]).round().astype(np.uint8))
+
+
+@pytest.mark.parametrize(("size", "short_side"), [(224, 256), (128, 146), (28, 32)])
+def test_the_short_side_follows_the_crop_in_proportion(size, short_side):
+    assert Preprocessing(image_size=size).short_side == short_side
+
+
+@given(st.integers(1, 150), st.integers(1, 150))
+def test_the_centre_crop_is_torchvisions_within_rounding(width, height):
+    image = noise(0, width, height)
+    expected = v2.CenterCrop(28)(v2.Resize(32)(image))
+    actual = Preprocessing(image_size=28).square(image)
+    assert np.abs(np.asarray(actual, int) - np.asarray(expected, int)).max() <= 1
+
+
+def test_normalising_is_torchvisions():
+    preprocessing = Preprocessing(mean=(0.1, 0.5, 0.9), std=(0.2, 0.4, 0.8))
+    expected = v2.Normalize(preprocessing.mean, preprocessing.std)(v2.functional.pil_to_tensor(noise(0)) / 255)
+    torch.testing.assert_close(preprocessing.normalise(np.array(noise(0))[None])[0], expected)
+
+
+def test_the_papers_crop_is_any_window_of_the_resized_picture():
+    pixels = np.asarray(image := noise(0, 32, 32))
+    windows = {pixels[top : top + 28, left : left + 28].tobytes() for top in range(5) for left in range(5)}
+    assert {Preprocessing(image_size=28).square(image, "paper", seed).tobytes() for seed in range(300)} == windows
+
+
+def test_a_resized_crop_takes_35_to_100_percent_and_is_mirrored_half_of_the_time():
+    image, preprocessing = ramp(256, 256), Preprocessing(image_size=64)
+    crops = np.array([preprocessing.square(image, "resized", seed) for seed in range(300)], float) / 255
+    across, down = crops[:, 0, -1, 0] - crops[:, 0, 0, 0], crops[:, -1, 0, 1] - crops[:, 0, 0, 1]
+    areas = np.abs(across * down) * (64 / 63) ** 2
+    assert areas.min() == pytest.approx(0.35, abs=0.02)
+    assert areas.max() == pytest.approx(1, abs=0.05)
+    assert (across < 0).mean() == pytest.approx(0.5, abs=0.1)
+
+
+@given(st.integers(1, 3000), st.integers(1, 40), st.sampled_from(["centre", "paper", "resized"]), st.integers())
+def test_a_picture_of_any_shape_gives_a_square(long, short, crop, seed):
+    for shape in (long, short), (short, long):
+        assert Preprocessing(image_size=16).square(Image.new("RGB", shape), crop, seed).size == (16, 16)
