@@ -1,5 +1,6 @@
 """A tree as text for a terminal, of a readable length however large the tree is."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 
@@ -13,6 +14,8 @@ MOST_LINES = 60
 MOST_BROTHERS = 12
 MOST_LEVELS = 25
 MOST_LISTED = 20
+
+_CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
 
 
 def draw(tree: ConceptTree, depth: int | None = None) -> str:
@@ -68,9 +71,9 @@ def draw_choices(tree: ConceptTree) -> str:
     """The parent that each concept with several was put under: all such for a small tree, or else a few."""
     most = len(tree.choices) if len(tree) <= WHOLE else 5
     lines = [
-        f"  {c.names[c.concept]}: under {c.names[c.chosen]}{' (pinned)' * (c.by == 'pin')}, "
-        f"not {listing((c.names[other] for other in c.others), 4)}"
-        for c in tree.choices[:most]
+        f"  {c.names[c.concept]}: under {c.names[c.chosen]}{' (pinned)' * (c.by == 'pin')}; "
+        f"also a kind of {listing((c.names[other] for other in c.others), 4)}"
+        for c in sorted(tree.choices, key=lambda choice: choice.by != "pin")[:most]
     ]
     heading = f"Concepts with several parents: {len(tree.choices):,}. Choose another with --pin CONCEPT=PARENT."
     rest = [f"  ... and {len(tree.choices) - most:,} more"] if len(tree.choices) > most else []
@@ -113,7 +116,5 @@ def _outline(tree: ConceptTree, below: Counter[str | None]) -> dict[str | None, 
 
 
 def _printable(lines: Sequence[str]) -> str:
-    """A name must not move the cursor or start a line."""
-    return "\n".join(
-        line if line.isprintable() else "".join(c if c.isprintable() else " " for c in line) for line in lines
-    )
+    """A name must not move the cursor, start a line or turn the text round."""
+    return "\n".join(_CONTROLS.sub(" ", line) for line in lines)

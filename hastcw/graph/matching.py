@@ -11,7 +11,7 @@ from hastcw.graph.tree import ConceptTree
 
 GUESS = "GUESS"
 """How the note starts in a suggested row that nobody has checked."""
-MOST_SUGGESTED = 15
+MOST_SUGGESTED = 10
 
 
 @dataclass(frozen=True)
@@ -33,7 +33,7 @@ def match_labels(tree: ConceptTree, classes: Sequence[str], label_map: Mapping[s
     for label, concept in label_map.items():
         folded[fold(label)] = concept if folded.get(fold(label), concept) == concept else ""
     entries = {label: label_map.get(label, folded.get(fold(label), "")) for label in classes}
-    return [Match(label, entry, tree.meanings(entry) if entry else []) for label, entry in entries.items()]
+    return [Match(label, entry, tree.lookup.find(entry) if entry else []) for label, entry in entries.items()]
 
 
 def matched(tree: ConceptTree, matches: Sequence[Match], skip_unmatched: bool, remedy: str) -> dict[str, str]:
@@ -55,7 +55,9 @@ def suggested_map(tree: ConceptTree, matches: Sequence[Match]) -> str:
     writer = csv.writer(text, lineterminator="\n")
     writer.writerow(["label", "concept", "name", "note"])
     for match in matches:
-        ids = match.found or tree.lookup.near(match.asked or match.label)
+        asked = match.asked or match.label
+        # Of the concepts that share a synonym, one that is also named so is the likeliest.
+        ids = sorted(match.found, key=lambda id_: fold(asked) not in fold(tree[id_].name)) or tree.lookup.near(asked)
         if not ids:
             row = [match.label, "", "", "nothing like it"]
         else:

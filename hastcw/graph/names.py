@@ -18,6 +18,8 @@ if TYPE_CHECKING:
 OBO = "http://purl.obolibrary.org/obo/"
 NEAR = 0.4
 """The least share of letter triples (Dice's coefficient) at which a name is worth suggesting."""
+SYNONYM_WEIGHT = 0.8
+"""A concept has many synonyms and one name, so a synonym is the more often alike by chance."""
 
 _SEPARATORS = re.compile(r"[\s_\-‐–—.,:/\\'’()]+")
 _SPACES_OUTSIDE_NUMBERS = re.compile(r"(?<!\d) | (?!\d)")
@@ -52,25 +54,27 @@ class Names:
 
     def near(self, label: str, most: int = 3) -> list[str]:
         """The ids of the concepts with a name or synonym most like the label, best first."""
-        sizes, holders = self._triples
+        entries, holders = self._triples
         wanted = _triples(label)
         shared = Counter(entry for triple in wanted for entry in holders.get(triple, ()))
         ranked = sorted(
-            (-likeness, entry)
+            (-likeness * weight, entry, id_)
             for entry, count in shared.items()
-            if (likeness := 2 * count / (len(wanted) + sizes[entry][1])) >= NEAR
+            for id_, size, weight in [entries[entry]]
+            if (likeness := 2 * count / (len(wanted) + size)) >= NEAR
         )
-        return list(dict.fromkeys(sizes[entry][0] for _, entry in ranked))[:most]
+        return list(dict.fromkeys(id_ for *_, id_ in ranked))[:most]
 
     def search(self, text: str) -> list[str]:
-        """The ids that the text means, then those with all of its words in a name or synonym, shortest name first."""
+        """The ids that the text means, then those with all of its words in a name or synonym, the closest first."""
         wanted = words(text).split()
         hits = [
             concept
             for concept in self._tree
             if any(all(word in name for word in wanted) for name in map(words, (concept.name, *concept.synonyms)))
         ]
-        return list(dict.fromkeys([*self.find(text), *(hit.id for hit in sorted(hits, key=lambda c: len(c.name)))]))
+        hits.sort(key=lambda hit: (not set(wanted) <= set(words(hit.name).split()), len(hit.name)))
+        return list(dict.fromkeys([*self.find(text), *(hit.id for hit in hits)]))
 
     def short_id(self, id_: str) -> str:
         """The id as a person would write it, such as `PO:0009001`. `find` takes it back."""
@@ -90,7 +94,7 @@ class Names:
         """Why a label means no single concept, with what it might have meant."""
         if found := self.find(label):
             return f"{label!r} is ambiguous: it may be {listing(map(self.show, found), 5)}"
-        near = " or ".join(map(self.show, self.near(label)))
+        near = " or ".join(map(self.show, self.near(label, 2)))
         return f"{label!r} matches no concept" + (f"; did you mean {near}?" if near else "")
 
     def _by_id(self, label: str) -> list[str]:
@@ -111,7 +115,7 @@ class Names:
         above = {id_: set(reachable(self._tree.all_parents(id_), self._tree.all_parents)) for id_ in found}
         placed = False
         for folder in reversed(folders):
-            if not (called := {*self._names.get(fold(folder), []), *self._synonyms.get(fold(folder), [])}):
+            if not (called := set(self._names.get(fold(folder)) or self._synonyms.get(fold(folder), []))):
                 continue  # a level of the folders that the tree does without
             inside = [id_ for id_ in found if called & above[id_]]
             if not inside:
@@ -139,16 +143,16 @@ class Names:
         return _index((iri_end(id_), id_) for id_ in self._tree.ids)
 
     @cached_property
-    def _triples(self) -> tuple[list[tuple[str, int]], dict[str, list[int]]]:
-        """Each name's concept and number of letter triples, and for each triple the names that hold it."""
-        sizes: list[tuple[str, int]] = []
+    def _triples(self) -> tuple[list[tuple[str, int, float]], dict[str, list[int]]]:
+        """Each name's concept, number of letter triples and weight, and for each triple the names that hold it."""
+        entries: list[tuple[str, int, float]] = []
         holders = defaultdict(list)
         for concept in self._tree:
-            for triples in map(_triples, (concept.name, *concept.synonyms)):
+            for is_synonym, triples in enumerate(map(_triples, (concept.name, *concept.synonyms))):
                 for triple in triples:
-                    holders[triple].append(len(sizes))
-                sizes.append((concept.id, len(triples)))
-        return sizes, holders
+                    holders[triple].append(len(entries))
+                entries.append((concept.id, len(triples), SYNONYM_WEIGHT if is_synonym else 1))
+        return entries, holders
 
 
 def _index(pairs: Iterable[tuple[str, str]]) -> dict[str, list[str]]:

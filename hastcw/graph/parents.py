@@ -14,8 +14,7 @@ def choose_parents(
     """The parent that each concept with any is put under. The order of concepts and edges plays no part.
 
     A parent that is an ancestor of another parent is passed over, as the concept stays below it anyway. Of the rest,
-    the one above the most labelled concepts wins or, with no labels, the one with the most children; then the
-    deepest; then the smallest id.
+    the one above the most labelled concepts wins; then the deepest; then the smallest id.
     """
     edges = {**parents, **{child: [parent] for child, parent in pins.items()}} if pins else parents
     chosen = {child: above[0] for child, above in edges.items() if above}
@@ -29,7 +28,6 @@ def choose_parents(
     for id_ in downwards(edges):
         depth[id_] = 1 + max(map(depth.__getitem__, up(id_)), default=0)
     company = Counter(ancestor for id_ in labelled for ancestor in reachable([id_], up))
-    company = company or Counter(parent for above in edges.values() for parent in above)
 
     def is_implied(parent: str, rivals: Sequence[str]) -> bool:
         deeper = [rival for rival in rivals if depth[rival] > depth[parent]]

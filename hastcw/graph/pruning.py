@@ -31,7 +31,7 @@ def pruned(tree: ConceptTree, labels: Mapping[str, str], keep: Collection[str] =
             concepts += [replace(concept, parent=nearest[concept.parent])] if stays else []
             pending += reversed(tree.children(concept.id))
 
-    added = _split_shared(labels, {concept.id for concept in concepts})
+    added = _split_shared(labels, {id_ for concept in concepts for id_ in (concept.id, *concept.parents)})
     return ConceptTree(
         [*concepts, *added],
         {**labels, **{concept.name: concept.id for concept in added}},

@@ -74,6 +74,7 @@ class ConceptTree:
         self.ids = tuple(concept.id for concept in ordered)
         self.names = tuple(concept.name for concept in ordered)
         self.labels = dict(labels or {})
+        self._labelled = set(self.labels.values())
         self.choices = tuple(choices)
         self.prefixes = dict(prefixes or {})
         self._position = {id_: position for position, id_ in enumerate(self.ids)}
@@ -114,16 +115,19 @@ class ConceptTree:
         return line[::-1]
 
     def all_parents(self, id_: str) -> list[str]:
-        """The ids of a concept's parent, then of its other parents in the source that are in the tree too."""
+        """The ids of a concept's parent, then of its other parents in the source that are in the tree too.
+
+        A root has none, though pruning may have made it one by dropping just the chosen parent.
+        """
         concept = self[id_]
-        parents = (concept.parent, *concept.parents)
-        return list(dict.fromkeys(p for p in parents if p is not None and p in self._position))
+        if concept.parent is None:
+            return []
+        return [parent for parent in dict.fromkeys((concept.parent, *concept.parents)) if parent in self._position]
 
     @cached_property
     def classes(self) -> tuple[str, ...]:
         """The ids of the concepts that carry images, in tree order: the labelled ones, or else the leaves."""
-        labelled = set(self.labels.values())
-        return tuple(id_ for id_ in self.ids if (id_ in labelled if labelled else id_ not in self._children))
+        return tuple(id_ for id_ in self.ids if (id_ in self._labelled if self.labels else id_ not in self._children))
 
     @cached_property
     def axes(self) -> tuple[str, ...]:
@@ -148,7 +152,8 @@ class ConceptTree:
 
     def meanings(self, label: str) -> list[str]:
         """The ids that an id, a class label, a name or a synonym may mean. Several make it ambiguous."""
-        return [self.labels[label]] if label in self.labels and label not in self else self.lookup.find(label)
+        # A label outranks the id of a concept without images: class Tomato may have been put below concept Tomato.
+        return [self.labels[label]] if label in self.labels and label not in self._labelled else self.lookup.find(label)
 
     def positions(self, labels: Iterable[Any]) -> np.ndarray:
         """The position of each label's concept.
@@ -188,7 +193,9 @@ class ConceptTree:
         """The tree that `to_json` wrote. Messages call the text by `source`."""
         from hastcw.graph.tree_json import parse_tree_json  # pydantic, which other formats are spared
 
-        return cls(*parse_tree_json(text, source))
+        concepts, labels = parse_tree_json(text, source)
+        refuse(f"{source} is not a tree", _faults(concepts, labels))
+        return cls(concepts, labels)
 
     def _refuse_labels(self, strays: Iterable[tuple[int, str]]) -> None:
         rows = defaultdict(list)
@@ -208,7 +215,7 @@ class ConceptTree:
 
 def _faults(concepts: list[Concept], labels: Mapping[str, str]) -> list[str]:
     counts = Counter(concept.id for concept in concepts)
-    parents = defaultdict(list)
+    parents: dict[str, list[str]] = defaultdict(list)
     for concept in concepts:
         parents[concept.id] += [] if concept.parent is None else [concept.parent]
     return [

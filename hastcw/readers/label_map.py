@@ -14,7 +14,7 @@ Labels = str | os.PathLike[str] | Mapping[str, str]
 
 
 def read_label_map(labels: Labels) -> dict[str, str]:
-    """From a table with the columns `label` and `concept`, or a folder of images, whose classes mean themselves."""
+    """From a table with the columns `label` and `concept`. Images, in folders or listed, give their classes as is."""
     if isinstance(labels, Mapping):
         return {str(label): str(concept) for label, concept in labels.items()}
     path = Path(labels).expanduser()
@@ -23,8 +23,10 @@ def read_label_map(labels: Labels) -> dict[str, str]:
     if not path.exists():
         raise HastcwError(f"The label map {path} does not exist.")
 
-    table = read_table(path, expected=["label", "concept"])
+    table = read_table(path, expected=["label", "concept", "path"])
     label, concept, note = table.column("label", "labels"), table.column("concept", "concepts"), table.column("note")
+    if concept is None and table.column("path") is not None:
+        concept = label
     if label is None or concept is None or not table.rows:
         raise HastcwError(
             f"{path} is not a label map: it needs a header with the columns `label` and `concept`, and a row for "

@@ -32,7 +32,7 @@ class Table:
 
 
 def read_table(path: Path, expected: Collection[str] = ()) -> Table:
-    """The header is the first row that has one of the `expected` names, or else the first of the usual width."""
+    """The header is the first row that has two of the `expected` names, or else the first of the usual width."""
     text = read_text(path)
     start = text.splitlines()[: 10 * MOST_TITLE_ROWS]
     separator = max(SEPARATORS, key=lambda mark: sum(mark in line for line in start))
@@ -74,6 +74,6 @@ def _header_place(rows: list[list[str]], expected: set[str]) -> int:
     if not usual:
         return 0
     filled = [(place, cells) for place, cells in enumerate(rows[:MOST_TITLE_ROWS]) if sum(map(bool, cells)) > 1]
-    named = (place for place, cells in filled if expected.intersection(map(fold, cells)))
+    named = (place for place, cells in filled if len(expected.intersection(map(fold, cells))) > 1)
     wide_enough = (place for place, cells in filled if len(cells) >= usual[0][0])
     return next(named, next(wide_enough, 0))

@@ -4,8 +4,12 @@ from pathlib import Path
 
 from hastcw.errors import HastcwError
 
+MOST_BYTES = 10**9
+
 
 def read_text(path: Path) -> str:
+    if (size := path.stat().st_size) > MOST_BYTES:
+        raise HastcwError(f"{path} is too large: {size / 1e9:.1f} GB, and the limit for YAML or a table is 1 GB.")
     try:
         text = path.read_text(encoding="utf-8-sig")
     except UnicodeDecodeError as fault:

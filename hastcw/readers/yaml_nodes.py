@@ -45,6 +45,8 @@ def read_nodes(path: Path) -> list[Node]:
         documents = _compose(path, yaml.parse(text, getattr(yaml, "CSafeLoader", yaml.SafeLoader)), len(text))
     except yaml.MarkedYAMLError as fault:
         line = fault.problem_mark.line if fault.problem_mark else 0
+        if "nesting depth" in str(fault.problem):  # libyaml scans ahead, and so meets its own limit first
+            _check_nesting(path, line + 1, MOST_NESTING + 1)
         tabbed = any("\t" in shown for shown in text.split("\n")[line : line + 1])
         remedy = "Indent with spaces, not tabs" if tabbed else "Check the indentation, colons, brackets and quotes"
         raise HastcwError(f"{path}, line {line + 1}: this is not valid YAML: {fault.problem}. {remedy}.") from None

@@ -42,7 +42,7 @@ class _Nesting:
 
     def graph(self, top: Node) -> ConceptGraph:
         self._read(top, ())
-        parents = defaultdict(list)
+        parents: dict[str, list[str]] = defaultdict(list)
         for names in self._lines:
             parents[names[-1]] += names[-2:-1]
         faults = [*self._faults, *cycle_faults(parents), *([] if self._lines else ["it has no concepts"])]

@@ -1,0 +1,53 @@
+from itertools import combinations
+
+import networkx as nx
+from hypothesis import given
+from hypothesis import strategies as st
+
+from hastcw.graph.parents import narrowed, whole_tree
+from hastcw.graph.pruning import pruned
+from tests.graphs import graph_from, graph_of, parents_of, random_dags
+from tests.trees import TOP, as_networkx, orchard, random_trees
+
+
+def test_an_unlabelled_concept_with_one_child_is_dropped():
+    tree = pruned(orchard(), {name: name for name in ["Fuji", "Anjou", "Bosc", "Parkinsonia"]})
+    expected = {"Fruit": None, "Parkinsonia": None, "Fuji": "Fruit", "Pear": "Fruit", "Anjou": "Pear", "Bosc": "Pear"}
+    assert parents_of(tree) == expected
+
+
+def test_a_label_may_sit_on_an_inner_concept():
+    tree = pruned(orchard(), {"any apple": "Apple", "fuji": "Fuji"})
+    assert (parents_of(tree), tree.classes) == ({"Apple": None, "Fuji": "Apple"}, ("Apple", "Fuji"))
+
+
+def test_labels_that_share_a_concept_become_its_children():
+    tree = pruned(orchard(), {"Mango": "Mango", "Kent": "Mango"})
+    assert parents_of(tree) == {"Mango": None, "Kent": "Mango", "Mango/Mango": "Mango"}
+    assert tree.labels == {"Mango": "Mango/Mango", "Kent": "Kent"}
+
+
+def test_a_concept_that_pruning_made_a_root_stays_one():
+    whole = narrowed(whole_tree(graph_of("pear < dessert", "pear < pome")), None, {"pear": "dessert"})
+    small = pruned(whole, {"pear": "pear", "pome": "pome"})
+    assert parents_of(pruned(small, small.labels)) == {"pear": None, "pome": None}
+
+
+@given(random_trees(), st.data())
+def test_what_stays_is_the_labelled_concepts_and_their_lowest_common_ancestors(tree, data):
+    labelled = data.draw(st.sets(st.sampled_from(tree.ids), min_size=1))
+    graph = as_networkx(tree)
+    forks = {nx.lowest_common_ancestor(graph, a, b) for a, b in combinations(labelled, 2)}
+    small = pruned(tree, {id_: id_ for id_ in labelled})
+    assert set(small.ids) == labelled | forks - {TOP}
+    for id_ in small.ids:
+        assert nx.ancestors(as_networkx(small), id_) == nx.ancestors(graph, id_) & {TOP, *small.ids}
+
+
+@given(random_dags(), st.data())
+def test_each_class_gets_its_own_concept_and_pruning_again_changes_nothing(dag, data):
+    labels = data.draw(st.dictionaries(st.sampled_from(["a", "b", "c0", "c1"]), st.sampled_from(list(dag)), min_size=1))
+    small = pruned(whole_tree(graph_from(dag)), labels)
+    assert small.labels.keys() == labels.keys()
+    assert len(small.classes) == len(labels)
+    assert pruned(small, small.labels) == small
