@@ -52,7 +52,7 @@ def triples(document: Document) -> Iterator[Triple]:
     with document.text() as lines:
         stanzas = _stanzas(lines)
         _, header = next(stanzas)
-        document.prefixes.update(words[:2] for value in header["idspace"] if len(words := value.split()) > 1)
+        document.prefixes |= {words[0]: words[1] for words in map(str.split, header["idspace"]) if len(words) > 1}
         reader = _Reader(document, "".join(map(_unquoted, header["ontology"][:1])) or document.path.stem)
         yield from ((document.base, IMPORTS, _unquoted(value)) for value in header["import"])
         for kind, stanza in stanzas:
@@ -78,7 +78,8 @@ def iri_of(id_: str, idspaces: Mapping[str, str] = STANDARD_PREFIXES, ontology: 
 
 def _stanzas(lines: Iterable[str]) -> Iterator[tuple[str, _Stanza]]:
     """The header, then each stanza with its kind."""
-    kind, start, stanza = "", 0, defaultdict(list)
+    kind, start = "", 0
+    stanza: _Stanza = defaultdict(list)
     for number, line in enumerate(chain(lines, ["[End]"]), 1):
         line = line.strip()
         if not line or line[0] == "!":

@@ -40,10 +40,13 @@ def triples(document: Document) -> Iterator[Triple]:
 def _graph(graph: dict[str, Any], all_axioms: bool) -> Iterator[Triple]:
     not_classes = set()
     for node in graph.get("nodes") or ():
-        if node.get("type") in ("CLASS", None):
-            yield from _node(node)
-        else:
-            not_classes.add(node["id"])
+        match (node.get("type") or "").strip().upper():
+            case "CLASS" | "":
+                yield from _node(node)
+            case "PROPERTY" | "INDIVIDUAL":
+                not_classes.add(node["id"])
+            case _:
+                raise SyntaxError(f"{node['id']} has the type '{node['type']}', not CLASS, PROPERTY or INDIVIDUAL")
 
     for edge in graph.get("edges") or ():
         subject, relation, value = iri_of(edge["sub"]), edge["pred"], iri_of(edge["obj"])
@@ -80,4 +83,4 @@ def _node(node: dict[str, Any]) -> Iterator[Triple]:
         ),
         *((each.get("pred"), each.get("val")) for each in meta.get("basicPropertyValues") or ()),
     ]
-    yield from ((iri, predicate, Literal(str(text))) for predicate, text in texts if text)
+    yield from ((iri, str(predicate), Literal(str(text))) for predicate, text in texts if text)

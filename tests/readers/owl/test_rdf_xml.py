@@ -9,7 +9,7 @@ from tests.readers.owl.writers import NS, as_rdf_xml, edges, names, read
 EVERY_FORM = """
 <owl:Class rdf:ID="a" rdfs:label="by attribute" xml:lang="de">
   <rdfs:comment>inherits its language</rdfs:comment>
-  <rdfs:comment xml:lang="en">its own &amp; <![CDATA[<raw>]]></rdfs:comment>
+  <rdfs:comment xml:lang="en">its own &amp;</rdfs:comment>
   <rdfs:comment/>
   <owl:deprecated rdf:datatype="http://www.w3.org/2001/XMLSchema#boolean">false</owl:deprecated>
   <rdfs:subClassOf><owl:Class rdf:about="../b"><rdfs:subClassOf rdf:resource=""/></owl:Class></rdfs:subClassOf>

@@ -18,6 +18,7 @@ MISTAKES = {
     "not valid Turtle.*line 6": as_turtle(":a rdfs:subClassOf ."),
     "not valid Manchester.*line 8": as_manchester("Class: :a\n  SubClassOf: :b )"),
     "not valid OBO Graphs.*'obj'": '{"graphs": [{"edges": [{"sub": "T:a", "pred": "is_a"}]}]}',
+    "not valid OBO Graphs.*T:a has the type 'KLASS'": '{"graphs": [{"nodes": [{"id": "T:a", "type": "KLASS"}]}]}',
     "not valid OBO Graphs.*wrong type": '{"graphs": [{"nodes": [1]}]}',
     "context from https://example.invalid/c": '{"@context": [{}, "https://example.invalid/c"], "@id": "a"}',
     "nested too deeply.*JSON-LD": '{"a":' * DEEP + "1" + "}" * DEEP,
