@@ -13,6 +13,7 @@ from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 
 import timm
 import torch
@@ -45,7 +46,7 @@ def collate(paths: Sequence[Path], crop: Crop) -> Tensor:
     return torch.stack([transform(pil_loader(path)) for path in paths])
 
 
-def torchvisions(paths: Sequence[Path], crop: Crop) -> Iterable[Tensor]:
+def torchvisions(paths: Any, crop: Crop) -> Iterable[Tensor]:
     return DataLoader(paths, BATCH, collate_fn=partial(collate, crop=crop), num_workers=min(8, os.cpu_count() or 1))
 
 

@@ -13,9 +13,12 @@ _UNREAD_PICTURES = {".arw", ".cr2", ".cr3", ".dcm", ".dng", ".heic", ".heif", ".
 def read_split_folders(root: Path) -> dict[str, dict[Path, NamePath]]:
     """For each split that has images, the class folder of each image. A set without splits is all `train`."""
     tops = split_folders(root)
+    others = [name for name in _visible(root) if root / name not in tops.values() and _has_images(root / name)]
     if not tops:
         _refuse_splits_without_training(root)
-    elif others := [name for name in _visible(root) if root / name not in tops.values() and _has_images(root / name)]:
+    elif others and not _has_class_folders(tops["train"]):
+        tops = {}  # Beside `bus` and `car`, `train` is a class.
+    elif others:
         warn(f"{root} holds train/, so its folders are splits. These are not, and are left out: {listing(others)}")
     splits = {}
     for split, top in (tops or {"train": root}).items():
@@ -47,7 +50,7 @@ def _refuse_splits_without_training(root: Path) -> None:
     faults = [
         f"{name}/ holds class folders, so it looks like a split"
         for name in _visible(root)
-        if name.casefold() in held_out and any(_has_images(root / name / inner) for inner in _visible(root / name))
+        if name.casefold() in held_out and _has_class_folders(root / name)
     ]
     refuse(f"{root} has no train/ folder", faults, "Name the training folder train, or give that folder alone.")
 
@@ -74,6 +77,10 @@ def _warn_of_unread_pictures(top: Path, folders: dict[NamePath, list[Path]]) -> 
 
 def _visible(folder: Path) -> list[str]:
     return sorted(entry.name for entry in folder.glob("[!.]*") if entry.name != "__MACOSX")
+
+
+def _has_class_folders(folder: Path) -> bool:
+    return any(_has_images(folder / name) for name in _visible(folder))
 
 
 def _has_images(path: Path) -> bool:

@@ -108,7 +108,7 @@ def read_all_images(source: str | Path, nesting: Sequence[Sequence[str]]) -> Lab
     source = _located(source)
     found = read_every_folder(source) if source.is_dir() else read_image_table(source)
     known = set(class_labels(nesting).values())
-    labels = {}
+    labels: dict[Path, str] = {}
     for images in found.values():
         folders = set(images.values())
         label_of = class_labels(nesting, folders)

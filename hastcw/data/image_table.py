@@ -30,7 +30,8 @@ def read_image_table(source: Path) -> dict[str, dict[Path, NamePath]]:
     first_seen: dict[Path, tuple[int, str]] = {}
     faults = []
     for line, cells in table.rows:
-        written, label, split = cells[path_at], cells[label_at], "train" if split_at is None else cells[split_at]
+        written, label = cells[path_at], " ".join(cells[label_at].split())
+        split = "train" if split_at is None else cells[split_at]
         if lacking := [name for name, cell in [("path", written), ("label", label), ("split", split)] if not cell]:
             faults.append(f"line {line} has no {' and no '.join(lacking)}")
             continue

@@ -36,7 +36,7 @@ def image_batches(
     def decode(indices: Sequence[int]) -> np.ndarray:
         pixels = np.empty((len(indices), size, size, 3), np.uint8)
         for row, index in enumerate(map(int, indices)):
-            pixels[row] = preprocessing.square(_decoded(paths[index], detail), crop, f"{seed} {index}")
+            pixels[row] = np.asarray(preprocessing.square(_decoded(paths[index], detail), crop, f"{seed} {index}"))
         return pixels
 
     return (preprocessing.normalise(pixels) for pixels in map_ahead(decode, batches))

@@ -16,7 +16,7 @@ def split_by_class(labels: Mapping[Path, str], seed: int) -> dict[str, dict[Path
     classes = defaultdict(list)
     for path in sorted(labels, key=lambda path: path.parts):
         classes[labels[path]].append(path)
-    split_of = {}
+    split_of: dict[Path, str] = {}
     for label, paths in classes.items():
         Random(f"{seed} {label}".encode(errors="surrogateescape")).shuffle(paths)
         val = round(_HELD_OUT * len(paths))

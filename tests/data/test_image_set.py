@@ -46,6 +46,11 @@ class TestFolders:
     def test_split_folders_are_the_splits(self, photos, folders, expected):
         assert sizes(read_image_set(photos(folders), 0)) == [{"a": n} if n else None for n in expected]
 
+    def test_a_class_may_be_called_train(self, photos):
+        found = read_image_set(root := photos({"bus": 5, "train": 5}), 0)
+        assert sizes(found)[0] == {"bus": 3, "train": 3}
+        assert Counter(read_all_images(root, found.nesting).labels) == {"bus": 5, "train": 5}
+
     def test_unlabelled_test_images_are_left_out_and_val_takes_their_place(self, photos):
         with pytest.warns(HastcwWarning, match="in no class folder"):
             found = read_image_set(photos({"train/a": 5, "val/a": 2, "test": 9}), 0)
@@ -138,6 +143,9 @@ class TestTable:
     def test_without_splits_each_image_is_used_once(self, table, tmp_path):
         rows = "".join(f"{tmp_path}/all/{number % 5}.png,a\n" for number in range(7))
         assert sizes(read_image_set(table(f"path,label\n{rows}"), 0)) == [{"a": 3}, {"a": 1}, {"a": 1}]
+
+    def test_the_kind_of_space_in_a_label_makes_no_new_class(self, table):
+        assert read_image_set(table("path,label\nall/0.png,a b\nall/1.png,a\xa0 b\n"), 0).classes == ("a b",)
 
     def test_labels_that_differ_only_in_case_stay_apart_with_a_warning(self, table):
         with pytest.warns(HastcwWarning, match="'A' and 'a'"):

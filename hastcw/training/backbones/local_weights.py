@@ -1,6 +1,7 @@
 """A backbone's weights from the user's own file."""
 
 from pathlib import Path
+from typing import Any
 
 import torch
 from safetensors.torch import load_file
@@ -17,7 +18,7 @@ def read_weights(path: Path) -> dict[str, Tensor]:
         raise HastcwError(f"{path}: there is no such file of weights.")
     try:
         is_safetensors = path.suffix.lower() == ".safetensors"
-        saved = load_file(path) if is_safetensors else torch.load(path, map_location="cpu", weights_only=True)
+        saved: Any = load_file(path) if is_safetensors else torch.load(path, map_location="cpu", weights_only=True)
         # Training scripts keep the model beside their optimiser, under one of these names.
         saved = next((saved[key] for key in ("state_dict", "model_state_dict", "model") if key in saved), saved)
         return {name: value for name, value in saved.items() if isinstance(value, Tensor)}
