@@ -15,6 +15,7 @@ from hastcw.data.latents import Latents
 from hastcw.graph.tree import Concept, ConceptTree
 
 RANKED = 20
+IRI = "http://example.org/ontology/plants#Concept_"  # ids as long as real ones, since they take memory
 
 
 def even_tree(branching: list[int]) -> ConceptTree:
@@ -22,7 +23,8 @@ def even_tree(branching: list[int]) -> ConceptTree:
     concepts = []
     for depth in range(1, len(branching) + 1):
         for path in itertools.product(*(map(str, range(width)) for width in branching[:depth])):
-            concepts.append(Concept("/".join(path), "/".join(path), "/".join(path[:-1]) or None))
+            parent = IRI + "_".join(path[:-1]) if depth > 1 else None
+            concepts.append(Concept(IRI + "_".join(path), ".".join(path), parent))
     return ConceptTree(concepts)
 
 

@@ -15,6 +15,10 @@ WORST = 5
 """How many concepts and violations are named."""
 _DEEPEST_INDENT = 8
 _CONCEPT_COLUMNS = ("accuracy", "cpcc", "brother_cousin", "parent_uncle", "axis_auc", "axis_auc_brothers")
+_LEGEND = (
+    "Chance is the figure against trees whose classes have changed places, where right answers stay right. "
+    "For top-1 and purity, which ignore the tree, the labels are dealt at random. Intervals resample the images."
+)
 
 
 def print_scores(scores: Scores, *, every_figure: bool = False) -> None:
@@ -59,7 +63,7 @@ def _other_figures(scores: Scores) -> Iterator[RenderableType]:
 
 
 def _notes(scores: Scores) -> Iterator[RenderableType]:
-    yield from ("", text("Chance is the figure with the classes shuffled. Intervals resample the images.", "dim"))
+    yield from ("", text(_LEGEND, "dim"))
     yield from _notes_on_samples(scores)
 
 

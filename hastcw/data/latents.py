@@ -20,6 +20,8 @@ if TYPE_CHECKING:
 
 FORMAT = 1
 _NUMBERS = ("z", "gain")
+# What zipfile raises depends on which of its fields was hit. Arrays of records cannot be cast to text.
+_DAMAGE = zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError, TypeError
 _HOW_TO_SAVE = "Save latents with numpy.savez(path, z=z, labels=numpy.array(labels, dtype=str))."
 
 
@@ -64,7 +66,7 @@ class Latents:
             try:
                 with np.lib.npyio.NpzFile(file) as saved:
                     return cls(**_read(saved, path))
-            except (zipfile.BadZipFile, zlib.error, EOFError) as fault:
+            except _DAMAGE as fault:
                 raise HastcwError(f"{path} is damaged or is not an .npz file ({fault}).\n{_HOW_TO_SAVE}") from fault
 
     def score(self, tree: ConceptTree, **options: Any) -> Scores:

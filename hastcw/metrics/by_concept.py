@@ -23,7 +23,7 @@ def concept_table(inputs: Inputs, centroids: Centroids, estimates: Mapping[str, 
     cpccs, nearest = cpcc_by_class(centroids), _nearest(centroids, inputs.names)
     rows = []
     for concept in _depth_first(np.flatnonzero(images), tree):
-        accuracy, mistaken_for = _predictions_under(concept, inputs)
+        accuracy, mistaken_for = _predictions_under(np.array(concept), inputs)
         rows.append(
             ConceptScores(
                 id=tree.ids[concept],
@@ -53,7 +53,7 @@ def _nearest(centroids: Centroids, names: list[str]) -> dict[int, str]:
     return {concept: names[other] for concept, other in pairs}
 
 
-def _predictions_under(concept: int, inputs: Inputs) -> tuple[float | None, str | None]:
+def _predictions_under(concept: np.ndarray, inputs: Inputs) -> tuple[float | None, str | None]:
     """The share of the concept's images that were predicted within it, and the commonest class of the rest."""
     if inputs.predicted is None:
         return None, None

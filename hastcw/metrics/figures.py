@@ -42,7 +42,9 @@ _GROUPS: dict[str, list[tuple[str, str, Literal["higher", "lower"] | None, str]]
                 f"hierarchical_distance_at_{k}",
                 f"Hier. distance@{k}",
                 "lower",
-                f"Mean severity of the top {k}, right = 0",
+                f"Mean severity of the {k} likeliest classes; the right one counts 0"
+                if k > 1
+                else "Mean severity of all predictions; a right one counts 0",
             )
             for k in RANKS
         ),

@@ -11,7 +11,7 @@ def top1(inputs: Inputs) -> Estimate:
     """The accuracy. Its chance level is what to expect if the same predictions were dealt to the images at random."""
     right = inputs.labels == _predicted(inputs)
     true, given = (np.bincount(classes, minlength=len(inputs.tree)) for classes in (inputs.labels, _predicted(inputs)))
-    return Estimate(right.mean(), (right - right.mean()) / len(right), chance=true @ given / len(right) ** 2)
+    return Estimate(right.mean(), (right - right.mean()) / len(right), chance=np.dot(true, given) / len(right) ** 2)
 
 
 def mistake_severity(inputs: Inputs) -> Estimate:

@@ -163,7 +163,7 @@ def _record_chance(
         measures["brother_cousin"] = partial(brother_cousin, shuffled, rng, most=_SHUFFLE_RELATIVES)
         for key in _SHUFFLED:
             with suppress(UnsupportedError):
-                values[key].append(measures[key]().value)
+                values[key].append(float(measures[key]().value))
     for key in ["top1", *_SHUFFLED, "dendrogram_purity"]:
         chance = (np.mean(values[key]) if values[key] else estimates[key].chance) if key in estimates else None
         scores[f"{key}_shuffled"] = None if chance is None else float(chance)

@@ -2,7 +2,7 @@
 
 import csv
 import io
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 from hastcw.atomic import replacing
@@ -15,7 +15,7 @@ def csv_text(rows: Iterable[Mapping[str, object]]) -> str:
     table = list(rows)
     columns = list(dict.fromkeys(key for row in table for key in row))
     text = io.StringIO()
-    lines = [columns, *([row.get(key) for key in columns] for row in table)]
+    lines: list[Sequence[object]] = [columns, *([row.get(key) for key in columns] for row in table)]
     csv.writer(text, quoting=csv.QUOTE_NONNUMERIC).writerows(map(_inert, line) for line in lines)
     return text.getvalue()
 

@@ -1,3 +1,4 @@
+from contextlib import suppress
 from dataclasses import fields
 
 import numpy as np
@@ -59,6 +60,15 @@ def test_a_damaged_file_is_refused_by_name(latents, tmp_path, damage):
     path.write_bytes(damage(path.read_bytes()))
     with pytest.raises(HastcwError, match=r"a\.npz is damaged or is not an \.npz file"):
         Latents.load(path)
+
+
+def test_no_changed_byte_gives_a_traceback_or_other_numbers(tmp_path):
+    np.savez_compressed(path := tmp_path / "a.npz", z=np.eye(2), labels=["a", "b"])
+    data = path.read_bytes()
+    for place in range(len(data)):
+        path.write_bytes(data[:place] + bytes([data[place] ^ 0x81]) + data[place + 1 :])
+        with suppress(HastcwError):
+            assert Latents.load(path).z.tolist() == [[1, 0], [0, 1]]
 
 
 def test_a_newer_format_is_refused(tmp_path):
