@@ -83,7 +83,7 @@ class Config(BaseModel):
     def settle(self, images: int, axes: int) -> Self:
         """Choose the settings that were not given, from the mode, the method, and the numbers of images and axes."""
         method = METHODS[self.method]
-        chosen: dict[str, Any] = {"sampler": "tree" if method.semantic else "random"}
+        chosen: dict[str, Any] = {"sampler": "tree" if method.brother else "random"}
         if self.layers:
             chosen |= {"epochs": 8, "batch_size": 64, "learning_rate": 1e-3, "unassigned_gain": 0.1}
         batches = math.ceil(images / self._with(chosen).batch_size)

@@ -14,8 +14,10 @@ class Method:
     """What the whitening layer's axes are turned towards. With None the layer is a BatchNorm."""
     gain: bool = False
     """Whether each axis has a learned scale."""
-    semantic: float = 0
-    """The paper's semantic-constraint loss (Eq. 6)."""
+    brother: float = 0
+    """The first term of the paper's semantic-constraint loss (Eq. 6): brothers keep apart."""
+    cousin: float = 0
+    """Its second term: brothers are nearer than cousins."""
     cpcc: float = 0
     """1 − CPCC of the batch's class centroids, plus 1 − CPCC of its image pairs."""
     axis: float = 0
@@ -27,6 +29,6 @@ METHODS: dict[MethodName, Method] = {
     "cpcc": Method(cpcc=1),
     "cw": Method(targets="own"),
     "hcw": Method(targets="hierarchical"),
-    "paper": Method(targets="hierarchical", semantic=1),
-    "tree": Method(targets="wide", gain=True, cpcc=1, axis=2),
+    "paper": Method(targets="hierarchical", brother=1, cousin=1),
+    "tree": Method(targets="wide", gain=True, cousin=2, cpcc=1, axis=2),
 }

@@ -1,6 +1,7 @@
 """What training minimises: cross-entropy, and the losses that the method turns on."""
 
 from collections.abc import Iterator
+from contextlib import nullcontext
 
 import torch
 import torch.nn.functional as F
@@ -8,13 +9,14 @@ from torch import Tensor, nn
 
 from hastcw.graph.tree import ConceptTree
 from hastcw.nn.axis_loss import AxisLoss
-from hastcw.nn.cpcc_loss import centroid_cpcc_loss, image_cpcc_loss
+from hastcw.nn.cpcc_loss import cpcc_loss
 from hastcw.nn.distributed import gather
 from hastcw.nn.precision import widened
 from hastcw.nn.semantic_loss import SemanticConstraintLoss
 from hastcw.training.config import Config
 from hastcw.training.methods import METHODS
 from hastcw.training.model import Learner
+from hastcw.training.processes import has_bfloat16
 
 
 class Objective(nn.Module):
@@ -27,12 +29,13 @@ class Objective(nn.Module):
         super().__init__()
         self.learner, self.config, self.method = learner, config, METHODS[config.method]
         device = learner.temperature.device
+        self.mixed = config.precision == "bfloat16" or (config.precision == "auto" and has_bfloat16(device))
         self.relations = tree.relations.to(device)
         self.classes, self.axes = (tree.index(ids).to(device) for ids in (tree.classes, tree.axes))
         self.semantic_loss = SemanticConstraintLoss(
             tree,
-            alpha=config.alpha,
-            beta=config.beta,
+            alpha=config.alpha * self.method.brother,
+            beta=config.beta * self.method.cousin,
             brother_margin=config.brother_margin,
             cousin_margin=config.cousin_margin,
             reduction=config.reduction,
@@ -46,9 +49,7 @@ class Objective(nn.Module):
         yield from self.axis_losses.parameters()
 
     def forward(self, inputs: Tensor, labels: Tensor) -> dict[str, Tensor]:
-        on_gpu = inputs.is_cuda and torch.cuda.is_bf16_supported(including_emulation=False)
-        mixed = self.config.precision == "bfloat16" or (self.config.precision == "auto" and on_gpu)
-        with torch.autocast(inputs.device.type, torch.bfloat16, enabled=mixed):
+        with torch.autocast(inputs.device.type, torch.bfloat16) if self.mixed else nullcontext():
             logits, z, activations = self.learner(inputs)
         method, z = self.method, widened(z)
         columns = torch.searchsorted(self.classes, labels)
@@ -57,9 +58,8 @@ class Objective(nn.Module):
             under = self.relations.is_under(labels[:, None], self.axes)
             layers = zip(self.axis_losses, activations.values(), strict=True)
             losses["axis"] = method.axis * torch.stack([loss(widened(a), under) for loss, a in layers]).mean()
-        if method.semantic:
-            losses["semantic"] = method.semantic * self.semantic_loss(z, labels)
+        if method.brother or method.cousin:
+            losses["semantic"] = self.semantic_loss(z, labels)
         if method.cpcc:
-            batch = gather(z), gather(labels), self.relations
-            losses["cpcc"] = method.cpcc * (centroid_cpcc_loss(*batch) + image_cpcc_loss(*batch))
+            losses["cpcc"] = method.cpcc * cpcc_loss(gather(z), gather(labels), self.relations)
         return losses
