@@ -1,5 +1,7 @@
 """The `hastcw` command. Each command imports the heavy libraries itself, so that `--help` starts at once."""
 
+import io
+import os
 import sys
 import warnings
 from collections.abc import Sequence
@@ -24,11 +26,16 @@ for order, name in enumerate(["demo", "tree", "train", "embed", "score", "predic
 
 def main(arguments: Sequence[str] | None = None) -> None:
     """Run one command. A user's mistake ends in a few lines on stderr and exit status 1."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     with warnings.catch_warnings():
         warnings.simplefilter("always", HastcwWarning)
         warnings.showwarning = lambda message, *_, **__: say(f"warning: {message}")
         try:
             app(arguments)
+            sys.stdout.flush()
+        except BrokenPipeError:  # as after `| head`, which is no fault
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         except (HastcwError, OSError) as fault:
             print(f"error: {fault}", file=sys.stderr)
             sys.exit(1)
