@@ -99,6 +99,14 @@ def test_a_hugging_face_folder_gives_its_class_token(tmp_path):
     assert_rebuilds(backbone)
 
 
+def test_a_hugging_face_model_of_text_is_refused(tmp_path):
+    transformers = pytest.importorskip("transformers")
+    config = transformers.BertConfig(vocab_size=9, hidden_size=4, num_hidden_layers=1, num_attention_heads=1)
+    transformers.BertModel(config).save_pretrained(tmp_path)
+    with pytest.raises(HastcwError, match="not a model of images"):
+        load_backbone(f"hf:{tmp_path}")
+
+
 def test_without_transformers_the_extra_is_named(monkeypatch):
     monkeypatch.setitem(sys.modules, "transformers", None)
     with pytest.raises(HastcwError, match=r"hastcw\[hf\]"):

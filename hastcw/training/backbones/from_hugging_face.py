@@ -31,8 +31,10 @@ class HuggingFace(Backbone):
             torch.default_generator.manual_seed(0)
             config = transformers.AutoConfig.from_pretrained(name, trust_remote_code=False)
             config = getattr(config, "vision_config", config)
-            processor = transformers.AutoImageProcessor.from_pretrained(name, trust_remote_code=False)
             network = transformers.AutoModel.from_pretrained(name, config=config, **_BUILT_IN_CODE).float()
+            if network.main_input_name != "pixel_values":
+                raise HastcwError(f"hf:{name} is not a model of images. Choose one such as hf:facebook/dinov2-small.")
+            processor = transformers.AutoImageProcessor.from_pretrained(name, trust_remote_code=False)
             scale = Preprocessing(image_size=image_size, mean=processor.image_mean, std=processor.image_std)
             return cls(name, network, scale)
 
