@@ -9,7 +9,9 @@ from typing import TYPE_CHECKING, Any
 from hastcw.errors import HastcwError, HastcwWarning
 
 if TYPE_CHECKING:
+    from hastcw import explain
     from hastcw.data.latents import Latents
+    from hastcw.explain.page import report
     from hastcw.graph.tree import ConceptTree
     from hastcw.metrics.scoring import score
     from hastcw.nn.activation import pool, record
@@ -38,6 +40,7 @@ _HOMES = {
     "pool": "nn.activation",
     "recalibrate": "nn.calibration",
     "record": "nn.activation",
+    "report": "explain.page",
     "score": "metrics.scoring",
     "train": "training.train",
 }
@@ -54,17 +57,21 @@ __all__ = [
     "TreeBatchSampler",
     "candidate_layers",
     "convert",
+    "explain",
     "load",
     "load_tree",
     "pool",
     "recalibrate",
     "record",
+    "report",
     "score",
     "train",
 ]
 
 
 def __getattr__(name: str) -> Any:
+    if name == "explain":
+        return import_module("hastcw.explain")
     if name not in _HOMES:
         raise AttributeError(f"module 'hastcw' has no attribute {name!r}")
     return getattr(import_module(f"hastcw.{_HOMES[name]}"), name)

@@ -8,6 +8,8 @@ from typing import Annotated
 from cyclopts import Parameter
 
 import hastcw
+from hastcw.errors import HastcwError
+from hastcw.progress import say
 
 
 def predict(
@@ -16,6 +18,8 @@ def predict(
     *images: Annotated[Path, Parameter(required=True)],
     confidence: float | None = None,
     least_cost: bool = False,
+    explain: Path | None = None,
+    concepts: list[str] | None = None,
     device: str | None = None,
     json: bool = False,
 ) -> None:
@@ -26,10 +30,22 @@ def predict(
         images: Image files, or folders that hold some.
         confidence: Stop at the deepest concept that is at least so probable, such as 0.9.
         least_cost: Choose the class with the least expected tree distance to the true one, not the likeliest.
+        explain: A folder in which to save, for each image, a picture of why it got its likeliest class.
+        concepts: Those that --explain draws heat maps of. By default, the path to the class.
         device: Such as cpu, cuda:1 or mps. By default, the best that there is.
         json: Print a JSON list, with an object for each image.
     """
-    predictions = hastcw.load(run, device=device).predict(images, confidence=confidence, least_cost=least_cost)
+    if concepts and not explain:
+        raise HastcwError("--concepts chooses the heat maps of --explain. Give --explain FOLDER too.")
+    if explain and explain.is_file():
+        raise HastcwError(f"{explain} is a file. --explain names the folder that the pictures are saved in.")
+    opened = hastcw.load(run, device=device)
+    predictions = opened.predict(images, confidence=confidence, least_cost=least_cost)
+    if explain:
+        from hastcw.explain.explanation import save_explanations
+
+        save_explanations(opened, [Path(prediction.image) for prediction in predictions], explain, concepts)
+        say(f"Saved a picture for each image in {explain}")
     if json:
         print(dumps([asdict(prediction) for prediction in predictions]))
     else:

@@ -1,0 +1,27 @@
+"""`hastcw report`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from cyclopts import Parameter
+
+import hastcw
+from hastcw.progress import say
+
+
+def report(
+    *runs: Annotated[Path, Parameter(required=True)], out: Path, images: Path | None = None, tables: Path | None = None
+) -> None:
+    """Write one HTML file that opens offline: is the model good, does it respect the ontology, and where does it not?
+
+    Args:
+        runs: Run folders. Several appear side by side.
+        out: The .html file to write.
+        images: The folder that the runs were trained on, if it has moved.
+        tables: A folder in which to save the report's tables as CSV too.
+    """
+    hastcw.report(runs, out, images=images, tables=tables)
+    say(
+        f"Saved the report in {out} ({out.stat().st_size / 1e6:.1f} MB)"
+        + (f", and its tables in {tables}" if tables else "")
+    )

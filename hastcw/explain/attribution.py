@@ -1,0 +1,102 @@
+"""One photo through the model: what each axis adds to the decision, and where in the photo each axis is on."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from hastcw.data.decoding import open_image
+from hastcw.explain.study import Study
+from hastcw.training.backbones.backbone import Backbone, token_map
+from hastcw.training.model import Frozen
+
+_PATH_MAPS = 3
+_PATCHES = 6
+
+
+@dataclass(frozen=True)
+class Attribution:
+    """For the deepest concept layer, of C channels."""
+
+    predicted: int
+    probability: float
+    z: np.ndarray
+    """(C,)"""
+    lead: float
+    """The predicted class's logit less the mean logit, since adding to all logits decides nothing."""
+    shares: np.ndarray
+    """(C,) Each channel's activation times the lead's gradient."""
+    exact: bool
+    """Whether the shares are exact, as under a head's linear classifier, or only first-order."""
+    maps: dict[int, np.ndarray]
+    """By concept, (h, w): the axis at each place, in the units of `z`."""
+
+
+def attribute(study: Study, photo: Path, concepts: Sequence[int] | None = None) -> Attribution:
+    """The maps are those of `concepts`, or else of the last concepts on the path to the predicted class."""
+    model = study.run.model
+    learner, preprocessing = model.learner, model.backbone.preprocessing
+    pixels = np.array(preprocessing.square(open_image(photo, preprocessing.short_side)))
+    image = preprocessing.normalise(pixels[None]).to(learner.temperature.device)
+
+    seen: list[Tensor] = []
+
+    def cut(_: nn.Module, __: object, output: Tensor) -> Tensor:
+        seen.append(output.detach().requires_grad_())
+        return seen[-1].clone()  # the next module may work in place
+
+    layer = learner.concept_layer([*learner.axes][-1])
+    with torch.enable_grad(), layer.register_forward_hook(cut):
+        (logits,), (z,), _ = model(image)
+        lead = logits.max() - logits.mean()
+        (slope,) = torch.autograd.grad(lead, seen[-1])
+    activation, slope = (t.detach().movedim(getattr(layer, "channel_dim", 1), 1)[0] for t in (seen[-1], slope))
+
+    predicted = study.position[study.tree.classes[int(logits.argmax())]]
+    path = [above for above in study.lineage(predicted) if above in study.column]
+    mapped = path[-_PATH_MAPS:] if concepts is None else concepts
+    columns = [study.column[concept] for concept in mapped]
+    if isinstance(model, Frozen):
+        maps = _through_head(model, image, columns)
+    else:
+        maps = list(learner.gain(_as_map(activation).movedim(0, -1)).detach().movedim(-1, 0)[columns])
+    return Attribution(
+        predicted=predicted,
+        probability=float(learner.probabilities(logits.detach()[None]).max()),
+        z=z.detach().cpu().numpy(),
+        lead=float(lead.detach()),
+        shares=(activation * slope).reshape(len(activation), -1).sum(1).cpu().numpy(),
+        exact=isinstance(model, Frozen),
+        maps={concept: found.cpu().numpy() for concept, found in zip(mapped, maps, strict=True)},
+    )
+
+
+def _as_map(activation: Tensor) -> Tensor:
+    """(C, h, w) from a map, from a transformer's tokens (C, T), or from a layer that has no places (C,)."""
+    return activation if activation.dim() == 3 else token_map(activation.reshape(len(activation), -1).T[None])[0]
+
+
+def _through_head(model: Frozen, image: Tensor, columns: list[int]) -> list[Tensor]:
+    """To first order, what each axis would be if the whole photo were like one place: a class activation map."""
+    with torch.no_grad():
+        features, places = model.backbone(image), model.backbone.feature_map(image)[0]
+        if len(places) != features.shape[1]:
+            places = _by_covering(model.backbone, image)
+    departures = places - places.mean((1, 2), keepdim=True)
+    with torch.enable_grad():
+        z = model.learner(features.requires_grad_()).z[0]
+        slopes = [torch.autograd.grad(z[column], features, retain_graph=True)[0][0] for column in columns]
+    return [
+        z[c].detach() + torch.einsum("c,chw->hw", slope, departures) for c, slope in zip(columns, slopes, strict=True)
+    ]
+
+
+def _by_covering(backbone: Backbone, image: Tensor) -> Tensor:
+    """A map of the features, for a backbone with more layers after its own last map: what covering each patch takes away."""
+    patch = torch.arange(image.shape[-1], device=image.device) * _PATCHES // image.shape[-1]
+    numbers = patch[:, None] * _PATCHES + patch
+    covered = torch.cat([backbone(image * (numbers != number)) for number in range(_PATCHES**2)])
+    return (_PATCHES**2 * (backbone(image) - covered)).T.unflatten(1, (_PATCHES, _PATCHES))

@@ -1,0 +1,57 @@
+"""Training curves."""
+
+from typing import Any
+
+import altair as alt
+
+from hastcw.explain.study import Source, Study
+from hastcw.explain.style import MUTED, PALETTE, TIP, WIDTH, Chart, chart_of, constants, finished, numbered_colours
+from hastcw.metrics.figures import FIGURES
+
+_FOLLOWED = "top1", "cpcc", "brother_cousin", "axis_auc"
+
+
+def training_curves(run: Source) -> Chart:
+    """Each loss, and the scores on the validation split, by epoch."""
+    record = Study.of(run).run.record
+    losses = [{f"{name} loss": value for name, value in epoch.losses.items()} for epoch in record.history]
+    scores = [
+        {FIGURES[key].title: value for key in _FOLLOWED if (value := epoch.validation.get(key)) is not None}
+        for epoch in record.history
+    ]
+    panels = [_panel(losses, "losses", "Training loss", record.kept_epoch)]
+    if any(scores):
+        panels.append(_panel(scores, "scores", "Validation score", record.kept_epoch))
+    note = "" if any(scores) else "There was no validation split, so the last epoch was kept."
+    return finished(alt.vconcat(*panels, spacing=24).resolve_scale(color="independent"), "Training", note)
+
+
+def _panel(epochs: list[dict[str, float]], key: str, title: str, kept: int) -> Chart:
+    names = list(dict.fromkeys(name for values in epochs for name in values))
+    rows: list[dict[str, Any]] = [
+        {
+            "epoch": epoch,
+            "line": names.index(name),
+            "value": round(value, 4),
+            "tip": f"{name}, epoch {epoch}: {value:.3f}",
+        }
+        for epoch, values in enumerate(epochs, 1)
+        for name, value in values.items()
+    ]
+    last = max(len(epochs), 2)
+    axis = alt.Axis(title="Epoch", format="d", tickCount=min(last - 1, 6), tickMinStep=1, grid=False)
+    across = alt.X("epoch:Q", axis=axis, scale=alt.Scale(domain=[1, last], nice=False))
+    lines = chart_of(rows).encode(
+        across,
+        alt.Y("value:Q", title=title, axis=alt.Axis(tickCount=4)),
+        numbered_colours("line", PALETTE[: len(names)], key),
+    )
+    return (
+        alt.layer(
+            chart_of([{"epoch": kept}]).mark_rule(color=MUTED, strokeDash=[3, 3]).encode(across),
+            lines.mark_line(strokeWidth=2),
+            lines.mark_circle(size=36, opacity=int(len(epochs) <= 20)).encode(TIP),
+        )
+        .add_params(*constants(**{key: names}))
+        .properties(width=WIDTH, height=150)
+    )

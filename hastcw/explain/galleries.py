@@ -1,0 +1,114 @@
+"""Figures made of photos: the top ones on each axis (the paper's Fig. 5), and the worst mistakes."""
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import altair as alt
+import numpy as np
+
+from hastcw.errors import HastcwError, listing
+from hastcw.explain.photos import LARGE, data_uri, square
+from hastcw.explain.study import Source, Study
+from hastcw.explain.style import INK, VERMILION, Chart, chart_of, expression, finished, in_pixels
+from hastcw.metrics.ancestry import path_length, severity
+
+TOP_PHOTOS = 5
+MISTAKES = 12
+_CONCEPTS = 6
+_SIDE, _GAP, _LINE = 120, 8, 14
+
+
+class Ranked(NamedTuple):
+    row: int
+    intruder: bool
+    """Whether the photo is from outside the concept."""
+
+
+def strongest(study: Study, concept: int, activations: np.ndarray) -> list[Ranked]:
+    """The photos that are highest on the concept's axis in one layer, or none if it has no axis there."""
+    axes = study.tree.axes
+    column = concept - (len(study.tree) - len(axes))
+    if not 0 <= column < activations.shape[1]:
+        return []
+    rows = np.argsort(-activations[:, column], kind="stable")[:TOP_PHOTOS].tolist()
+    return [Ranked(row, not study.relations.is_under(study.labels[row], concept)) for row in rows]
+
+
+def mistakes(study: Study) -> list[int]:
+    """The photos that were given a wrong class: the most severe first, and of those the farthest in the tree."""
+    wrong = np.flatnonzero(study.labels != study.predicted)
+    pair = study.labels[wrong], study.predicted[wrong], study.relations
+    return wrong[np.lexsort([-path_length(*pair), -severity(*pair)])].tolist()
+
+
+def varied_mistakes(study: Study) -> list[int]:
+    """The worst mistake of each class, so that one class cannot fill the gallery."""
+    worst: dict[int, int] = {}
+    for row in mistakes(study):
+        worst.setdefault(study.labels[row], row)
+    return list(worst.values())[:MISTAKES]
+
+
+def top_photos(
+    run: Source, concepts: Iterable[str] | None = None, *, layer: str | None = None, images: str | Path | None = None
+) -> Chart:
+    """The five test photos that are highest on each concept's axis. Intruders from outside it are framed.
+
+    Args:
+        run: A run, or its folder.
+        concepts: By default, the six nearest the top.
+        layer: One of the run's concept layers. By default, the deepest.
+        images: The folder that the run was trained on, if it has moved.
+    """
+    study = Study.of(run, images)
+    layers = study.run.activations
+    if layer is not None and layer not in layers:
+        raise HastcwError(f"{study.name} has no concept layer {layer!r}. It has {listing(layers)}.")
+    layer = layer or [*layers][-1]
+    chosen = study.axes[:_CONCEPTS].tolist() if concepts is None else study.find_axes(concepts)
+    step = _SIDE + 3 * _LINE + _GAP
+    tiles = [
+        _tile(study, row, place, line * step + _LINE + 4, [f"× {study.names[study.labels[row]]}"] * intruder, intruder)
+        for line, concept in enumerate(chosen)
+        for place, (row, intruder) in enumerate(strongest(study, concept, layers[layer]))
+    ]
+    if not tiles:
+        raise HastcwError(f"There is no concept with an axis in the layer {layer} to show.")
+    headings = chart_of({"x": 0, "y": line * step, "text": study.names[concept]} for line, concept in enumerate(chosen))
+    headings = headings.mark_text(align="left", baseline="top", fontSize=12, fontWeight="bold")
+    chart = _sheet(tiles, TOP_PHOTOS, len(chosen) * step) + headings.encode(**in_pixels(x="x", y="y"), text="text:N")
+    return finished(chart, "The top photos on each axis", f"Layer: {layer}", study.axes_note)
+
+
+def worst_mistakes(run: Source, *, images: str | Path | None = None) -> Chart:
+    """The test photos whose predicted class is farthest from the true one, at most one of each class."""
+    study = Study.of(run, images)
+    rows, across, step = varied_mistakes(study), 4, _SIDE + 3 * _LINE + 2 * _GAP
+    if not rows:
+        raise HastcwError("The model made no mistake on the test photos.")
+    tiles = []
+    for place, row in enumerate(rows):
+        lines = [study.names[study.labels[row]], "taken for", study.names[study.predicted[row]]]
+        tiles.append(_tile(study, row, place % across, place // across * step, lines, framed=False))
+    return finished(_sheet(tiles, across, -(-len(rows) // across) * step), "The worst mistakes")
+
+
+def _tile(study: Study, row: int, place: int, y: int, lines: list[str], framed: bool) -> dict[str, Any]:
+    try:
+        uri = data_uri(square(study.file(row), LARGE))
+    except HastcwError as fault:
+        raise HastcwError(f"{fault}\nIf the photos have moved, give their folder as `images=`.") from None
+    x = place * (_SIDE + _GAP)
+    return {"x": x, "y": y, "x2": x + _SIDE, "y2": y + _SIDE, "uri": uri, "lines": lines, "framed": framed}
+
+
+def _sheet(tiles: list[dict[str, Any]], across: int, height: int) -> Chart:
+    base, box = chart_of(tiles), in_pixels(x="x", y="y", x2="x2", y2="y2")
+    colour = expression(f"datum.framed ? '{VERMILION}' : '{INK}'")
+    caption = {"align": "left", "baseline": "top", "dy": 5, "limit": _SIDE, "lineHeight": _LINE, "color": colour}
+    return alt.layer(
+        base.mark_image(aspect=False, aria=False).encode(**box, url="uri:N"),
+        base.transform_filter("datum.framed").mark_rect(filled=False, stroke=VERMILION, strokeWidth=4).encode(**box),
+        base.mark_text(text=expression("datum.lines"), **caption).encode(**in_pixels(x="x", y="y2")),
+    ).properties(width=across * (_SIDE + _GAP) - _GAP, height=height)

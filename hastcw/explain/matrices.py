@@ -1,0 +1,109 @@
+"""Concepts against concepts, in tree order: confusions and axis correlations."""
+
+from collections import Counter
+from typing import Any
+
+import altair as alt
+import numpy as np
+
+from hastcw.errors import HastcwError
+from hastcw.explain.study import Source, Study
+from hastcw.explain.style import BLUE, GREY, TIP, VERMILION, Chart, chart_of, constants, finished
+
+MOST_ROWS = 120
+_MOST_LABELS = 20
+_SIDE = 420
+
+
+def confusions(run: Source) -> Chart:
+    """For each true class, the share of its photos that were given each class."""
+    study = Study.of(run)
+    concepts, group = study.groups(MOST_ROWS)
+    names = [study.names[concept] for concept in concepts]
+    totals = Counter(group[study.labels].tolist())
+    pairs = Counter(zip(group[study.labels].tolist(), group[study.predicted].tolist(), strict=True))
+    cells = [
+        {
+            "y": true,
+            "x": given,
+            "value": round(count / totals[true], 3),
+            "tip": f"{names[true]} {'is right' if true == given else f'is taken for {names[given]}'} "
+            f"in {count:,} of {totals[true]:,} photos",
+        }
+        for (true, given), count in pairs.most_common()
+        if min(true, given) >= 0
+    ]
+    commonest = next((f"The commonest mistake: {cell['tip']}." for cell in cells if cell["x"] != cell["y"]), "")
+    colour = alt.Color(
+        "value:Q",
+        scale=alt.Scale(type="sqrt", domain=[0, 1], range=["#ffffff", "#00497a"], interpolate="rgb"),
+        legend=alt.Legend(title="Share of the row's photos", format=".0%", values=[0, 0.25, 1], gradientLength=150),
+    )
+    chart = _matrix(study, concepts, chart_of(cells), colour, ("Predicted", "True"))
+    return finished(chart, "Confusions", study.groups_note(concepts, group), commonest)
+
+
+def axis_correlations(run: Source) -> Chart:
+    """The correlation of each pair of concept axes over the test photos."""
+    study = Study.of(run)
+    varying = study.axes[np.ptp(study.z[:, : len(study.axes)], axis=0) > 0].tolist()
+    if len(varying) < 2:
+        raise HastcwError("Correlations need two concept axes that vary, and this run has fewer.")
+    concepts = study.depth_first(varying[:MOST_ROWS])
+    values = np.corrcoef(study.z[:, [study.column[concept] for concept in concepts]].T).round(2).tolist()
+    cells = (
+        chart_of({"y": y, "value": row, "x": list(range(len(row)))} for y, row in enumerate(values))
+        .transform_flatten(["x", "value"])
+        .transform_calculate(tip="names[datum.y] + ' and ' + names[datum.x] + ': ' + format(datum.value, '.2f')")
+    )
+    colour = alt.Color(
+        "value:Q",
+        scale=alt.Scale(domain=[-1, 0, 1], range=[VERMILION, "#ffffff", BLUE], interpolate="rgb"),
+        legend=alt.Legend(title="Correlation", values=[-1, 0, 1], gradientLength=150),
+    )
+    chart = _matrix(study, concepts, cells, colour, (None, None))
+    chart = chart.add_params(*constants(names=[study.names[concept] for concept in concepts]))
+    note = f"The {len(concepts)} of {len(varying):,} axes that are nearest the top." * (len(concepts) < len(varying))
+    return finished(chart, "Correlations between the concept axes", note)
+
+
+def _matrix(study: Study, concepts: list[int], cells: Chart, colour: Any, titles: tuple[str | None, ...]) -> Chart:
+    """The cells, with a frame around each subtree. Where the rows are too many to name, their branches are named."""
+    size = len(concepts)
+    blocks = {
+        concept: np.searchsorted(study.rank[concepts], study.spans[concept]).tolist()
+        for concept in study.with_ancestors(concepts)
+    }
+    middles = {concept: row + 0.5 for row, concept in enumerate(concepts)}
+    if size > _MOST_LABELS:
+        branches = [concept for concept in study.groups(_MOST_LABELS)[0] if concept in blocks]
+        middles = _spaced({concept: sum(blocks[concept]) / 2 for concept in branches}, size / _MOST_LABELS)
+    ticks = list(middles.values())
+    axis = {"values": ticks, "labelExpr": "labels[indexof(ticks, datum.value)]", "labelLimit": 110, "grid": False}
+    axis |= {"domain": False, "labelOverlap": False, "labelFlush": False}
+    slant = {"labelAngle": -90, "labelBaseline": "middle"} if len(ticks) > 6 else {"labelAngle": -35}
+    places = (
+        alt.X("x:Q", title=titles[0], scale=alt.Scale(domain=[0, size], nice=False), axis=alt.Axis(**axis, **slant)),
+        alt.Y("y:Q", title=titles[1], scale=alt.Scale(domain=[size, 0], nice=False), axis=alt.Axis(**axis)),
+        alt.X2(field="x2"),
+        alt.Y2(field="y2"),
+    )
+    squares = sorted({(0, size), *((start, stop) for start, stop in blocks.values() if stop - start > 1)})
+    frames = chart_of({"x": start, "y": start, "x2": stop, "y2": stop} for start, stop in squares)
+    return (
+        alt.layer(
+            cells.transform_calculate(x2="datum.x + 1", y2="datum.y + 1").mark_rect().encode(*places, colour, TIP),
+            frames.mark_rect(filled=False, stroke=GREY, strokeWidth=1).encode(*places),
+        )
+        .add_params(*constants(ticks=ticks, labels=[study.names[concept] for concept in middles]))
+        .properties(width=_SIDE, height=_SIDE)
+    )
+
+
+def _spaced(middles: dict[int, float], gap: float) -> dict[int, float]:
+    """Without the labels that would touch the one before."""
+    kept: dict[int, float] = {}
+    for concept, middle in sorted(middles.items(), key=lambda item: item[1]):
+        if middle - max(kept.values(), default=-gap) >= gap:
+            kept[concept] = middle
+    return kept

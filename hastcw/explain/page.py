@@ -1,0 +1,174 @@
+"""The report: one HTML file that holds its own scripts, data and photos."""
+
+import base64
+from collections.abc import Iterable
+from functools import cache
+from importlib.metadata import version
+from importlib.resources import files
+from pathlib import Path
+from typing import Any
+
+import altair as alt
+import numpy as np
+import vl_convert
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from hastcw.atomic import replacing
+from hastcw.errors import HastcwError, refuse, warn
+from hastcw.explain import tables as csv_tables
+from hastcw.explain import verdict
+from hastcw.explain.photos import GLIMPSE, Album
+from hastcw.explain.sections import Gallery, Sections, concept_choices
+from hastcw.explain.study import MOST_DOTS, Source, Study, legible, studies_of
+from hastcw.metrics.scores import TOLERATED_SHORTFALL
+from hastcw.metrics.tables import csv_text
+from hastcw.progress import track
+
+_ACTIVATION_BYTES = 5_000_000
+"""The page holds a byte for each dot on each axis, so that any two axes can be drawn. Many axes mean fewer dots."""
+_FEWEST_DOTS = 500
+
+
+def report(
+    runs: Source | Iterable[Source],
+    out: str | Path,
+    *,
+    images: str | Path | None = None,
+    tables: str | Path | None = None,
+) -> None:
+    """Write the report of one run, or of several side by side, as one HTML file that opens offline.
+
+    Args:
+        runs: Runs, or their folders.
+        out: The .html file to write.
+        images: The folder that the runs were trained on, if it has moved.
+        tables: A folder in which to save the tables as CSV too.
+    """
+    out = Path(out)
+    _check_places(out, images, tables)
+    studies = studies_of(runs, images)
+    if images is not None:
+        _check_photos_are_in(Path(images), studies)
+    out.parent.mkdir(parents=True, exist_ok=True)
+    text = _page(studies)
+    with replacing(out) as scratch:
+        scratch.write_text(text, encoding="utf-8", errors="replace")
+    if tables is not None:
+        csv_tables.save_tables(studies, tables)
+
+
+def _check_places(out: Path, images: str | Path | None, tables: str | Path | None) -> None:
+    faults = {
+        f"--out {out} must name an .html file": out.suffix.lower() not in (".html", ".htm") or out.is_dir(),
+        f"--images {images} is not a folder": images is not None and not Path(images).is_dir(),
+        f"--tables {tables} is a file, and must name a folder": tables is not None and Path(tables).is_file(),
+    }
+    refuse("The report cannot be written", [fault for fault, found in faults.items() if found])
+
+
+def _check_photos_are_in(images: Path, studies: list[Study]) -> None:
+    if not any((images / study.relative(row)).is_file() for study in studies for row in range(len(study.paths))):
+        raise HastcwError(
+            f"{images} holds none of the test photos, such as {studies[0].relative(0)}.\n"
+            f"Give --images the folder that was {studies[0].run.record.images} when the run was trained."
+        )
+
+
+def _page(studies: list[Study]) -> str:
+    axes = sum(len(study.axes) for study in studies)
+    for study in studies:
+        study.most_dots = int(np.clip(_ACTIVATION_BYTES // max(axes, 1), _FEWEST_DOTS, MOST_DOTS))
+    album, charts = Album(), list[dict[str, Any]]()
+    runs = [Sections(study, album, charts) for study in track(studies, "Scoring and drawing")]
+    gallery = Gallery(studies, album)
+    data = {
+        "runs": [_run_data(study, album) for study in studies],
+        "charts": charts,
+        "tables": {name: csv_text(csv_tables.table(name, studies)) for name in csv_tables.TABLES},
+        "photos": album.develop(),
+    }
+    missing = [note for study in studies if (note := _missing_note(study, album))]
+    for note in missing:
+        warn(note)
+
+    environment = Environment(
+        loader=PackageLoader("hastcw.explain", "assets"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
+    environment.filters |= {
+        "count_of": _count_of,
+        "figure": _figure,
+        "complaint": verdict.complaint,
+        "legible": legible,
+    }
+    assets = files("hastcw.explain") / "assets"
+    return environment.get_template("report.html").render(
+        runs=runs,
+        gallery=gallery,
+        choices=concept_choices(studies),
+        warnings=missing + _unlike_notes(studies),
+        steps=verdict.STEPS,
+        tolerated=TOLERATED_SHORTFALL,
+        version=version("hastcw"),
+        data=data,
+        vega=_vega(),
+        style=(assets / "report.css").read_text(encoding="utf-8"),
+        script=(assets / "report.js").read_text(encoding="utf-8"),
+    )
+
+
+def _run_data(study: Study, album: Album) -> dict[str, Any]:
+    """What the page's script needs to light a subtree, to draw any plane, and to show the photo behind a dot."""
+    activations = np.rint(255 * study.scaled(study.z[study.dots])).astype(np.uint8)
+    return {
+        "ids": study.tree.ids,
+        "names": study.names,
+        "spans": study.spans.tolist(),
+        "axes": study.axes.tolist(),
+        "activations": base64.b64encode(activations.T.tobytes()).decode(),
+        "dots": {
+            row: [album.add(study.file(row), GLIMPSE), int(study.predicted[row]), legible(study.paths[row].name)]
+            for row in study.dots.tolist()
+        },
+    }
+
+
+def _missing_note(study: Study, album: Album) -> str:
+    """Only the photos that the page shows were opened, but all were looked for."""
+    now = [study.file(row) for row in range(len(study.paths))]
+    lost = [path for path in now if path in album.unreadable or not path.is_file()]
+    if not lost:
+        return ""
+    return legible(
+        f"{len(lost):,} of the {len(now):,} test photos of {study.name} are missing or cannot be read, such as "
+        f"{lost[0]}. The scores do not need them. If the folder {study.run.record.images} has moved, write the report "
+        "again with --images NEW_FOLDER."
+    )
+
+
+def _unlike_notes(studies: list[Study]) -> list[str]:
+    trees = {frozenset((concept.id, concept.parent) for concept in study.tree) for study in studies}
+    photos = {frozenset(path.parts[-2:] for path in study.paths) for study in studies}
+    return [
+        f"These runs have different {things}, so their scores are not like for like."
+        for things, kinds in [("trees", trees), ("test photos", photos)]
+        if len(kinds) > 1
+    ]
+
+
+def _count_of(number: int, one: str, many: str = "") -> str:
+    return f"{number:,} {one if number == 1 else many or one + 's'}"
+
+
+def _figure(value: float | None, digits: int = 2) -> str:
+    return "–" if value is None else f"{value:z.{digits}f}".replace("-", "−")
+
+
+@cache
+def _vega() -> str:
+    """Vega, and the Vega-Lite that Altair writes for, as one script."""
+    return vl_convert.javascript_bundle(vl_version=".".join(alt.VEGALITE_VERSION.split(".")[:2]))

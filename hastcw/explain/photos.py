@@ -1,0 +1,68 @@
+"""Photos as small `data:` URIs, cropped as the model saw them."""
+
+import base64
+import io
+from pathlib import Path
+
+from PIL import Image
+
+from hastcw.data.decoding import open_image
+from hastcw.errors import HastcwError
+from hastcw.progress import track
+
+GLIMPSE, TILE, LARGE = 88, 144, 288
+"""Sides in pixels: of a photo behind a dot, in a gallery, and under a heat map."""
+
+_ALBUM_BYTES = 14_000_000
+_BYTES_A_PIXEL = 0.33
+
+
+def square(path: Path, side: int) -> Image.Image:
+    """The centre crop, with no more pixels than the photo has."""
+    from hastcw.data.transforms import Preprocessing
+
+    image = open_image(path, Preprocessing(image_size=side).short_side)
+    return Preprocessing(image_size=min(side, *image.size)).square(image)
+
+
+def data_uri(image: Image.Image, kind: str = "jpeg", quality: int = 85) -> str:
+    encoded = io.BytesIO()
+    image.save(encoded, kind, quality=quality)
+    return f"data:image/{kind};base64,{base64.b64encode(encoded.getvalue()).decode()}"
+
+
+class Album:
+    """The photos of one page. Each is stored once, at the largest size asked for, and all fit in a fixed budget."""
+
+    def __init__(self) -> None:
+        self._numbers: dict[Path, int] = {}
+        self._sides: dict[Path, int] = {}
+        self.unreadable: set[Path] = set()
+
+    def add(self, path: Path, side: int) -> int:
+        """The number by which the page asks for the photo."""
+        self._sides[path] = max(side, self._sides.get(path, 0))
+        return self._numbers.setdefault(path, len(self._numbers))
+
+    def develop(self) -> list[str | int | None]:
+        """By number: the URI, or the number of an earlier photo that looks the same, or None if it cannot be read."""
+        rate = min(_BYTES_A_PIXEL, _ALBUM_BYTES / sum(side**2 for side in self._sides.values()))
+        photos: list[str | int | None] = []
+        first: dict[str, int] = {}
+        for number, (path, side) in enumerate(track(self._sides.items(), "Photos")):
+            try:
+                uri = _within(square(path, side), rate * side**2)
+            except HastcwError:
+                self.unreadable.add(path)
+                photos.append(None)
+            else:
+                photos.append(first.get(uri, uri))
+                first.setdefault(uri, number)
+        return photos
+
+
+def _within(image: Image.Image, allowance: float) -> str:
+    side = image.width
+    while len(uri := data_uri(image.resize((side, side)), "webp", quality=55)) > allowance and side > 16:
+        side = int(side * min(0.92, (allowance / len(uri)) ** 0.5))
+    return uri

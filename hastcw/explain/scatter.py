@@ -1,0 +1,145 @@
+"""Figures with a dot for each photo: the map (the paper's Fig. 4) and the plane of two axes (Fig. 6)."""
+
+import warnings
+from typing import Any
+
+import altair as alt
+import numpy as np
+
+from hastcw.errors import HastcwError
+from hastcw.explain.study import Source, Study
+from hastcw.explain.style import (
+    BLUE,
+    GREY,
+    ORANGE,
+    PALETTE,
+    TIP,
+    WIDTH,
+    Chart,
+    chart_of,
+    constants,
+    expression,
+    finished,
+    numbered_colours,
+)
+
+FEWEST_FOR_UMAP = 50
+_NEIGHBOURS = 30
+
+
+def latent_map(run: Source, concept: str | None = None) -> Chart:
+    """The UMAP map of the test photos, coloured by branch. Given a concept, only its subtree is lit."""
+    study = Study.of(run)
+    lit = [0, len(study.tree)] if concept is None else study.spans[study.find(concept)].tolist()
+    branches, branch = study.groups(len(PALETTE))
+    names, colours = [study.names[concept] for concept in branches], list(PALETTE[: len(branches)])
+    if (branch[study.labels] < 0).any():
+        names, colours = [*names, "Other branches"], [*colours, GREY]
+    rows = [
+        dot | {"branch": int(branch[study.labels[dot["row"]]] % len(names))}
+        for dot in _dots(study, _flattened(study.z[study.dots]))
+    ]
+    base = chart_of(rows).encode(
+        alt.X("x:Q", axis=None, scale=alt.Scale(domain=[-0.03, 1.03], nice=False)),
+        alt.Y("y:Q", axis=None, scale=alt.Scale(domain=[-0.03, 1.03], nice=False)),
+        tooltip=TIP,
+    )
+    size = _dot_size(study)
+    dimmed = base.transform_filter(f"!{_inside('lit')}").mark_circle(size=size, color="#dde1e6", opacity=0.6)
+    bright = base.transform_filter(_inside("lit")).mark_circle(size=size, opacity=0.8)
+    chart = alt.layer(
+        dimmed, bright.encode(numbered_colours("branch", colours, "branches", 3 if len(names) < 4 else 2))
+    )
+    few = "Too few photos for UMAP: these are the first two principal components." * (len(rows) < FEWEST_FOR_UMAP)
+    chart = chart.add_params(*constants(lit=lit, branches=names)).properties(width=WIDTH, height=WIDTH * 4 // 5)
+    return finished(chart, "Map of the latent space", study.dots_note, few)
+
+
+def concept_plane(run: Source, across: str | None = None, up: str | None = None) -> Chart:
+    """The test photos by their activations on two concepts' axes. By default, those of two brothers."""
+    study = Study.of(run)
+    default = two_brothers(study)
+    pair = [usual if name is None else study.find_axis(name) for name, usual in zip((across, up), default, strict=True)]
+    places = study.scaled(study.z[study.dots])[:, [study.column[concept] for concept in pair]]
+    # Where one concept lies below the other, its photos are in both, and take the narrower one's colour.
+    up_is_narrower = "spans[1][1] - spans[1][0] < spans[0][1] - spans[0][0]"
+    first, second = _inside("spans[0]"), _inside("spans[1]")
+    unit = alt.Scale(domain=[0, 1], padding=6)
+    axis = alt.Axis(title=None, tickCount=5)
+    dots = (
+        alt.Chart()
+        .transform_calculate(side=f"{second} && (!{first} || {up_is_narrower}) ? 1 : {first} ? 0 : 2")
+        .mark_circle(size=_dot_size(study), opacity=expression("datum.side == 2 ? 0.4 : 0.85"))
+        .encode(
+            alt.X("x:Q", scale=unit, axis=axis),
+            alt.Y("y:Q", scale=unit, axis=axis),
+            numbered_colours("side", [BLUE, ORANGE, GREY], "[pair[0], pair[1], 'Other photos']", columns=1, offset=30),
+            alt.Order("side:Q", sort="descending"),
+            tooltip=TIP,
+        )
+    )
+    # An axis's own title cannot follow a parameter.
+    titles = [
+        chart_of([{}]).mark_text(
+            text=expression(f"pair[{side}]"), x=expression(x), y=expression(y), angle=angle, limit=300, fontSize=12
+        )
+        for side, (x, y, angle) in enumerate([("width / 2", "height + 30", 0), ("-36", "height / 2", 270)])
+    ]
+    chart = (
+        alt.layer(dots, *titles, data={"name": "dots", "values": _dots(study, places)})
+        .add_params(*constants(pair=[study.names[concept] for concept in pair], spans=study.spans[pair].tolist()))
+        .properties(width=WIDTH, height=WIDTH * 7 // 10)
+    )
+    return finished(chart, "The plane of two concepts", study.dots_note, study.axes_note)
+
+
+def two_brothers(study: Study) -> list[int]:
+    """The first pair of brothers with axes and photos, below the top level if there is one there."""
+    axes = study.axes.tolist()
+    if len(axes) < 2:
+        raise HastcwError("A plane needs two concept axes, and this run has fewer.")
+    present = [concept for concept in axes if study.counts[concept]]
+    pairs = [list(pair) for pair in zip(present, present[1:], strict=False) if study.relations.are_brothers(*pair)]
+    lower = [pair for pair in pairs if study.relations.depth[pair[0]] > study.relations.depth[axes[0]]]
+    return (lower or pairs or [axes[:2]])[0]
+
+
+def _dots(study: Study, places: np.ndarray) -> list[dict[str, Any]]:
+    labels = study.labels[study.dots].tolist()
+    return [
+        {"x": round(x, 3), "y": round(y, 3), "row": row, "rank": int(study.rank[label]), "tip": study.names[label]}
+        for (x, y), row, label in zip(places.tolist(), study.dots.tolist(), labels, strict=True)
+    ]
+
+
+def _dot_size(study: Study) -> int:
+    return int(np.clip(1000 / np.sqrt(len(study.dots)), 20, 90))
+
+
+def _inside(span: str) -> str:
+    return f"({span}[0] <= datum.rank && datum.rank < {span}[1])"
+
+
+def _flattened(z: np.ndarray) -> np.ndarray:
+    """(photos, 2) Places from 0 to 1."""
+    if len(z) < FEWEST_FOR_UMAP or not np.ptp(z, axis=0).any():
+        directions, lengths, _ = np.linalg.svd(z - z.mean(0), full_matrices=False)
+        places = np.pad(directions * lengths, [(0, 0), (0, 2)])[:, :2]
+    else:
+        places = _umap(z)
+    return 0.5 + (places - (places.min(0) + places.max(0)) / 2) / (np.ptp(places, axis=0).max() or 1)
+
+
+def _umap(z: np.ndarray) -> np.ndarray:
+    from sklearn.neighbors import NearestNeighbors
+    from umap import UMAP
+
+    # Exact neighbours of so few points take less time than UMAP's own search takes to compile.
+    distances, neighbours = NearestNeighbors(n_neighbors=_NEIGHBOURS).fit(z).kneighbors(z)
+    settings = {"n_neighbors": _NEIGHBOURS, "min_dist": 0.6, "init": "pca", "random_state": 0, "n_jobs": 1}
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "precomputed_knn")  # that new points cannot be added later
+        warnings.filterwarnings("ignore", "compatibility_layout")  # a setting that older versions refuse
+        return UMAP(
+            precomputed_knn=(neighbours, distances), force_approximation_algorithm=True, **settings
+        ).fit_transform(z)

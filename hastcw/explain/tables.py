@@ -1,0 +1,63 @@
+"""The report's tables, as rows for CSV files."""
+
+from collections.abc import Iterable
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from hastcw.explain.galleries import mistakes
+from hastcw.explain.study import Source, Study, legible, studies_of
+from hastcw.metrics.ancestry import severity
+from hastcw.metrics.tables import write_csv
+
+Rows = list[dict[str, Any]]
+
+
+def save_tables(runs: Source | Iterable[Source], folder: str | Path) -> None:
+    """Write scores.csv, concepts.csv, violations.csv and mistakes.csv. Each begins with a column for the run."""
+    studies = studies_of(runs)
+    for name in TABLES:
+        write_csv(Path(folder) / f"{name}.csv", table(name, studies))
+
+
+def table(name: str, studies: list[Study]) -> Rows:
+    return [{"run": study.name} | row for study in studies for row in TABLES[name](study)]
+
+
+def _scores(study: Study) -> Rows:
+    scores = study.scores
+    return [
+        {
+            "key": figure.key,
+            "title": figure.title,
+            "value": scores[figure.key],
+            "low": scores.get(f"{figure.key}_low"),
+            "high": scores.get(f"{figure.key}_high"),
+            "chance": scores.chance(figure.key),
+            "better": figure.better,
+            "meaning": figure.meaning,
+            "note": scores.reasons.get(figure.key) or scores.notes.get(figure.key),
+        }
+        for figure in scores.figures
+    ]
+
+
+def _mistakes(study: Study) -> Rows:
+    severities = severity(study.labels, study.predicted, study.relations)
+    return [
+        {
+            "photo": legible(study.relative(row).as_posix()),
+            "true": study.names[study.labels[row]],
+            "predicted": study.names[study.predicted[row]],
+            "severity": int(severities[row]),
+        }
+        for row in mistakes(study)
+    ]
+
+
+TABLES = {
+    "scores": _scores,
+    "concepts": lambda study: [asdict(row) for row in study.scores.concepts],
+    "violations": lambda study: [asdict(row) for row in study.scores.violations],
+    "mistakes": _mistakes,
+}

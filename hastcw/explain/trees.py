@@ -1,0 +1,134 @@
+"""Numbers drawn on the ontology: each concept's scores, and one photo's activations (the paper's Fig. 7)."""
+
+from pathlib import Path
+
+import altair as alt
+import numpy as np
+
+from hastcw.errors import HastcwError
+from hastcw.explain.outline import outline, outline_rows
+from hastcw.explain.study import Source, Study
+from hastcw.explain.style import (
+    BLUE,
+    FAINT,
+    GREY,
+    MUTED,
+    TIP,
+    WIDTH,
+    Chart,
+    chart_of,
+    expression,
+    finished,
+    in_pixels,
+)
+from hastcw.explain.verdict import CONCEPT_FIGURES, shortfall
+from hastcw.graph.relations import TOP
+from hastcw.metrics.scores import TOLERATED_SHORTFALL
+
+MOST_ROWS = 120
+BAR_ROW = 20
+_SCORE_ROW = 15
+_HEADINGS = {"accuracy": "Accu-|racy", "axis_auc": "Axis|AUC", "cpcc": "CPCC", "brother_cousin": "Bro. <|cousin"}
+_RIVALS = 2
+
+
+def score_tree(run: Source) -> Chart:
+    """The ontology with each concept's scores. Those that need attention are orange."""
+    study = Study.of(run)
+    concepts = study.featured(MOST_ROWS)
+    rows = outline_rows(study, concepts, _SCORE_ROW)
+    scores = {study.position[row.id]: row for row in study.scores.concepts}
+    cells = [
+        {
+            "y": row["y"],
+            "column": column,
+            "text": f"{value:.2f}",
+            "shortfall": round(shortfall(key, value), 3),
+            "tip": f"{row['tip']}: {title} {value:.2f}",
+        }
+        for concept, row in zip(concepts, rows, strict=True)
+        for column, (key, title) in enumerate(CONCEPT_FIGURES.items())
+        if (value := getattr(scores[concept], key)) is not None
+    ]
+    cell = "(width < 420 ? 34 : 48)"
+    room = f"(width - {len(CONCEPT_FIGURES)} * {cell})"
+    middle = {"x": f"{room} + (datum.column + 0.5) * {cell}"}
+    placed = chart_of(cells).transform_calculate(**middle).encode(**in_pixels(x="x", y="y"), tooltip=TIP)
+    fill = alt.Scale(
+        type="threshold", domain=[TOLERATED_SHORTFALL + 1e-4, 0.5], range=["#e3eff7", "#fbe0b0", "#f0a23a"]
+    )
+    headings = chart_of(
+        {"column": column, "y": -5 - 11 * line, "text": text}
+        for column, key in enumerate(CONCEPT_FIGURES)
+        for line, text in enumerate(reversed(_HEADINGS[key].split("|")))
+    )
+    chart = alt.layer(
+        chart_of(rows[::2]).mark_rule(color="#f6f7f9", strokeWidth=_SCORE_ROW).encode(**in_pixels(y="y")),
+        outline(rows, room),
+        placed.mark_rect(width=expression(f"{cell} - 2"), height=_SCORE_ROW - 2, cornerRadius=2).encode(
+            alt.Fill("shortfall:Q", scale=fill, legend=None)
+        ),
+        placed.mark_text(fontSize=10).encode(text="text:N"),
+        headings.transform_calculate(**middle)
+        .mark_text(fontSize=10, baseline="bottom", color=MUTED)
+        .encode(**in_pixels(x="x", y="y"), text="text:N"),
+    )
+    note = f"{len(concepts)} of {len(scores):,} concepts: the weakest, and those nearest the top."
+    chart = chart.properties(width=WIDTH, height=len(rows) * _SCORE_ROW)
+    return finished(chart, "Each concept's scores", note * (len(concepts) < len(scores)))
+
+
+def activation_tree(run: Source, photo: int | str | Path) -> Chart:
+    """One photo's activations on the tree, from 0 to 1. The photo is any image file, or a row of `run.latents`."""
+    study = Study.of(run)
+    if isinstance(photo, str | Path):
+        from hastcw.explain.attribution import attribute
+
+        seen = attribute(study, Path(photo))
+        bars = activation_bars(study, seen.z, seen.predicted)
+    elif 0 <= photo < len(study.z):
+        bars = activation_bars(study, study.z[photo], study.predicted[photo], study.labels[photo])
+    else:
+        raise HastcwError(f"There is no test photo {photo}. Give a row from 0 to {len(study.z) - 1}, or an image file.")
+    return finished(bars, "Activations on the tree", study.axes_note)
+
+
+def activation_bars(
+    study: Study, z: np.ndarray, predicted: int, true: int | None = None, width: str = "width"
+) -> Chart:
+    """The paths to the predicted and the true class, the most active brothers along them, and the most active of all."""
+    if not study.column:
+        raise HastcwError("This run has no concept axis, since one concept covers every photo.")
+    activation = dict(zip(study.column, study.scaled(z).tolist(), strict=True))
+
+    def strongest(concepts: list[int]) -> list[int]:
+        return sorted(activation.keys() & concepts, key=activation.__getitem__, reverse=True)[: 1 + _RIVALS]
+
+    path = study.lineage(predicted)
+    rivals = [rival for parent in [TOP, *path] for rival in strongest(study.children(parent))]
+    concepts = study.with_ancestors(
+        [predicted, predicted if true is None else true, *rivals, *strongest([*activation])]
+    )
+    rows = outline_rows(study, concepts, BAR_ROW, bold=path)
+    bars = [
+        {"y": row["y"], "value": round(activation[concept], 3), "bold": row["bold"]}
+        for concept, row in zip(concepts, rows, strict=True)
+        if concept in activation
+    ]
+    room = label_room(width)
+    placed = chart_of(bars).transform_calculate(
+        x=room, full=f"{width} - 32", end=f"{room} + datum.value * ({width} - 32 - {room})", right=width
+    )
+    return alt.layer(
+        outline(rows, f"({room} - 4)"),
+        placed.mark_rule(strokeWidth=10, color=FAINT).encode(**in_pixels(x="x", x2="full", y="y")),
+        placed.mark_rule(strokeWidth=10, color=expression(f"datum.bold ? '{BLUE}' : '{GREY}'")).encode(
+            **in_pixels(x="x", x2="end", y="y")
+        ),
+        placed.mark_text(align="right").encode(alt.Text("value:Q", format=".2f"), **in_pixels(x="right", y="y")),
+    ).properties(width=WIDTH, height=len(rows) * BAR_ROW)
+
+
+def label_room(width: str) -> str:
+    """An expression for the pixels that names take, left of their bars."""
+    return f"min(0.66 * {width}, 260)"
