@@ -21,3 +21,26 @@ def _private_cache(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("HASTCW_CACHE", str(tmp_path_factory.mktemp("cache")))
         yield
+
+
+@pytest.fixture(scope="session")
+def colour_images(tmp_path_factory):
+    from tests.runs import write_images
+
+    return write_images(tmp_path_factory.mktemp("colours"))
+
+
+@pytest.fixture(scope="session")
+def head_run(colour_images, tmp_path_factory):
+    """A finished run on a frozen backbone. Tests that change it work on a copy."""
+    from tests.runs import train
+
+    return train(colour_images, tmp_path_factory.mktemp("runs") / "head")
+
+
+@pytest.fixture(scope="session")
+def inside_run(colour_images, tmp_path_factory):
+    """A finished run with two concept layers inside the network."""
+    from tests.runs import INSIDE, train
+
+    return train(colour_images, tmp_path_factory.mktemp("runs") / "inside", INSIDE)

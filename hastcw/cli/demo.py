@@ -13,7 +13,7 @@ def demo(*, out: Path = Path("runs/demo"), overwrite: bool = False) -> None:
         out: The folder to save the run and its pictures in.
         overwrite: Replace the run in --out.
     """
-    from hastcw.cli.score_printing import print_scores
+    from hastcw.cli.score_table import print_scores
     from hastcw.graph.drawing import draw
     from hastcw.training.demo import train_demo
 

@@ -7,6 +7,8 @@ from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
+from hastcw.printable import printable
+
 HEADINGS = {
     "accuracy": "Acc.",
     "top1": "Top-1",
@@ -22,7 +24,7 @@ HEADINGS = {
 
 def text(words: str, style: str = "") -> Text:
     """Names come from users' files, so neither rich's markup nor the terminal's escape codes may act."""
-    return Text("".join(letter if letter.isprintable() else " " for letter in words), style)
+    return Text(printable(words), style)
 
 
 def indented(words: str, style: str = "") -> Padding:

@@ -1,12 +1,12 @@
 """A tree as text for a terminal, of a readable length however large the tree is."""
 
-import re
 from collections import Counter
 from collections.abc import Sequence
 
 from hastcw.errors import listing
 from hastcw.graph.names import fold
 from hastcw.graph.tree import Concept, ConceptTree
+from hastcw.printable import printable
 
 WHOLE = 200
 """A tree of up to this many concepts is drawn whole."""
@@ -14,8 +14,6 @@ MOST_LINES = 60
 MOST_BROTHERS = 12
 MOST_LEVELS = 25
 MOST_LISTED = 20
-
-_CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
 
 
 def draw(tree: ConceptTree, depth: int | None = None) -> str:
@@ -116,5 +114,4 @@ def _outline(tree: ConceptTree, below: Counter[str | None]) -> dict[str | None, 
 
 
 def _printable(lines: Sequence[str]) -> str:
-    """A name must not move the cursor, start a line or turn the text round."""
-    return "\n".join(_CONTROLS.sub(" ", line) for line in lines)
+    return "\n".join(map(printable, lines))

@@ -49,9 +49,11 @@ class Checkpoint:
         """Put both back as they were, and give the weights of the best epoch so far."""
         objective.load_state_dict(self._part("objective"))
         moments: dict[int, dict[str, Any]] = defaultdict(dict)
+        parameters = [parameter for group in optimizer.param_groups for parameter in group["params"]]
         for key, value in self._part("optimizer").items():
             index, name = key.split(".")
-            moments[int(index)][name] = value
+            # A fused optimiser takes it on trust that a moment lies in memory as its parameter does.
+            moments[int(index)][name] = torch.empty_like(parameters[int(index)]).copy_(value) if value.dim() else value
         optimizer.load_state_dict(optimizer.state_dict() | {"state": moments})
         return self._part("best")
 

@@ -2,15 +2,14 @@
 
 import difflib
 import math
-import tomllib
+import reprlib
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-import yaml
 from pydantic import BaseModel, ConfigDict, Field, PositiveFloat, PositiveInt, ValidationError, field_validator
 
-from hastcw.errors import HastcwError, refuse
+from hastcw.errors import refuse
 from hastcw.training.methods import METHODS, MethodName
 
 Share = Annotated[float, Field(ge=0, le=1)]
@@ -104,18 +103,6 @@ class Config(BaseModel):
 
 def _fault(name: str, value: Any, message: str) -> str:
     if name in Config.model_fields:
-        return f"{name} = {value!r}: {message[0].lower()}{message[1:]}"
+        return f"{name} = {reprlib.repr(value)}: {message[0].lower()}{message[1:]}"
     near = difflib.get_close_matches(name, Config.model_fields, n=1)
     return f"there is no setting {name!r}" + (f"; did you mean {near[0]!r}?" if near else "")
-
-
-def read_settings(path: Path) -> dict[str, Any]:
-    """The settings in a TOML, YAML or JSON file. `image-size` and `Image_Size` both mean `image_size`."""
-    try:
-        text = path.read_text(encoding="utf-8-sig")
-        settings = tomllib.loads(text) if path.suffix.lower() == ".toml" else yaml.safe_load(text) or {}
-    except (UnicodeDecodeError, tomllib.TOMLDecodeError, yaml.YAMLError) as fault:
-        raise HastcwError(f"{path} cannot be read as UTF-8 settings: {fault}") from None
-    if not isinstance(settings, dict):
-        raise HastcwError(f"{path} should hold one setting a line, such as `epochs: 20` (in TOML, `epochs = 20`).")
-    return {str(name).lower().replace("-", "_"): value for name, value in settings.items()}

@@ -11,10 +11,9 @@ import torch
 from torch import Tensor
 
 from hastcw.data.features import cached_features
-from hastcw.data.image_set import LabelledImages
 from hastcw.data.loading import image_batches
 from hastcw.data.transforms import Crop
-from hastcw.graph.tree import ConceptTree
+from hastcw.graph.relations import TOP
 from hastcw.training.backbones import Backbone
 from hastcw.training.config import Config
 from hastcw.training.processes import own_share
@@ -26,15 +25,16 @@ def even_batches(indices: np.ndarray, size: int) -> list[np.ndarray]:
 
 
 class Feed(ABC):
-    """Images with their labels' tree positions, for a backbone on its device."""
+    """Images with their labels' tree positions, if they have any, for a backbone on its device."""
 
     batch_size: int
     """Of a pass without gradients."""
     sample_size: int
     """How many images give statistics that are good enough, in a time that is short enough, during training."""
 
-    def __init__(self, paths: Sequence[Path], labels: Tensor, backbone: Backbone) -> None:
-        self.paths, self.labels, self.preprocessing = paths, labels, backbone.preprocessing
+    def __init__(self, paths: Sequence[Path], backbone: Backbone, labels: Tensor | None = None) -> None:
+        self.paths, self.preprocessing = paths, backbone.preprocessing
+        self.labels = torch.full((len(paths),), TOP) if labels is None else labels
         self.device = next(backbone.parameters()).device
 
     def __len__(self) -> int:
@@ -76,8 +76,10 @@ class FeatureFeed(Feed):
 
     batch_size, sample_size = 1024, 8192
 
-    def __init__(self, paths: Sequence[Path], labels: Tensor, backbone: Backbone, *, mirrored: bool = False) -> None:
-        super().__init__(paths, labels, backbone)
+    def __init__(
+        self, paths: Sequence[Path], backbone: Backbone, labels: Tensor | None = None, *, mirrored: bool = False
+    ) -> None:
+        super().__init__(paths, backbone, labels)
         fingerprint = backbone.fingerprint
         self.views = [
             cached_features(
@@ -100,8 +102,10 @@ class PixelFeed(Feed):
 
     batch_size, sample_size = 64, 512
 
-    def __init__(self, paths: Sequence[Path], labels: Tensor, backbone: Backbone, *, crop: Crop = "centre") -> None:
-        super().__init__(paths, labels, backbone)
+    def __init__(
+        self, paths: Sequence[Path], backbone: Backbone, labels: Tensor | None = None, *, crop: Crop = "centre"
+    ) -> None:
+        super().__init__(paths, backbone, labels)
         self.crop: Crop = crop
 
     def inputs(self, batches: Sequence[np.ndarray], seed: int | None) -> Iterator[Tensor]:
@@ -110,10 +114,9 @@ class PixelFeed(Feed):
 
 
 def feed_for(
-    images: LabelledImages, tree: ConceptTree, backbone: Backbone, config: Config, *, varied: bool = False
+    paths: Sequence[Path], backbone: Backbone, config: Config, labels: Tensor | None = None, *, varied: bool = False
 ) -> Feed:
     """The kind of feed that the run's learner takes. Only the training split needs to be `varied`."""
-    labels = tree.index([tree.labels[label] for label in images.labels])
     if config.layers:
-        return PixelFeed(images.paths, labels, backbone, crop=config.crop)
-    return FeatureFeed(images.paths, labels, backbone, mirrored=varied and config.mirror)
+        return PixelFeed(paths, backbone, labels, crop=config.crop)
+    return FeatureFeed(paths, backbone, labels, mirrored=varied and config.mirror)

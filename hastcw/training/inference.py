@@ -1,6 +1,6 @@
 """Running a trained learner over a split."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 import torch
@@ -30,7 +30,9 @@ def infer(learner: Learner, batches: Iterable[tuple[Tensor, Tensor]]) -> Outputs
     return Outputs(logits, z, dict(zip(learner.axes, layers, strict=True)))
 
 
-def embed(learner: Learner, feed: Feed, tree: ConceptTree) -> tuple[Latents, dict[str, np.ndarray]]:
+def embed(
+    learner: Learner, feed: Feed, tree: ConceptTree, labels: Sequence[str]
+) -> tuple[Latents, dict[str, np.ndarray]]:
     """The images' latents, and the concept axes' activations (images, axes) in each of the shallower layers."""
     outputs = infer(learner, track(feed.over(), f"Latents of {len(feed):,} images"))
     with learner.without_axes():
@@ -39,7 +41,7 @@ def embed(learner: Learner, feed: Feed, tree: ConceptTree) -> tuple[Latents, dic
     *shallower, deepest = learner.axes
     latents = Latents(
         z=outputs.z.numpy(),
-        labels=np.array(tree.ids)[feed.labels.numpy()],
+        labels=np.array(labels),
         predicted=classes[outputs.logits.argmax(1).numpy()],
         paths=np.array([str(path.absolute()) for path in feed.paths]),
         axes=np.array(learner.axes[deepest], dtype=str),

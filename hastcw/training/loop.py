@@ -3,12 +3,10 @@
 import math
 import time
 from collections.abc import Iterator
-from contextlib import closing
 from pathlib import Path
 
 import numpy as np
 import torch
-import torch.nn.functional as F
 from torch import Tensor, nn
 
 from hastcw.errors import HastcwError, listing
@@ -30,6 +28,7 @@ from hastcw.training.model import Learner
 from hastcw.training.objective import Objective
 from hastcw.training.optimizer import make_optimizer, set_learning_rate
 from hastcw.training.processes import rank, seeded
+from hastcw.training.temperature import best_temperature
 
 _CHECK_EVERY = 50
 """Batches between looks at the losses, since each look makes a GPU wait."""
@@ -64,10 +63,9 @@ class Trainer:
         objective: nn.Module = self.objective
         if is_shared():
             objective = nn.parallel.DistributedDataParallel(objective, find_unused_parameters=bool(self.config.layers))
-        done = len(self.progress.history)
-        with closing(track(self._steps(objective, checkpoint_path), "Training", self.steps - done * self.batches)) as s:
-            for _ in s:
-                pass
+        left = self.steps - len(self.progress.history) * self.batches
+        for _ in track(self._steps(objective, checkpoint_path), "Training", left):
+            pass
         if self._best:
             self.learner.load_state_dict(self._best)
         everything = self.train.over(np.random.default_rng(self.config.seed).permutation(len(self.train)))
@@ -147,7 +145,8 @@ class Trainer:
         if not self.val:
             return {}
         logits, z, _ = infer(self.learner, self.val.over())
-        labels, predicted = np.array(self.tree.ids)[self.val.labels], np.array(self.tree.classes)[logits.argmax(1)]
+        labels = [self.tree.ids[at] for at in self.val.labels.tolist()]
+        predicted = [self.tree.classes[column] for column in logits.argmax(1).tolist()]
         return dict(core_scores(z, labels, self.tree, predicted=predicted, axes=[*self.learner.axes.values()][-1]))
 
     def _end_epoch(self, epoch: Epoch) -> None:
@@ -164,8 +163,3 @@ class Trainer:
                 f"epoch {len(history):>{len(str(epochs))}}/{epochs}"
                 + "".join(f"  {k} {v:.3f}" for k, v in figures.items())
             )
-
-
-def best_temperature(logits: Tensor, columns: Tensor) -> float:
-    """The T from 1/4 to 4 for which softmax(logits / T) gives the true classes the least cross-entropy."""
-    return min(np.geomspace(0.25, 4, 81).tolist(), key=lambda t: float(F.cross_entropy(logits / t, columns)))

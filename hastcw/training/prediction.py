@@ -12,6 +12,7 @@ from hastcw.errors import HastcwError, refuse
 from hastcw.graph.relations import TOP
 from hastcw.graph.tree import ConceptTree
 from hastcw.metrics import decisions
+from hastcw.printable import printable
 from hastcw.progress import track
 from hastcw.readers.folders import find_images
 from hastcw.training.feeds import PixelFeed
@@ -28,6 +29,9 @@ class Step:
     name: str
     probability: float
 
+    def __str__(self) -> str:
+        return f"{printable(self.name)} {self.probability:.2f}"
+
 
 @dataclass(frozen=True)
 class Prediction:
@@ -41,10 +45,9 @@ class Prediction:
     """The likeliest classes, each with the probability of that class alone."""
 
     def __str__(self) -> str:
-        path = [f"{step.name} {step.probability:.2f}" for step in self.path]
-        if self.predicted != self.candidates[0].id:
-            path.append(f"({', '.join(f'{c.name} {c.probability:.2f}' for c in self.candidates)})")
-        return " > ".join(path[: len(self.path)] or ["unsure"]) + "".join(f"  {p}" for p in path[len(self.path) :])
+        """The path, and the candidates too if it does not end in the first of them."""
+        path = " > ".join(map(str, self.path)) or "unsure"
+        return path if self.predicted == self.candidates[0].id else f"{path}  ({', '.join(map(str, self.candidates))})"
 
 
 def predict(
@@ -56,7 +59,7 @@ def predict(
     if not files:
         raise HastcwError("There is no image to predict. Give image files, or folders that hold some.")
     refuse("Some images cannot be read", image_digests(files)[1])
-    batches = PixelFeed(files, torch.zeros(len(files)), model.backbone).over()
+    batches = PixelFeed(files, model.backbone).over()
     with torch.no_grad():
         logits = [model(inputs).logits for inputs, _ in (track(batches, "Predicting") if len(batches) > 1 else batches)]
     probabilities = model.learner.probabilities(torch.cat(logits).cpu().double()).numpy()

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -71,31 +71,40 @@ class Run:
         return self.latents.score(self.tree)
 
     def embed(self, images: str | Path, *, skip_unreadable: bool = False) -> Latents:
-        """The latents of every image in a folder of class folders, or in a CSV. Classes are named as in training."""
+        """The latents of every image in a folder or a CSV.
+
+        Classes are named as in training, and those that the run skipped are left out. A new class keeps its own name.
+        """
         from hastcw.data.image_set import read_all_images, readable
         from hastcw.training.feeds import feed_for
         from hastcw.training.inference import embed
 
         found = read_all_images(Path(images), self.record.nesting)
-        classes = dict.fromkeys(found.labels)
+        ids = self._concepts_of(dict.fromkeys(found.labels))
+        if not ids:
+            raise HastcwError(f"{images} holds only classes that the run skipped.")
+        kept = readable(found.only(ids), skip_unreadable)
+        feed = feed_for(kept.paths, self.model.backbone, self.config)
+        return embed(self.model.learner, feed, self.tree, [ids[label] for label in kept.labels])[0]
+
+    def _concepts_of(self, classes: Collection[str]) -> dict[str, str]:
         if skipped := [label for label in classes if label in self.record.skipped]:
-            warn(f"{len(skipped)} classes are left out, because the run skipped them: {listing(skipped)}.")
-        if unknown := [label for label in classes if label not in self.tree.labels and label not in skipped]:
-            raise HastcwError(
-                f"{images} holds classes that the run does not know: {listing(unknown)}.\n"
-                f"It knows {listing(self.tree.labels)}. For images without labels, use `hastcw predict`."
-            )
-        if len(skipped) == len(classes):
-            raise HastcwError(f"{images} holds no image of a class that the run was trained on.")
-        kept = readable(found.only(self.tree.labels), skip_unreadable)
-        return embed(self.model.learner, feed_for(kept, self.tree, self.model.backbone, self.config), self.tree)[0]
+            warn(f"These classes are left out, because the run skipped them: {listing(skipped)}.")
+        found = {
+            label: [self.tree.labels[label]] if label in self.tree.labels else self.tree.meanings(label)
+            for label in classes
+            if label not in skipped
+        }
+        if new := [repr(label) for label, ids in found.items() if len(ids) != 1]:
+            warn(f"The run's tree has no single concept for these classes, so they keep their names: {listing(new)}.")
+        return {label: ids[0] if len(ids) == 1 else label for label, ids in found.items()}
 
     def predict(self, images: Images, *, confidence: float | None = None, least_cost: bool = False) -> list[Prediction]:
         """For each image file, or each image under a folder, the path from the top to the likeliest class.
 
         Args:
             confidence: Stop at the deepest concept that is at least so probable.
-            least_cost: Choose the class with the least expected path length to the true one.
+            least_cost: Choose the class with the least expected mistake severity.
         """
         from hastcw.training.prediction import predict
 

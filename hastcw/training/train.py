@@ -11,7 +11,7 @@ import numpy as np
 import torch
 from safetensors.torch import save
 
-from hastcw.data.image_set import ImageSet, check_images, read_image_set
+from hastcw.data.image_set import ImageSet, LabelledImages, check_images, read_image_set
 from hastcw.errors import HastcwError, listing, refuse
 from hastcw.graph.tree import ConceptTree
 from hastcw.nn.convert import check_layers
@@ -20,13 +20,14 @@ from hastcw.readers.sources import tree_for_classes
 from hastcw.training import folder
 from hastcw.training.backbones import Backbone, load_backbone
 from hastcw.training.checkpoint import Checkpoint, Progress, storable
-from hastcw.training.config import Config, read_settings
+from hastcw.training.config import Config
 from hastcw.training.feeds import Feed, feed_for
 from hastcw.training.inference import embed
 from hastcw.training.loop import Trainer
 from hastcw.training.model import ConceptModel, FineTuned, Frozen
 from hastcw.training.processes import choose_device, joined, process_count, rank, seeded, wait_for_all
 from hastcw.training.run import Run, load
+from hastcw.training.settings_file import read_settings
 
 
 def train(
@@ -94,9 +95,9 @@ def train(
         out.mkdir(parents=True, exist_ok=True)
         _announce(image_set, tree, progress, device)
 
-        training = feed_for(image_set.train, tree, backbone, progress.config, varied=True)
-        val = feed_for(image_set.val, tree, backbone, progress.config) if image_set.val else None
-        test = feed_for(image_set.test, tree, backbone, progress.config)
+        training = _feed(image_set.train, tree, backbone, progress.config, varied=True)
+        val = _feed(image_set.val, tree, backbone, progress.config) if image_set.val else None
+        test = _feed(image_set.test, tree, backbone, progress.config)
         with seeded(device, asked.seed, 1):
             model = _new_model(backbone, tree, progress.config, training).to(device)
         trainer = Trainer(model.learner, tree, training, val, progress)
@@ -104,7 +105,7 @@ def train(
             trainer.resume(checkpoint)
         trainer.fit(out / folder.CHECKPOINT)
 
-        latents, shallower = embed(model.learner, test, tree)
+        latents, shallower = embed(model.learner, test, tree, [tree.ids[at] for at in test.labels.tolist()])
         record = folder.Record(
             version=version("hastcw"),
             config=progress.config,
@@ -178,6 +179,13 @@ def _announce(image_set: ImageSet, tree: ConceptTree, progress: Progress, device
     say(f"Method {config.method} {place} {config.backbone}, for {config.epochs} epochs on {device.type}{processes}")
     if progress.history:
         say(f"Resuming after epoch {len(progress.history)}")
+
+
+def _feed(
+    split: LabelledImages, tree: ConceptTree, backbone: Backbone, config: Config, *, varied: bool = False
+) -> Feed:
+    labels = tree.index([tree.labels[label] for label in split.labels])
+    return feed_for(split.paths, backbone, config, labels, varied=varied)
 
 
 def _new_model(backbone: Backbone, tree: ConceptTree, config: Config, training: Feed) -> ConceptModel:

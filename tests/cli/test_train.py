@@ -1,0 +1,59 @@
+"""The commands around a run, as a user types them."""
+
+import json
+import shutil
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+import hastcw
+from hastcw.cli.app import main
+
+
+def command(capsys, *arguments):
+    main([str(argument) for argument in arguments])
+    return capsys.readouterr().out
+
+
+def test_train_embed_score_and_predict_agree(colour_images, tmp_path, capsys):
+    (tmp_path / "tree.yaml").write_text("Apple: [fuji, melrose]\nOther: [anjou, bosc, snake_weed, parkinsonia]")
+    (tmp_path / "settings.toml").write_text("epochs = 9\ndimensions = 12\nimage-size = 16")
+    run, latents = tmp_path / "run", tmp_path / "latents.npz"
+    flags = ["--tree", tmp_path / "tree.yaml", "--config", tmp_path / "settings.toml", "--backbone", "small-cnn"]
+    assert command(capsys, "train", colour_images, "--out", run, *flags, "--epochs", 3, "--method", "paper") == ""
+    config = hastcw.load(run).config
+    assert (config.epochs, config.dimensions, config.method) == (3, 12, "paper")
+
+    command(capsys, "embed", run, colour_images / "test", "--out", latents)
+    own = json.loads(command(capsys, "score", run, "--json"))
+    assert json.loads(command(capsys, "score", latents, "--tree", run / "tree.json", "--json")) == pytest.approx(own)
+    with np.load(latents) as saved:
+        predictions = json.loads(command(capsys, "predict", run, *saved["paths"][:2], "--json"))
+        assert [prediction["predicted"] for prediction in predictions] == list(saved["predicted"][:2])
+
+
+def test_embed_does_not_write_over_the_runs_own_latents(head_run, colour_images, tmp_path, capsys):
+    run = shutil.copytree(head_run.folder, tmp_path / "run")
+    with pytest.raises(SystemExit, match="1"):
+        command(capsys, "embed", run, colour_images, "--out", run / "latents.npz")
+    assert "is part of the run" in capsys.readouterr().err
+
+
+def test_missing_settings_file_is_an_error(colour_images, tmp_path, capsys):
+    with pytest.raises(SystemExit, match="1"):
+        command(capsys, "train", colour_images, "--out", tmp_path / "run", "--config", tmp_path / "absent.toml")
+    assert "absent.toml" in capsys.readouterr().err
+
+
+def test_help_imports_no_torch():
+    program = "import sys; from hastcw.cli.app import main; main(['--help']); assert 'torch' not in sys.modules"
+    assert "train" in subprocess.run([sys.executable, "-c", program], check=True, capture_output=True, text=True).stdout
+
+
+def test_demo_learns_the_garments_and_their_axes(tmp_path, capsys):
+    assert "Sneaker" in command(capsys, "demo", "--out", tmp_path)
+    scores = hastcw.load(tmp_path).score()
+    assert scores["top1"] >= 0.70
+    assert scores["axis_auc"] >= 0.90

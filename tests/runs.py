@@ -1,0 +1,35 @@
+"""A tiny image set that a tiny network can learn in a second, for tests that need a real run."""
+
+import numpy as np
+from PIL import Image
+
+import hastcw
+
+COLOURS = {
+    "Fruit/Apple/Fuji": (220, 40, 40),
+    "Fruit/Apple/Melrose": (220, 140, 40),
+    "Fruit/Pear/Anjou": (140, 220, 40),
+    "Fruit/Pear/Bosc": (140, 100, 100),
+    "Weed/Snake Weed": (40, 40, 220),
+    "Weed/Parkinsonia": (40, 160, 220),
+}
+SIZES = {"train": 12, "val": 3, "test": 5}
+_SMALL = {"backbone": "small-cnn", "image_size": 16, "batch_size": 24, "learning_rate": 0.01}
+HEAD = _SMALL | {"epochs": 12, "dimensions": 16}
+INSIDE = _SMALL | {"epochs": 6, "layers": ["bn3", "bn2"]}
+
+
+def write_images(folder, colours=COLOURS, sizes=SIZES):
+    """Each class is a colour under noise."""
+    random = np.random.default_rng(0)
+    for split, count in sizes.items():
+        for path, colour in colours.items():
+            (folder / split / path).mkdir(parents=True)
+            for number in range(count):
+                pixels = random.normal(colour, 25, (18, 18, 3)).clip(0, 255).astype(np.uint8)
+                Image.fromarray(pixels).save(folder / split / path / f"{number}.png")
+    return folder
+
+
+def train(images, out, mode=HEAD, tree=None, **settings):
+    return hastcw.train(images, tree, out=out, device="cpu", **mode | settings)

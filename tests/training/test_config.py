@@ -1,0 +1,59 @@
+import pytest
+
+from hastcw import HastcwError
+from hastcw.training.config import Config
+from hastcw.training.settings_file import read_settings
+
+
+def test_every_wrong_setting_is_named_at_once():
+    with pytest.raises(HastcwError, match=r"(?s)method = 'best'.*epochs = 0.*'epoks'; did you mean 'epochs'"):
+        Config.of({"method": "best", "epochs": 0, "epoks": 3})
+
+
+def test_paper_inside_the_network_takes_a_cayley_step_every_30_batches_throughout():
+    config = Config.of({"method": "Paper", "layers": "layer4.1.bn1"}).settle(images=2640, axes=96)
+    assert (config.solver, config.align_every, config.align_until, config.sampler) == ("cayley", 30, 1, "tree")
+
+
+def test_head_is_widened_for_many_concepts_and_trained_longer_on_few_images():
+    config = Config.of({}).settle(images=100, axes=700)
+    assert config.dimensions > 700
+    assert config.epochs == 300
+
+
+def test_given_settings_are_never_changed():
+    given = {"epochs": 60, "dimensions": 256, "batch_size": 512, "solver": "procrustes", "method": "paper"}
+    for layers in [], ["bn1"]:
+        assert (
+            Config.of(given | {"layers": layers}).settle(images=100, axes=700).model_dump(include=set(given)) == given
+        )
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("a.toml", "image-size = 64\nlearning_rate = 1e-3"),
+        ("a.TOML", "\ufeff# mine\r\n\r\nImage_Size = 64\r\nlearning_rate = 1e-3\r\n"),
+        ("a.yaml", "image size: 64\nlearning-rate: 1e-3"),
+        ("a.json", '{\n\t"image_size": 64,\n\t"learning_rate": 1e-3\n}'),
+    ],
+)
+def test_settings_files_read_as_people_save_them(tmp_path, name, text):
+    (tmp_path / name).write_bytes(text.encode())
+    assert Config.of(read_settings(tmp_path / name)) == Config(image_size=64, learning_rate=0.001)
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "cause"),
+    [
+        ("a.toml", "epochs: 3", "line 1"),
+        ("a.yaml", "epochs = 3", "one setting a line"),
+        ("a.yaml", "epochs: 3\nEpochs: 4", "'epochs' twice"),
+        ("a.yaml", "epochs: 3\nepochs: 4", "'epochs' twice"),
+        ("a.json", '{"epochs": 3, "epochs": 4}', "'epochs' twice"),
+    ],
+)
+def test_unclear_settings_file_is_refused_with_the_cause(tmp_path, name, text, cause):
+    (tmp_path / name).write_text(text)
+    with pytest.raises(HastcwError, match=cause):
+        read_settings(tmp_path / name)
