@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 from hastcw.errors import refuse
 from hastcw.nn.converted import ConvertedLayer, concept_layers, named_layers
-from hastcw.nn.whitening import ConceptWhitening
+from hastcw.nn.whitening import ConceptWhitening, Record
 
 
 def pool(activation: Tensor) -> Tensor:
@@ -36,20 +36,16 @@ def record(model: nn.Module, layers: Sequence[str] | None = None) -> Iterator[di
     seen: dict[str, Tensor] = {}
 
     def keep(name: str, module: nn.Module, _: object, output: Tensor) -> None:
-        channel_dim = module.channel_dim if isinstance(module, ConceptWhitening) else 1
-        # A copy, because the next module may work in place.
-        seen[name] = output.movedim(channel_dim, 1).clone()
+        if module is modules[name]:  # a copy of the model has a copy of this hook
+            seen[name] = output.clone()  # the next module may work in place
 
-    with ExitStack() as hooks:
+    with ExitStack() as stack:
         for name in names:
             module = modules[name]
-            source = module.whitening if isinstance(module, ConvertedLayer) else module
-            hooks.enter_context(source.register_forward_hook(partial(keep, name)))
+            layer = module.whitening if isinstance(module, ConvertedLayer) else module
+            if isinstance(layer, ConceptWhitening):
+                layer.records.append(Record(seen, name, copied=layer is module))
+                stack.callback(layer.records.pop)
+            else:
+                stack.enter_context(module.register_forward_hook(partial(keep, name)))
         yield seen
-
-
-def concept_activations(model: nn.Module, inputs: Tensor, layers: Sequence[str] | None = None) -> dict[str, Tensor]:
-    """Run the model, and give each concept layer's pooled activations (N, C). Column i belongs to `tree.axes[i]`."""
-    with record(model, layers) as seen:
-        model(inputs)
-    return {name: pool(activation) for name, activation in seen.items()}

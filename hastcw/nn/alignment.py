@@ -11,7 +11,8 @@ from hastcw.graph.tree import ConceptTree
 from hastcw.nn.activation import record
 from hastcw.nn.calibration import measure_statistics
 from hastcw.nn.converted import concept_layers, named_layers
-from hastcw.nn.distributed import agreed, totals
+from hastcw.nn.distributed import agreed, agreed_order, totals
+from hastcw.nn.labels import check_positions
 from hastcw.nn.passes import evaluating, feed, repeatable
 from hastcw.nn.rotation import cayley_step, procrustes
 from hastcw.nn.targets import alignment_targets, axis_positions, concept_means, own_targets, wide_targets
@@ -86,6 +87,7 @@ class Aligner:
         """Add a batch that `record` saw to the sums for the next `update`, which saves a pass."""
         for name, activation in seen.items():
             if name in self._layers:
+                check_positions(labels, len(self.tree), len(activation))
                 sums = self._sums_of(name)
                 means = activation.detach().to(sums.dtype).unsqueeze(2).flatten(2).mean(2)
                 sums.index_add_(0, labels.to(sums.device), torch.cat([means, torch.ones_like(means[:, :1])], dim=1))
@@ -104,10 +106,12 @@ class Aligner:
         """Observe these batches alone, and give the names in the order that the layers ran."""
         self._sums.clear()
         with record(self.model, names) as seen:
-            for inputs, labels in batches:
-                feed(self.model, inputs)
-                self.observe(seen, labels)
-        return list(seen) or names
+            for batch in batches:
+                if not isinstance(batch, Sequence) or len(batch) < 2:
+                    raise HastcwError("Alignment takes a list or a DataLoader of batches, each (inputs, labels).")
+                feed(self.model, batch)
+                self.observe(seen, batch[1])
+        return agreed_order(list(seen) or names)
 
     def _turn(self, name: str) -> None:
         layer = self._layers[name]

@@ -8,6 +8,7 @@ from torch import Tensor, nn
 from torch.nn.modules.batchnorm import _BatchNorm
 
 from hastcw.nn.converted import concept_layers
+from hastcw.nn.distributed import agreed_order
 from hastcw.nn.passes import Batch, Moments, evaluating, feed, repeatable
 from hastcw.nn.whitening import ConceptWhitening
 
@@ -36,7 +37,9 @@ def recalibrate(model: nn.Module, batches: Iterable[Batch], *, batch_norm: bool 
 
 def measure_statistics(model: nn.Module, layers: Sequence[nn.Module], batches: Iterable[Batch]) -> None:
     """One pass of a model in evaluation mode, after which the layers hold the statistics of their inputs."""
-    moments = {layer: Moments(diagonal=isinstance(layer, _BatchNorm)) for layer in layers}
+    moments = {
+        layer: Moments(layer.get_buffer("running_mean"), diagonal=isinstance(layer, _BatchNorm)) for layer in layers
+    }
 
     def add(layer: nn.Module, inputs: tuple[Tensor, ...]) -> None:
         if isinstance(layer, ConceptWhitening):
@@ -66,10 +69,10 @@ def _keeps_statistics(module: nn.Module) -> bool:
 
 def _in_running_order(model: nn.Module, layers: list[nn.Module], batches: Iterable[Batch]) -> list[nn.Module]:
     """The layers that run in evaluation, in the order that they do."""
-    ran: list[nn.Module] = []
+    ran: list[int] = []
     with ExitStack() as hooks:
         for layer in layers:
-            hooks.enter_context(layer.register_forward_pre_hook(lambda module, _: ran.append(module)))
+            hooks.enter_context(layer.register_forward_pre_hook(lambda module, _: ran.append(layers.index(module))))
         for batch in islice(batches, 1):
             feed(model, batch)
-    return list(dict.fromkeys(ran)) or layers
+    return [layers[index] for index in agreed_order(list(dict.fromkeys(ran)))] or layers

@@ -14,12 +14,10 @@ from torch.nn.modules.batchnorm import _BatchNorm
 from hastcw.errors import HastcwError, listing, refuse
 from hastcw.graph.tree import ConceptTree
 from hastcw.nn.converted import ConvertedLayer
-from hastcw.nn.passes import Batch, Moments, evaluating, feed
+from hastcw.nn.passes import NO_BATCHES, Batch, Moments, evaluating, feed
 from hastcw.nn.whitening import ConceptWhitening
 
 Model = TypeVar("Model", bound=nn.Module)
-
-_REFUSAL = "These layers cannot be converted"
 
 
 def convert(
@@ -30,15 +28,20 @@ def convert(
     A BatchNorm is replaced, and any other module gets the layer after it. `batches` are read once, for the statistics.
     To load saved weights, convert with one batch of any values and then call `load_state_dict`.
     """
-    check_layers(model, layers)
+    if isinstance(batches, Tensor):
+        raise HastcwError("batches is a single tensor. Give a list of them, such as [inputs], or a DataLoader.")
+    faults = _naming_faults(model, layers)
     model = copy.deepcopy(model)
-    sites = {name: _Site(model.get_submodule(name)) for name in layers}
+    sites = {name: _Site(model.get_submodule(name)) for name in layers if name not in faults}
     with evaluating(model), ExitStack() as hooks:
         for site in sites.values():
             hooks.enter_context(site.watch())
-        for batch in batches:
+        for batch in batches if sites else ():
             feed(model, batch)
-            refuse(_REFUSAL, [f"{name} {fault}" for name, site in sites.items() if (fault := site.end_batch())])
+            faults |= {name: fault for name, site in sites.items() if (fault := site.end_batch())}
+            if faults:
+                break
+    _refuse(model, faults)
     # Inner modules first, while their names still lead to them.
     for name in sorted(sites, key=len, reverse=True):
         model.set_submodule(name, sites[name].converted(tree, shrinkage))
@@ -53,26 +56,36 @@ def candidate_layers(model: nn.Module) -> list[str]:
 
 def check_layers(model: nn.Module, layers: Sequence[str]) -> None:
     """Refuse, all at once, the names that can be seen to be wrong without running the model."""
+    _refuse(model, _naming_faults(model, layers))
+
+
+def _naming_faults(model: nn.Module, layers: Sequence[str]) -> dict[str, str]:
+    candidates = candidate_layers(model)
     if isinstance(layers, str) or not layers:
-        raise HastcwError(f"layers must be a list of one name or more, such as {candidate_layers(model)[-1:]}.")
+        raise HastcwError(f"layers must be a list of one name or more, such as {candidates[-1:]}.")
     modules = {name: module for name, module in model.named_modules(remove_duplicate=False) if name}
     uses = Counter(modules.values())
-    candidates = candidate_layers(model)
-    faults = []
+    faults = {}
     for name, times in Counter(layers).items():
         module = modules.get(name)
         if module is None:
             near = difflib.get_close_matches(name, candidates) or difflib.get_close_matches(name, modules)
-            faults.append(f"{name} is not in the model." + (f" Did you mean {listing(near)}?" if near else ""))
+            faults[name] = "is not in the model." + (f" Did you mean {listing(near)}?" if near else "")
         elif times > 1:
-            faults.append(f"{name} is named {times} times.")
+            faults[name] = f"is named {times} times."
         elif isinstance(module, ConvertedLayer | ConceptWhitening):
-            faults.append(f"{name} is a concept layer already.")
+            faults[name] = "is a concept layer already."
         elif type(module).forward is nn.Module.forward:
-            faults.append(f"{name} only holds other modules. Name one of those.")
+            faults[name] = "only holds other modules. Name one of those."
         elif uses[module] > 1:
-            faults.append(f"{name} is shared between {uses[module]} places in the model.")
-    refuse(_REFUSAL, faults, f"Candidates, deepest first: {listing(candidates[::-1])}." if candidates else "")
+            faults[name] = f"is shared between {uses[module]} places in the model."
+    return faults
+
+
+def _refuse(model: nn.Module, faults: dict[str, str]) -> None:
+    candidates = candidate_layers(model)[::-1]
+    remedy = f"Candidates, deepest first: {listing(candidates)}." if candidates else ""
+    refuse("These layers cannot be converted", [f"{name} {fault}" for name, fault in faults.items()], remedy)
 
 
 class _Site:
@@ -80,7 +93,7 @@ class _Site:
 
     def __init__(self, module: nn.Module) -> None:
         self.module = module
-        self.moments = Moments()
+        self.moments: Moments | None = None
         self.channel_dim = 1
         self._seen: list[object] = []
         # timm's BatchNormAct2d also holds a dropout and the activation. What other subclasses add is unknown.
@@ -104,11 +117,14 @@ class _Site:
         if not isinstance(seen[0], Tensor) or seen[0].dim() < 2 or not seen[0].is_floating_point():
             return "does not give one float tensor with a batch and a channel dimension."
         self.channel_dim = 1 if self.replaces else _channel_dim(self.module, seen[0].shape)
+        self.moments = self.moments or Moments(seen[0].new_empty(seen[0].shape[self.channel_dim]))
         self.moments.add(seen[0], self.channel_dim)
         return None
 
     @torch.no_grad()
     def converted(self, tree: ConceptTree | None, shrinkage: float) -> ConvertedLayer:
+        if self.moments is None:
+            raise HastcwError(NO_BATCHES)
         mean, covariance = self.moments.result()
         whitening = ConceptWhitening(len(mean), tree, shrinkage=shrinkage, channel_dim=self.channel_dim).to(mean)
         whitening.set_statistics(mean, covariance)

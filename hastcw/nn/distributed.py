@@ -2,11 +2,13 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, TypeVar
 
 import torch
 import torch.distributed as dist
 from torch import Tensor
+
+T = TypeVar("T")
 
 _alone = False
 
@@ -42,6 +44,14 @@ def agreed(tensor: Tensor) -> Tensor:
         tensor = tensor.contiguous()
         dist.broadcast(tensor, src=0)
     return tensor
+
+
+def agreed_order(order: list[T]) -> list[T]:
+    """The first process's list of names or numbers, for an order that a process with no batches cannot know."""
+    box = [order]
+    if is_shared():
+        dist.broadcast_object_list(box, src=0)
+    return box[0]
 
 
 def gather(tensor: Tensor) -> Tensor:

@@ -12,11 +12,14 @@ from hastcw.errors import HastcwError
 from hastcw.nn.converted import unwrapped
 from hastcw.nn.distributed import totals
 from hastcw.nn.precision import no_autocast, widened
+from hastcw.nn.products import outer_sum
 
 T = TypeVar("T")
 
 Batch = Tensor | Sequence[Tensor]
 """The inputs, alone or first in a tuple, as a DataLoader gives them."""
+
+NO_BATCHES = "There are no batches to take statistics from. Is it a generator that was used up?"
 
 
 @contextmanager
@@ -34,7 +37,11 @@ def evaluating(model: nn.Module) -> Iterator[None]:
 
 def feed(model: nn.Module, batch: Batch) -> None:
     """Run the model on its own device, for the sake of its hooks."""
-    inputs = batch if isinstance(batch, Tensor) else batch[0]
+    inputs = batch[0] if isinstance(batch, Sequence) else batch
+    if not isinstance(inputs, Tensor):
+        raise HastcwError(
+            f"A batch must be a tensor, or a tuple that starts with one, but got {type(inputs).__name__}."
+        )
     device = next(chain(model.parameters(), model.buffers()), inputs).device
     # Unwrapped, since a compiled graph ignores new hooks, and processes may have different numbers of batches.
     unwrapped(model)(inputs.to(device, non_blocking=device.type == "cuda"))
@@ -48,10 +55,12 @@ def repeatable(batches: Iterable[T]) -> Iterable[T]:
 class Moments:
     """The exact mean and covariance of all the activations added, merged batch by batch so that nothing cancels."""
 
-    def __init__(self, *, diagonal: bool = False) -> None:
+    def __init__(self, like: Tensor, *, diagonal: bool = False) -> None:
+        """`like` (C,) gives the size and the device, which a process with no batches could not tell otherwise."""
         self.diagonal = diagonal
         self.count = 0
-        self._mean = self._scatter = torch.zeros(())
+        self._mean = torch.zeros_like(widened(like))
+        self._scatter = self._square(self._mean[None])
 
     def add(self, activation: Tensor, channel_dim: int = 1) -> None:
         rows = widened(activation).movedim(channel_dim, -1).flatten(0, -2)
@@ -64,9 +73,9 @@ class Moments:
 
     def result(self) -> tuple[Tensor, Tensor]:
         """μ (C,) and Σ (C, C), or only its diagonal (C,), over all processes."""
-        if not self.count:
-            raise HastcwError("There are no batches to take statistics from. Is it a generator that was used up?")
         total, count = totals(self._mean * self.count, self._mean.new_full((), self.count))
+        if not count:
+            raise HastcwError(NO_BATCHES)
         mean = total / count
         (scatter,) = totals(self._scatter + self.count * self._square((self._mean - mean)[None]))
         if not scatter.isfinite().all():
@@ -75,4 +84,4 @@ class Moments:
 
     def _square(self, rows: Tensor) -> Tensor:
         with no_autocast(rows):
-            return rows.square().sum(0) if self.diagonal else rows.T @ rows
+            return rows.square().sum(0) if self.diagonal else outer_sum(rows[None], rows[None])

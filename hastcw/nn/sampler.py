@@ -9,6 +9,7 @@ from torch.utils.data import Sampler
 
 from hastcw.errors import HastcwError
 from hastcw.graph.tree import ConceptTree
+from hastcw.nn.labels import check_positions
 
 
 class TreeBatchSampler(Sampler[list[int]]):
@@ -22,6 +23,7 @@ class TreeBatchSampler(Sampler[list[int]]):
     def __init__(self, labels: Tensor, tree: ConceptTree, batch_size: int, *, seed: int = 0) -> None:
         if batch_size < 1:
             raise HastcwError(f"batch_size is {batch_size}, not 1 or more.")
+        check_positions(labels, len(tree))
         self.batch_size, self.seed, self.epoch = batch_size, seed, 0
         self._labels = labels.cpu().numpy()
         # The start of a span names it.

@@ -11,33 +11,45 @@ from hastcw.graph.tree import ConceptTree
 from hastcw.nn.activation import pool
 from hastcw.nn.distances import pairwise_distances
 from hastcw.nn.distributed import gather
+from hastcw.nn.labels import check_positions
 
 Reduction = Literal["mean", "sum"]
 
 
-def brother_loss(distances: Tensor, brothers: Tensor, margin: float, reduction: Reduction = "mean") -> Tensor:
+def brother_loss(distances: Tensor, brothers: Tensor, margin: float | Tensor, reduction: Reduction = "mean") -> Tensor:
     """max(0, margin − d(j, k)) over the ordered pairs of brothers. `distances` and the mask are (N, N)."""
-    total = ((margin - distances).relu() * brothers).sum()
+    brothers = brothers.to(distances.dtype)
+    active = (margin - distances).detach().relu_().sign_().mul_(brothers)
+    total = margin * active.sum() - (distances * active).sum()
     return total if reduction == "sum" else total / brothers.sum().clamp_min(1)
 
 
 def cousin_loss(
-    distances: Tensor, brothers: Tensor, cousins: Tensor, margin: float, reduction: Reduction = "mean"
+    distances: Tensor, brothers: Tensor, cousins: Tensor, margin: float | Tensor, reduction: Reduction = "mean"
 ) -> Tensor:
     """max(0, d(j, k) − d(j, l) + margin) over the triples of an anchor j, its brother k and its cousin l.
 
     No (N, N, N) tensor is made. Sort each anchor's row, with the margin added to its brothers: a triple is active where
     the cousin comes before the brother. So each distance enters the sum once for every active triple that it is in.
     """
-    shifted = distances + margin * brothers.to(distances.dtype)
-    order = shifted.detach().argsort(dim=1)
-    is_brother, is_cousin = brothers.gather(1, order), cousins.gather(1, order)
-    cousins_before = is_cousin.cumsum(1, dtype=distances.dtype)
-    brothers_before = is_brother.cumsum(1, dtype=distances.dtype)
-    n_cousins, n_brothers = cousins_before[:, -1:], brothers_before[:, -1:]
-    uses = cousins_before * is_brother - (n_brothers - brothers_before) * is_cousin
-    total = (shifted * torch.empty_like(uses).scatter_(1, order, uses)).sum(1).sum()
+    with torch.no_grad():
+        brothers, cousins = brothers.to(distances.dtype), cousins.to(distances.dtype)
+        order = _row_order((margin * brothers).add_(distances))
+        is_brother, is_cousin = brothers.gather(1, order), cousins.gather(1, order)
+        n_brothers, n_cousins = brothers.sum(1, keepdim=True), cousins.sum(1, keepdim=True)
+        uses = is_cousin.cumsum(1).mul_(is_brother)
+        n_active = uses.sum()
+        uses.addcmul_(is_brother.cumsum_(1).sub_(n_brothers), is_cousin)
+        uses = is_cousin.scatter_(1, order, uses)  # back in the batch's order, in memory that is done with
+    total = margin * n_active + (distances * uses).sum()
     return total if reduction == "sum" else total / (n_brothers * n_cousins).sum().clamp_min(1)
+
+
+def _row_order(values: Tensor) -> Tensor:
+    """`argsort` of each row. On a CPU numpy's is vectorised, and several times as fast as torch's."""
+    if values.is_cpu and not torch.compiler.is_compiling():
+        return torch.from_numpy(values.numpy().argsort(axis=1))
+    return values.argsort(dim=1)
 
 
 class SemanticConstraintLoss(nn.Module):
@@ -69,15 +81,14 @@ class SemanticConstraintLoss(nn.Module):
         self._relations: Relations[Tensor] = tree.relations.to("cpu")
 
     def forward(self, z: Tensor, labels: Tensor) -> Tensor:
-        if not isinstance(labels, Tensor) or labels.shape != z.shape[:1] or labels.is_floating_point():
-            raise HastcwError(f"The loss takes one tree position for each of the {len(z)} latents: tree.index(labels).")
+        check_positions(labels, len(self._relations.parent), len(z))
         z, labels = gather(pool(z)), gather(labels.to(z.device, torch.long))
         if self._relations.parent.device != z.device:
             self._relations = self._relations.to(z.device)
-        brothers = self._relations.are_brothers(labels[:, None], labels)
-        cousins = self._relations.are_cousins(labels[:, None], labels)
         distances = pairwise_distances(z)
-        distances = distances / (distances.sum() / max(len(z) * (len(z) - 1), 1)).clamp_min(1e-12)
-        apart = brother_loss(distances, brothers, self.brother_margin, self.reduction)
-        nearer = cousin_loss(distances, brothers, cousins, self.cousin_margin, self.reduction)
-        return self.alpha * apart + self.beta * nearer
+        brothers = self._relations.are_brothers(labels[:, None], labels).to(distances.dtype)
+        cousins = self._relations.are_cousins(labels[:, None], labels)
+        unit = (distances.sum() / max(len(z) * (len(z) - 1), 1)).clamp_min(1e-12)
+        apart = brother_loss(distances, brothers, self.brother_margin * unit, self.reduction)
+        nearer = cousin_loss(distances, brothers, cousins, self.cousin_margin * unit, self.reduction)
+        return (self.alpha * apart + self.beta * nearer) / unit

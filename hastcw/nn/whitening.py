@@ -2,16 +2,26 @@
 
 import math
 from collections.abc import Callable
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import torch
 from torch import Tensor, nn
 
 from hastcw.errors import HastcwError, listing, warn
 from hastcw.graph.tree import ConceptTree
-from hastcw.nn.precision import no_autocast, widened
+from hastcw.nn.precision import no_autocast
+from hastcw.nn.products import mix_channels
 from hastcw.nn.rotation import nearest_orthogonal
-from hastcw.nn.zca import BatchWhitening, mix_channels, spectrum
+from hastcw.nn.zca import BatchWhitening, spectrum
+
+
+class Record(NamedTuple):
+    """Where a layer is to leave its output (N, C, ...). It is no hook, because a compiled model ignores new hooks."""
+
+    seen: dict[str, Tensor]
+    name: str
+    copied: bool
+    """Whether the next module may work in place."""
 
 
 class ConceptWhitening(nn.Module):
@@ -62,6 +72,7 @@ class ConceptWhitening(nn.Module):
         self.register_buffer("running_covariance", torch.eye(channels))
         self.register_buffer("num_batches_tracked", torch.tensor(0))
         self.register_buffer("matrix", torch.eye(channels) / math.sqrt(1 + shrinkage), persistent=False)
+        self.records: list[Record] = []
         self._stored_at: object = None
 
     def forward(self, z: Tensor) -> Tensor:
@@ -70,16 +81,18 @@ class ConceptWhitening(nn.Module):
                 f"This layer takes a batch with {self.channels} channels in dimension {self.channel_dim}, "
                 f"but got the shape {tuple(z.shape)}."
             )
-        wide = widened(z).movedim(self.channel_dim, 1)
+        places = z.movedim(self.channel_dim, -1)
         with no_autocast(z):
             if self.training:
-                whitened, mean, covariance = BatchWhitening.apply(wide, self.rotation.to(wide.dtype), self.shrinkage)
-                self._track(mean.to(self.matrix.dtype), covariance.to(self.matrix.dtype))
+                whitened, mean, covariance = BatchWhitening.apply(places, self.rotation, self.shrinkage)
+                self._track(mean.to(self.rotation.dtype), covariance.to(self.rotation.dtype))
             else:
                 self._store_if_stale()
-                centred = (wide.movedim(1, -1) - self.running_mean).movedim(-1, 1)
-                whitened = mix_channels(centred, self.matrix.to(centred.dtype))
-        return whitened.movedim(1, self.channel_dim).to(z.dtype)
+                centred = (places - self.running_mean).movedim(-1, 1)
+                whitened = mix_channels(centred, self.matrix.to(centred.dtype)).movedim(1, -1).to(z.dtype)
+        for seen, name, copied in self.records:
+            seen[name] = (whitened.clone() if copied else whitened).movedim(-1, 1)
+        return whitened.movedim(-1, self.channel_dim)
 
     def set_statistics(self, mean: Tensor, covariance: Tensor) -> None:
         """Replace the running μ (C,) and Σ (C, C). Later batches move them at the usual momentum."""
@@ -100,6 +113,9 @@ class ConceptWhitening(nn.Module):
 
     def extra_repr(self) -> str:
         return f"{self.channels}, axes={len(self.axes)}, shrinkage={self.shrinkage}, momentum={self.momentum}"
+
+    def __getstate__(self) -> dict[str, Any]:
+        return super().__getstate__() | {"records": []}
 
     def _track(self, mean: Tensor, covariance: Tensor) -> None:
         """Keep the statistics of the recent batches taken together.
