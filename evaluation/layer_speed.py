@@ -26,10 +26,8 @@ import torch.nn.functional as F
 import torchvision
 from torch import Tensor, nn
 
+from hastcw import ConceptWhitening, SemanticConstraintLoss, convert
 from hastcw.graph.tree import Concept, ConceptTree
-from hastcw.nn.convert import convert
-from hastcw.nn.semantic_loss import SemanticConstraintLoss
-from hastcw.nn.whitening import ConceptWhitening
 
 BATCH = 64
 SHAPES = (64, 56), (128, 28), (256, 14), (512, 7)

@@ -76,10 +76,10 @@ class ConceptWhitening(nn.Module):
         self._stored_at: object = None
 
     def forward(self, z: Tensor) -> Tensor:
-        if z.dim() < 2 or z.shape[self.channel_dim] != self.channels:
+        if z.dim() < 2 or z.shape[self.channel_dim] != self.channels or not z.is_floating_point():
             raise HastcwError(
-                f"This layer takes a batch with {self.channels} channels in dimension {self.channel_dim}, "
-                f"but got the shape {tuple(z.shape)}."
+                f"This layer takes a batch of floats with {self.channels} channels in dimension {self.channel_dim}, "
+                f"but got the shape {tuple(z.shape)} in {z.dtype}."
             )
         places = z.movedim(self.channel_dim, -1)
         with no_autocast(z):

@@ -5,7 +5,7 @@ import pytest
 import torch
 from torch.testing import assert_close
 
-from hastcw import Aligner, SemanticConstraintLoss, convert, pool, record
+from hastcw import Aligner, ConceptWhitening, SemanticConstraintLoss, convert, pool, record
 from hastcw.nn.export import WithConcepts
 from tests.nn.samples import small_cnn
 from tests.trees import orchard
@@ -53,6 +53,13 @@ def test_a_training_step_compiles_to_one_graph_with_the_same_gradients(model):
             (logits.square().mean() + criterion(z, torch.arange(11))).backward()
     assert_close([p.grad for p in model.parameters()], [p.grad for p in eager.parameters()], atol=1e-4, rtol=1e-3)
     assert_close(model.state_dict(), eager.state_dict())
+
+
+def test_the_compiled_layer_matches_on_wide_maps_too():
+    layer, z, grad = ConceptWhitening(2), torch.randn(4, 2, 6, 6, requires_grad=True), torch.randn(4, 2, 6, 6)
+    eager, compiled = layer(z), torch.compile(layer, backend="aot_eager", fullgraph=True)(z)
+    assert_close(compiled, eager)
+    assert_close(torch.autograd.grad(compiled, z, grad), torch.autograd.grad(eager, z, grad))
 
 
 def test_a_compiled_model_is_recorded_and_follows_its_alignment_without_compiling_again(model):

@@ -19,11 +19,11 @@ MANUAL = Path(__file__).parents[2] / "docs" / "layer.md"
 def test_the_examples_train_a_model_whose_axes_are_the_concepts_and_export_it(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     Path("plants.yaml").write_text("Apple: [Fuji, Melrose]\nWeed: [Snake Weed, Parkinsonia]\n")
-    names = ["Fuji", "Melrose", "Snake Weed", "Parkinsonia"] * 16
-    images = torch.randn(4, 3, 16, 16).repeat(16, 1, 1, 1) + 0.3 * torch.randn(64, 3, 16, 16)
+    names = ["Fuji", "Melrose", "Snake Weed", "Parkinsonia"] * 500
+    images = torch.randn(4, 3, 8, 8).repeat(500, 1, 1, 1) + 0.3 * torch.randn(2000, 3, 8, 8)
     resnet = ResNet(BasicBlock, [1, 1, 1, 2], channels=(8, 8, 8, 16), num_classes=6)
     scope = {"hastcw": hastcw, "torch": torch, "F": F, "DataLoader": DataLoader}
-    scope |= {"resnet": resnet, "images": list(images), "names": names, "epochs": 31}
+    scope |= {"resnet": resnet, "images": list(images), "names": names}
 
     for example in re.findall(r"```python\n(.*?)```", MANUAL.read_text(encoding="utf-8"), re.DOTALL):
         exec(example, scope)

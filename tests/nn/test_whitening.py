@@ -136,10 +136,10 @@ def test_a_narrow_layer_serves_the_top_concepts_and_names_the_rest():
     assert layer.axes[:3] == ("Fruit", "Weed", "Apple")
 
 
-@pytest.mark.parametrize("shape", [(4,), (8, 5), (8, 3, 4)])
-def test_a_wrong_shape_is_refused_by_name(shape):
-    with pytest.raises(HastcwError, match=r"4 channels in dimension 1, but got the shape"):
-        ConceptWhitening(4)(torch.zeros(shape))
+@pytest.mark.parametrize("z", [torch.ones(4), torch.ones(8, 5), torch.ones(8, 3, 4), torch.ones(8, 4).long()])
+def test_a_wrong_shape_or_dtype_is_refused(z):
+    with pytest.raises(HastcwError, match="floats with 4 channels in dimension 1, but got the shape"):
+        ConceptWhitening(4)(z)
 
 
 @pytest.mark.parametrize("options", [{"channels": 0}, {"shrinkage": -1}, {"shrinkage": math.nan}, {"momentum": 0}])
