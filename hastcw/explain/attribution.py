@@ -95,7 +95,7 @@ def _through_head(model: Frozen, image: Tensor, columns: list[int]) -> list[Tens
 
 
 def _by_covering(backbone: Backbone, image: Tensor) -> Tensor:
-    """A map of the features, for a backbone with more layers after its own last map: what covering each patch takes away."""
+    """What covering each patch takes from the features, for a backbone that has more layers after its last map."""
     patch = torch.arange(image.shape[-1], device=image.device) * _PATCHES // image.shape[-1]
     numbers = patch[:, None] * _PATCHES + patch
     covered = torch.cat([backbone(image * (numbers != number)) for number in range(_PATCHES**2)])

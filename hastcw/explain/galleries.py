@@ -1,5 +1,6 @@
 """Figures made of photos: the top ones on each axis (the paper's Fig. 5), and the worst mistakes."""
 
+import textwrap
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -67,9 +68,16 @@ def top_photos(
         raise HastcwError(f"{study.name} has no concept layer {layer!r}. It has {listing(layers)}.")
     layer = layer or [*layers][-1]
     chosen = study.axes[:_CONCEPTS].tolist() if concepts is None else study.find_axes(concepts)
-    step = _SIDE + 3 * _LINE + _GAP
+    step = _SIDE + 4 * _LINE + _GAP
     tiles = [
-        _tile(study, row, place, line * step + _LINE + 4, [f"× {study.names[study.labels[row]]}"] * intruder, intruder)
+        _tile(
+            study,
+            row,
+            place,
+            line * step + _LINE + 4,
+            _wrapped(f"× {study.names[study.labels[row]]}") * intruder,
+            intruder,
+        )
         for line, concept in enumerate(chosen)
         for place, (row, intruder) in enumerate(strongest(study, concept, layers[layer]))
     ]
@@ -84,14 +92,18 @@ def top_photos(
 def worst_mistakes(run: Source, *, images: str | Path | None = None) -> Chart:
     """The test photos whose predicted class is farthest from the true one, at most one of each class."""
     study = Study.of(run, images)
-    rows, across, step = varied_mistakes(study), 4, _SIDE + 3 * _LINE + 2 * _GAP
+    rows, across, step = varied_mistakes(study), 4, _SIDE + 5 * _LINE + _GAP
     if not rows:
         raise HastcwError("The model made no mistake on the test photos.")
     tiles = []
     for place, row in enumerate(rows):
-        lines = [study.names[study.labels[row]], "taken for", study.names[study.predicted[row]]]
+        lines = _wrapped(study.names[study.labels[row]]) + _wrapped(f"taken for {study.names[study.predicted[row]]}", 3)
         tiles.append(_tile(study, row, place % across, place // across * step, lines, framed=False))
     return finished(_sheet(tiles, across, -(-len(rows) // across) * step), "The worst mistakes")
+
+
+def _wrapped(text: str, most: int = 2) -> list[str]:
+    return textwrap.wrap(text, 21, max_lines=most, placeholder="…")
 
 
 def _tile(study: Study, row: int, place: int, y: int, lines: list[str], framed: bool) -> dict[str, Any]:

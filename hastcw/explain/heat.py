@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 _ACROSS, _SIDE, _GAP = 4, 204, 16
 # Red, green, blue and opacity, from cold to hot. Lightness rises all the way, so no hue is needed to read it.
-_RAMP = np.array([[8, 10, 48, 205], [120, 28, 109, 150], [237, 105, 37, 115], [252, 240, 90, 105]])
+_RAMP = np.array([[10, 8, 40, 190], [110, 30, 125, 155], [235, 90, 45, 150], [253, 235, 70, 165]])
 
 
 def heat_maps(study: Study, seen: Attribution) -> dict[int, np.ndarray]:
@@ -30,7 +30,7 @@ def heat_maps(study: Study, seen: Attribution) -> dict[int, np.ndarray]:
 
 
 def overlay(heat: np.ndarray) -> Image.Image:
-    """A translucent picture to stretch over the photo."""
+    """A translucent picture to stretch over the photo in grey, since its own colours would pass for heat."""
     bands = [np.interp(heat, np.linspace(0, 1, len(_RAMP)), band) for band in _RAMP.T]
     return Image.fromarray(np.dstack(bands).astype(np.uint8))
 
@@ -39,8 +39,9 @@ def heat_pictures(study: Study, photo: Path, seen: Attribution) -> Chart:
     """The photo, then the same under each heat map."""
     size = LARGE, LARGE
     plain = square(photo, LARGE).resize(size).convert("RGBA")
+    grey = plain.convert("L").convert("RGBA")
     pictures = [("What the model saw", plain)] + [
-        (study.names[concept], Image.alpha_composite(plain, overlay(heat).resize(size)))
+        (study.names[concept], Image.alpha_composite(grey, overlay(heat).resize(size)))
         for concept, heat in heat_maps(study, seen).items()
     ]
     across, down = _SIDE + _GAP, _SIDE + 2 * _GAP

@@ -1,5 +1,6 @@
 """Concepts against concepts, in tree order: confusions and axis correlations."""
 
+import math
 from collections import Counter
 from typing import Any
 
@@ -8,7 +9,8 @@ import numpy as np
 
 from hastcw.errors import HastcwError
 from hastcw.explain.study import Source, Study
-from hastcw.explain.style import BLUE, GREY, TIP, VERMILION, Chart, chart_of, constants, finished
+from hastcw.explain.style import BLUE, GREY, TIP, VERMILION, Chart, chart_of, constants, expression, finished
+from hastcw.graph.relations import TOP
 
 MOST_ROWS = 120
 _MOST_LABELS = 20
@@ -76,12 +78,12 @@ def _matrix(study: Study, concepts: list[int], cells: Chart, colour: Any, titles
     }
     middles = {concept: row + 0.5 for row, concept in enumerate(concepts)}
     if size > _MOST_LABELS:
-        branches = [concept for concept in study.groups(_MOST_LABELS)[0] if concept in blocks]
-        middles = _spaced({concept: sum(blocks[concept]) / 2 for concept in branches}, size / _MOST_LABELS)
+        every_few = dict(list(middles.items())[:: math.ceil(size / _MOST_LABELS)])
+        middles = _branch_middles(study, blocks, size) or every_few
     ticks = list(middles.values())
-    axis = {"values": ticks, "labelExpr": "labels[indexof(ticks, datum.value)]", "labelLimit": 110, "grid": False}
-    axis |= {"domain": False, "labelOverlap": False, "labelFlush": False}
-    slant = {"labelAngle": -90, "labelBaseline": "middle"} if len(ticks) > 6 else {"labelAngle": -35}
+    axis: dict[str, Any] = {"values": ticks, "labelExpr": "labels[indexof(ticks, datum.value)]", "grid": False}
+    axis |= {"domain": False, "labelOverlap": False, "labelFlush": False, "labelLimit": expression("label_room")}
+    slant: dict[str, Any] = {"labelAngle": -90, "labelBaseline": "middle"} if len(ticks) > 6 else {"labelAngle": -35}
     places = (
         alt.X("x:Q", title=titles[0], scale=alt.Scale(domain=[0, size], nice=False), axis=alt.Axis(**axis, **slant)),
         alt.Y("y:Q", title=titles[1], scale=alt.Scale(domain=[size, 0], nice=False), axis=alt.Axis(**axis)),
@@ -95,15 +97,18 @@ def _matrix(study: Study, concepts: list[int], cells: Chart, colour: Any, titles
             cells.transform_calculate(x2="datum.x + 1", y2="datum.y + 1").mark_rect().encode(*places, colour, TIP),
             frames.mark_rect(filled=False, stroke=GREY, strokeWidth=1).encode(*places),
         )
-        .add_params(*constants(ticks=ticks, labels=[study.names[concept] for concept in middles]))
+        .add_params(*constants(ticks=ticks, label_room=220, labels=[study.names[concept] for concept in middles]))
         .properties(width=_SIDE, height=_SIDE)
     )
 
 
-def _spaced(middles: dict[int, float], gap: float) -> dict[int, float]:
-    """Without the labels that would touch the one before."""
-    kept: dict[int, float] = {}
-    for concept, middle in sorted(middles.items(), key=lambda item: item[1]):
-        if middle - max(kept.values(), default=-gap) >= gap:
-            kept[concept] = middle
-    return kept
+def _branch_middles(study: Study, blocks: dict[int, list[int]], size: int) -> dict[int, float]:
+    """The branches that are tall enough for a label. One that holds most of the rows gives way to its children."""
+    middles, branches = {}, study.children(TOP)
+    for concept in branches:
+        start, stop = blocks.get(concept, (0, 0))
+        if stop - start > 2 * size / 3:
+            branches += study.children(concept)
+        elif stop - start >= size / _MOST_LABELS:
+            middles[concept] = (start + stop) / 2
+    return middles if len(middles) > 1 else {}

@@ -14,7 +14,7 @@ import vl_convert
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from hastcw.atomic import replacing
-from hastcw.errors import HastcwError, refuse, warn
+from hastcw.errors import HastcwError, listing, refuse, warn
 from hastcw.explain import tables as csv_tables
 from hastcw.explain import verdict
 from hastcw.explain.photos import GLIMPSE, Album
@@ -27,6 +27,7 @@ from hastcw.progress import track
 _ACTIVATION_BYTES = 5_000_000
 """The page holds a byte for each dot on each axis, so that any two axes can be drawn. Many axes mean fewer dots."""
 _FEWEST_DOTS = 500
+_FEW_PHOTOS = 50
 
 
 def report(
@@ -110,7 +111,7 @@ def _page(studies: list[Study]) -> str:
         runs=runs,
         gallery=gallery,
         choices=concept_choices(studies),
-        warnings=missing + _unlike_notes(studies),
+        warnings=missing + _caveats(studies),
         steps=verdict.STEPS,
         tolerated=TOLERATED_SHORTFALL,
         version=version("hastcw"),
@@ -150,14 +151,16 @@ def _missing_note(study: Study, album: Album) -> str:
     )
 
 
-def _unlike_notes(studies: list[Study]) -> list[str]:
+def _caveats(studies: list[Study]) -> list[str]:
     trees = {frozenset((concept.id, concept.parent) for concept in study.tree) for study in studies}
     photos = {frozenset(path.parts[-2:] for path in study.paths) for study in studies}
-    return [
-        f"These runs have different {things}, so their scores are not like for like."
-        for things, kinds in [("trees", trees), ("test photos", photos)]
-        if len(kinds) > 1
-    ]
+    unlike = " and ".join(things for things, kinds in [("trees", trees), ("test photos", photos)] if len(kinds) > 1)
+    few = listing(study.name for study in studies if len(study.paths) < _FEW_PHOTOS)
+    caveats = {
+        f"These runs have different {unlike}, so their scores are not like for like.": unlike,
+        f"With fewer than {_FEW_PHOTOS} test photos, read the scores and the verdict of {few} as rough.": few,
+    }
+    return [caveat for caveat, applies in caveats.items() if applies]
 
 
 def _count_of(number: int, one: str, many: str = "") -> str:

@@ -1,6 +1,7 @@
 """Figures with a dot for each photo: the map (the paper's Fig. 4) and the plane of two axes (Fig. 6)."""
 
 import warnings
+from itertools import pairwise
 from typing import Any
 
 import altair as alt
@@ -31,6 +32,7 @@ def latent_map(run: Source, concept: str | None = None) -> Chart:
     """The UMAP map of the test photos, coloured by branch. Given a concept, only its subtree is lit."""
     study = Study.of(run)
     lit = [0, len(study.tree)] if concept is None else study.spans[study.find(concept)].tolist()
+    chosen = "" if concept is None else f"Lit: {study.names[study.find(concept)]}"
     branches, branch = study.groups(len(PALETTE))
     names, colours = [study.names[concept] for concept in branches], list(PALETTE[: len(branches)])
     if (branch[study.labels] < 0).any():
@@ -44,15 +46,14 @@ def latent_map(run: Source, concept: str | None = None) -> Chart:
         alt.Y("y:Q", axis=None, scale=alt.Scale(domain=[-0.03, 1.03], nice=False)),
         tooltip=TIP,
     )
-    size = _dot_size(study)
+    size, longest = _dot_size(study), max(map(len, names))
+    columns = 3 if longest <= 12 else 2 if longest <= 22 else 1
     dimmed = base.transform_filter(f"!{_inside('lit')}").mark_circle(size=size, color="#dde1e6", opacity=0.6)
     bright = base.transform_filter(_inside("lit")).mark_circle(size=size, opacity=0.8)
-    chart = alt.layer(
-        dimmed, bright.encode(numbered_colours("branch", colours, "branches", 3 if len(names) < 4 else 2))
-    )
+    chart = alt.layer(dimmed, bright.encode(numbered_colours("branch", colours, "branches", columns)))
     few = "Too few photos for UMAP: these are the first two principal components." * (len(rows) < FEWEST_FOR_UMAP)
-    chart = chart.add_params(*constants(lit=lit, branches=names)).properties(width=WIDTH, height=WIDTH * 4 // 5)
-    return finished(chart, "Map of the latent space", study.dots_note, few)
+    chart = chart.add_params(*constants(lit=lit, branches=names)).properties(width=WIDTH, height=WIDTH * 7 // 10)
+    return finished(chart, "Map of the latent space", chosen, study.dots_note, few)
 
 
 def concept_plane(run: Source, across: str | None = None, up: str | None = None) -> Chart:
@@ -99,7 +100,7 @@ def two_brothers(study: Study) -> list[int]:
     if len(axes) < 2:
         raise HastcwError("A plane needs two concept axes, and this run has fewer.")
     present = [concept for concept in axes if study.counts[concept]]
-    pairs = [list(pair) for pair in zip(present, present[1:], strict=False) if study.relations.are_brothers(*pair)]
+    pairs = [list(pair) for pair in pairwise(present) if study.relations.are_brothers(*pair)]
     lower = [pair for pair in pairs if study.relations.depth[pair[0]] > study.relations.depth[axes[0]]]
     return (lower or pairs or [axes[:2]])[0]
 
@@ -122,12 +123,16 @@ def _inside(span: str) -> str:
 
 def _flattened(z: np.ndarray) -> np.ndarray:
     """(photos, 2) Places from 0 to 1."""
-    if len(z) < FEWEST_FOR_UMAP or not np.ptp(z, axis=0).any():
-        directions, lengths, _ = np.linalg.svd(z - z.mean(0), full_matrices=False)
-        places = np.pad(directions * lengths, [(0, 0), (0, 2)])[:, :2]
-    else:
-        places = _umap(z)
-    return 0.5 + (places - (places.min(0) + places.max(0)) / 2) / (np.ptp(places, axis=0).max() or 1)
+    if len(z) >= FEWEST_FOR_UMAP and np.ptp(z, axis=0).any():
+        z = _umap(z)
+    places = _principal(z)  # which also turns a map to lie along the chart's longer side
+    extent = np.ptp(places, axis=0)
+    return 0.5 + (places - places.min(0) - extent / 2) / (np.maximum(extent, extent.max() / 2) + 1e-12)
+
+
+def _principal(points: np.ndarray) -> np.ndarray:
+    directions, lengths, _ = np.linalg.svd(points - points.mean(0), full_matrices=False)
+    return np.pad(directions * lengths, [(0, 0), (0, 2)])[:, :2]
 
 
 def _umap(z: np.ndarray) -> np.ndarray:
@@ -137,9 +142,8 @@ def _umap(z: np.ndarray) -> np.ndarray:
     # Exact neighbours of so few points take less time than UMAP's own search takes to compile.
     distances, neighbours = NearestNeighbors(n_neighbors=_NEIGHBOURS).fit(z).kneighbors(z)
     settings = {"n_neighbors": _NEIGHBOURS, "min_dist": 0.6, "init": "pca", "random_state": 0, "n_jobs": 1}
+    umap = UMAP(precomputed_knn=(neighbours, distances), force_approximation_algorithm=True, **settings)
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "precomputed_knn")  # that new points cannot be added later
         warnings.filterwarnings("ignore", "compatibility_layout")  # a setting that older versions refuse
-        return UMAP(
-            precomputed_knn=(neighbours, distances), force_approximation_algorithm=True, **settings
-        ).fit_transform(z)
+        return umap.fit_transform(z)

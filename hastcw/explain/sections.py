@@ -11,7 +11,7 @@ from hastcw.errors import HastcwError
 from hastcw.explain import verdict
 from hastcw.explain.contributions import contribution_bars
 from hastcw.explain.curves import training_curves
-from hastcw.explain.distances import implied_tree, tree_distances
+from hastcw.explain.distances import tree_distances
 from hastcw.explain.galleries import strongest, varied_mistakes
 from hastcw.explain.heat import heat_maps, overlay
 from hastcw.explain.matrices import axis_correlations, confusions
@@ -19,6 +19,7 @@ from hastcw.explain.photos import LARGE, TILE, Album, data_uri
 from hastcw.explain.scatter import concept_plane, latent_map, two_brothers
 from hastcw.explain.study import Study, legible
 from hastcw.explain.style import Chart, finished
+from hastcw.explain.tanglegram import implied_tree
 from hastcw.explain.trees import activation_bars, score_tree
 
 EXAMPLES = 6

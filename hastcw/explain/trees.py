@@ -6,21 +6,9 @@ import altair as alt
 import numpy as np
 
 from hastcw.errors import HastcwError
-from hastcw.explain.outline import outline, outline_rows
+from hastcw.explain.outline import name_room, outline, outline_rows, stripes
 from hastcw.explain.study import Source, Study
-from hastcw.explain.style import (
-    BLUE,
-    FAINT,
-    GREY,
-    MUTED,
-    TIP,
-    WIDTH,
-    Chart,
-    chart_of,
-    expression,
-    finished,
-    in_pixels,
-)
+from hastcw.explain.style import BLUE, FAINT, GREY, MUTED, TIP, WIDTH, Chart, chart_of, expression, finished, in_pixels
 from hastcw.explain.verdict import CONCEPT_FIGURES, shortfall
 from hastcw.graph.relations import TOP
 from hastcw.metrics.scores import TOLERATED_SHORTFALL
@@ -42,8 +30,8 @@ def score_tree(run: Source) -> Chart:
         {
             "y": row["y"],
             "column": column,
-            "text": f"{value:.2f}",
-            "shortfall": round(shortfall(key, value), 3),
+            "text": f"{value:z.2f}".replace("-", "−"),
+            "shortfall": round(shortfall(scores[concept], key), 3),
             "tip": f"{row['tip']}: {title} {value:.2f}",
         }
         for concept, row in zip(concepts, rows, strict=True)
@@ -63,8 +51,8 @@ def score_tree(run: Source) -> Chart:
         for line, text in enumerate(reversed(_HEADINGS[key].split("|")))
     )
     chart = alt.layer(
-        chart_of(rows[::2]).mark_rule(color="#f6f7f9", strokeWidth=_SCORE_ROW).encode(**in_pixels(y="y")),
-        outline(rows, room),
+        stripes(rows, _SCORE_ROW, "width"),
+        outline(rows, f"({room} - 3)"),
         placed.mark_rect(width=expression(f"{cell} - 2"), height=_SCORE_ROW - 2, cornerRadius=2).encode(
             alt.Fill("shortfall:Q", scale=fill, legend=None)
         ),
@@ -96,7 +84,7 @@ def activation_tree(run: Source, photo: int | str | Path) -> Chart:
 def activation_bars(
     study: Study, z: np.ndarray, predicted: int, true: int | None = None, width: str = "width"
 ) -> Chart:
-    """The paths to the predicted and the true class, the most active brothers along them, and the most active of all."""
+    """The paths to the predicted and true class, with the most active concepts beside them and elsewhere."""
     if not study.column:
         raise HastcwError("This run has no concept axis, since one concept covers every photo.")
     activation = dict(zip(study.column, study.scaled(z).tolist(), strict=True))
@@ -115,20 +103,14 @@ def activation_bars(
         for concept, row in zip(concepts, rows, strict=True)
         if concept in activation
     ]
-    room = label_room(width)
+    room = name_room(rows, width)
     placed = chart_of(bars).transform_calculate(
         x=room, full=f"{width} - 32", end=f"{room} + datum.value * ({width} - 32 - {room})", right=width
     )
+    colour = expression(f"datum.bold ? '{BLUE}' : '{GREY}'")
     return alt.layer(
-        outline(rows, f"({room} - 4)"),
-        placed.mark_rule(strokeWidth=10, color=FAINT).encode(**in_pixels(x="x", x2="full", y="y")),
-        placed.mark_rule(strokeWidth=10, color=expression(f"datum.bold ? '{BLUE}' : '{GREY}'")).encode(
-            **in_pixels(x="x", x2="end", y="y")
-        ),
+        outline(rows, f"({room} - 4)", width),
+        placed.mark_rect(height=10, color=FAINT).encode(**in_pixels(x="x", x2="full", y="y")),
+        placed.mark_rect(height=10, color=colour).encode(**in_pixels(x="x", x2="end", y="y")),
         placed.mark_text(align="right").encode(alt.Text("value:Q", format=".2f"), **in_pixels(x="right", y="y")),
     ).properties(width=WIDTH, height=len(rows) * BAR_ROW)
-
-
-def label_room(width: str) -> str:
-    """An expression for the pixels that names take, left of their bars."""
-    return f"min(0.66 * {width}, 260)"

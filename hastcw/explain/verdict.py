@@ -1,7 +1,8 @@
 """The headline scores in plain words."""
 
 from bisect import bisect_right
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any
 
 from hastcw.metrics.figures import FIGURES
 from hastcw.metrics.scores import TOLERATED_SHORTFALL, ConceptScores, Scores
@@ -10,14 +11,26 @@ STEPS = 0.25, 0.5, 0.8
 """The shares of the way from chance to a perfect score at which the wording changes."""
 CONCEPT_FIGURES = {"accuracy": "accuracy", "axis_auc": "axis AUC", "cpcc": "CPCC", "brother_cousin": "brother < cousin"}
 
-_QUALITY = "Poor: little better than guessing.", "Weak: it is often wrong.", "Fairly good.", "Good."
+_QUALITY = "No: it is wrong far too often.", "Hardly: it is often wrong.", "Fairly good.", "Yes."
 _EXTENT = "do not", "do so weakly", "mostly do", "do"
+_OF_BOTH = (
+    "No: neither its axes nor its distances do.",
+    "Weakly, in both its axes and its distances.",
+    "Mostly, in both its axes and its distances.",
+    "Yes, in both its axes and its distances.",
+)
 _HEADLINES = {
-    "top1": ("{:.0%}", "of the test photos get the right class"),
-    "mistake_severity": ("{:.2f}", "levels up the tree, on average, a mistake meets the true class; lower is better"),
-    "cpcc": ("{:.2f}", "correlation of the distances between classes with the ontology's (CPCC)"),
-    "brother_cousin": ("{:.0%}", "of the time, a photo lies nearer a brother class than a cousin"),
-    "axis_auc": ("{:.0%}", "of the time, a concept's axis ranks its own photo above another (AUC)"),
+    "top1": (".1%", "of the test photos get the right class"),
+    "mistake_severity": (".2f", "levels up the tree is how far a mistake reaches, on average; 1 is a brother"),
+    "cpcc": ("z.2f", "correlation of the distances between classes with the ontology's (CPCC)"),
+    "brother_cousin": (".1%", "of the time, a photo lies nearer a brother class than a cousin"),
+    "axis_auc": (".1%", "of the time, a concept's axis ranks its own photo above another (AUC)"),
+}
+_COMPLAINTS = {
+    "accuracy": "{value:.0%} of its photos are recognised, and it is most often taken for {other}.",
+    "axis_auc": "Its axis picks it out poorly (AUC\u00a0{value:.2f}).",
+    "cpcc": "Its distances to other classes stray from the ontology's (CPCC\u00a0{value:z.2f}).",
+    "brother_cousin": "It lies nearer a brother than a cousin only {value:.0%} of the time.",
 }
 
 
@@ -58,43 +71,34 @@ def does_it_respect(scores: Scores) -> Answer:
     if not grades:
         words = "There is too little here to tell."
     elif len(grades) == 2 and len(set(grades.values())) == 1:
-        words = ["No", "Weakly", "Mostly", "Yes"][grades["axes"]] + (
-            ", in both its axes and its distances." if grades["axes"] else ": neither its axes nor its distances do."
-        )
+        words = _OF_BOTH[grades["axes"]]
     else:
         words = "; ".join(f"its {part} {_EXTENT[grade]}" for part, grade in grades.items()).capitalize() + "."
     return Answer(words, [_headline(scores, key) for key in ("axis_auc", "cpcc", "brother_cousin")])
 
 
-def shortfall(key: str, value: float) -> float:
-    """Of one concept's figure: from 0 at best to 1 at chance, as in `ConceptScores.shortfalls`."""
-    return min((1 - value) * (2 if key in ("axis_auc", "brother_cousin") else 1), 1)
+def shortfall(row: ConceptScores, key: str) -> float:
+    """Of one of the concept's figures: from 0 at best to 1 at chance."""
+    others: dict[str, Any] = dict.fromkeys(CONCEPT_FIGURES.keys() - {key})
+    return max(replace(row, **others).shortfalls, default=0)
 
 
 def complaint(row: ConceptScores) -> str:
-    """What is wrong with a concept that needs attention."""
-    sentences = {
-        "accuracy": "{:.0%} of its photos are recognised",
-        "axis_auc": "its axis picks it out poorly (AUC {:.2f})",
-        "cpcc": "its distances stray from the ontology's (CPCC {:.2f})",
-        "brother_cousin": "a brother is nearer than a cousin {:.0%} of the time",
-    }
-    faults = [
-        sentence.format(value) + (f", and it is most often taken for {row.mistaken_for}" if key == "accuracy" else "")
-        for key, sentence in sentences.items()
-        if (value := getattr(row, key)) is not None and shortfall(key, value) > TOLERATED_SHORTFALL
-    ]
-    text = "; ".join(faults)
-    return f"{text[:1].upper()}{text[1:]}."
+    """The two worst things about a concept that needs attention."""
+    keys = sorted(CONCEPT_FIGURES, key=lambda key: -shortfall(row, key))[:2]
+    return " ".join(
+        _COMPLAINTS[key].format(value=getattr(row, key), other=row.mistaken_for)
+        for key in keys
+        if shortfall(row, key) > TOLERATED_SHORTFALL
+    )
 
 
 def _grade(scores: Scores, key: str) -> int | None:
-    """From 0 to 3. A score whose interval reaches down to chance gets 0."""
+    """From 0 to 3."""
     value, chance = scores[key], scores.chance(key)
     if value is None or chance is None or chance >= 1:
         return None
-    lowest = (scores.interval(key) or (value,))[0]
-    return 0 if lowest <= chance else bisect_right(STEPS, (value - chance) / (1 - chance))
+    return bisect_right(STEPS, (value - chance) / (1 - chance))
 
 
 def _headline(scores: Scores, key: str) -> Headline:
@@ -104,7 +108,7 @@ def _headline(scores: Scores, key: str) -> Headline:
     pattern, words = _HEADLINES[key]
 
     def show(number: float) -> str:
-        return pattern.format(number).replace("-0.00", "0.00").replace("-", "−")
+        return format(number, pattern).replace("-", "−")
 
     return Headline(
         words,

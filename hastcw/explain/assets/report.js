@@ -6,8 +6,9 @@ const chosenIn = (menuId) => JSON.parse(document.getElementById(menuId).value ||
 
 const GALLERY_ROWS = 6;
 const WIDEST_MATRIX = 600;
+const SCATTERS = new Set(["map", "plane", "distances"]);
 // SVG keeps text sharp and searchable, but is slow with thousands of marks.
-const ON_CANVAS = new Set(["map", "plane", "correlations", "distances"]);
+const ON_CANVAS = new Set([...SCATTERS, "correlations"]);
 const SQUARE = new Set(["confusions", "correlations"]);
 
 // Photos
@@ -83,10 +84,11 @@ async function draw(frame) {
   if (kind in FOLLOW) frame.parentElement.querySelector(".status").textContent = FOLLOW[kind](spec, run);
 
   const width = SQUARE.has(kind) ? Math.min(frame.clientWidth, WIDEST_MATRIX) : frame.clientWidth;
-  spec.padding = 1;
+  spec.padding = { top: 2, right: 1, bottom: 4, left: 1 };
+  if (SQUARE.has(kind)) setParameters(spec, { label_room: 0.34 * width });
   if (spec.vconcat) for (const panel of spec.vconcat) panel.width = width - 64;
   else Object.assign(spec, { width, autosize: { type: "fit-x", contains: "padding" } });
-  if (kind === "map" || kind === "plane") spec.height = Math.min(spec.height, width);
+  if (SCATTERS.has(kind)) spec.height = Math.min(spec.height, 0.8 * width);
 
   views.get(frame)?.finalize();
   const { view } = await vegaEmbed(frame, spec, {
@@ -118,11 +120,18 @@ function redraw(selector) {
 function filterGallery(most = GALLERY_ROWS) {
   const id = chosenIn("gallery-concept");
   const rows = all(".concept");
-  const under = rows.filter((row) => id === null || JSON.parse(row.dataset.lineage).includes(id));
-  const shown = new Set(under.slice(0, most));
+  const intruders = (row) => all(".intruder", row).length;
+  const fewest = Number(document.getElementById("gallery-intruders").checked);
+  const wanted = rows.filter(
+    (row) => intruders(row) >= fewest && (id === null || JSON.parse(row.dataset.lineage).includes(id)),
+  );
+  // Half from the top of the tree and half with the most intruders, since the top alone would flatter.
+  const worst = wanted.slice(most / 2).sort((a, b) => intruders(b) - intruders(a));
+  const shown = new Set([...wanted.slice(0, most / 2), ...worst.slice(0, most / 2)]);
   for (const row of rows) row.hidden = !shown.has(row);
-  const more = document.getElementById("gallery-more");
-  Object.assign(more, { hidden: under.length <= most, textContent: `Show all ${under.length} concepts` });
+  document.getElementById("gallery-empty").hidden = wanted.length > 0;
+  document.getElementById("gallery-more").parentElement.hidden = wanted.length <= most;
+  document.getElementById("gallery-more").textContent = `Show all ${wanted.length} concepts`;
   showPhotos(document.getElementById("top-photos"));
 }
 
@@ -155,7 +164,7 @@ function on(selector, type, act) {
 
 on("#map-concept", "change", () => redraw("#map .chart"));
 on("#plane select", "change", () => redraw("#plane .chart"));
-on("#gallery-concept", "change", () => filterGallery());
+on("#top-photos :is(select, input)", "change", () => filterGallery());
 on("#gallery-more", "click", () => filterGallery(Infinity));
 on("[data-example]", "click", (button) => chooseExample(Number(button.dataset.example)));
 on("[data-save]", "click", saveChart);

@@ -1,0 +1,125 @@
+import csv
+import html
+import json
+import re
+import shutil
+import subprocess
+import sys
+
+import pytest
+
+import hastcw
+from hastcw import HastcwWarning
+from hastcw.cli.app import main
+from hastcw.explain import matrices, page, photos, sections, tanglegram, trees
+from tests import runs
+from tests.explain.awkward import FILE, NAMES
+
+
+def _report(tmp_path, given, **options):
+    hastcw.report(given, tmp_path / "report.html", **options)
+    return (tmp_path / "report.html").read_text(encoding="utf-8")
+
+
+def _words(text):
+    return " ".join(html.unescape(re.sub("<[^>]*>", "", text[text.index("<main>") : text.index("</main>")])).split())
+
+
+def _photos(text):
+    return re.findall(r"data:image/webp;base64,[^\"]+", text)
+
+
+def _table(path):
+    with path.open(encoding="utf-8-sig", newline="") as file:
+        return list(csv.DictReader(file))
+
+
+def test_the_verdict_comes_first_and_two_runs_share_each_photo(head, plain, tmp_path):
+    text = _report(tmp_path, [head, plain])
+    words = _words(text)
+    order = ["Is the model good?", "93.3% of the test photos", "Does it respect", "Where does it not?", "What is taken"]
+    assert [words.index(phrase) for phrase in order] == sorted(words.index(phrase) for phrase in order)
+    assert len(_photos(text)) == len(set(_photos(text))) == 30
+    assert "These runs have different trees, so" in words
+    assert "The plain method ties no axis" in words
+    assert text.count("<figure") == text.count("<figcaption") == 12
+
+
+def test_too_much_is_sampled_and_each_figure_says_so(head, tmp_path, monkeypatch):
+    monkeypatch.setattr(page, "_FEWEST_DOTS", 1)
+    monkeypatch.setattr(page, "_ACTIVATION_BYTES", 120)
+    for module, limit in [
+        (matrices, "MOST_ROWS"),
+        (trees, "MOST_ROWS"),
+        (tanglegram, "MOST_LEAVES"),
+        (sections, "MOST_GALLERY_ROWS"),
+    ]:
+        monkeypatch.setattr(module, limit, 4)
+    words = _words(_report(tmp_path, head))
+    assert words.count("A sample of 12 of the 30 test photos") == 2
+    assert words.count("The 6 classes, gathered into 4 concepts") == 2
+    assert words.count("4 of 10 concepts: the weakest") == 2
+    assert "The 4 of 10 axes" in words
+
+
+def test_photos_shrink_to_fit_the_pages_budget(real_data, monkeypatch):
+    monkeypatch.setattr(photos, "_ALBUM_BYTES", 30_000)
+    album = photos.Album()
+    for path in sorted((real_data / "grocery/test/Fruit/Kiwi").iterdir())[:20]:
+        album.add(path, photos.TILE)
+    uris = album.develop()
+    assert len(set(uris)) == 20
+    assert 15_000 < sum(map(len, uris)) <= 30_000
+
+
+def test_moved_photos_are_reported_and_can_be_pointed_at(tmp_path, capsys):
+    run = runs.train(runs.write_images(tmp_path / "old", sizes={"train": 4, "test": 2}), tmp_path / "run", epochs=1)
+    shutil.move(tmp_path / "old", tmp_path / "new")
+    with pytest.warns(HastcwWarning, match="12 of the 12 test photos"):
+        text = _report(tmp_path, run)
+    assert "--images NEW_FOLDER" in _words(text)
+    assert not _photos(text)
+
+    command = ["report", str(run.folder), "--out", str(tmp_path / "report.html"), "--images"]
+    with pytest.raises(SystemExit, match="1"):
+        main([*command, str(tmp_path / "new/train/Weed")])
+    assert f"the folder that was {tmp_path / 'old'}" in capsys.readouterr().err
+    assert (tmp_path / "report.html").read_text(encoding="utf-8") == text
+
+    main([*command, str(tmp_path / "new")])
+    text = (tmp_path / "report.html").read_text(encoding="utf-8")
+    assert len(_photos(text)) == 12
+    assert "NEW_FOLDER" not in text
+
+
+def test_one_class_and_one_photo_give_a_sensible_page(single, tmp_path):
+    words = _words(_report(tmp_path, single))
+    assert "With one class, there is nothing to tell apart." in words
+    assert "tested on 1 photo of 1 class," in words
+    assert not re.search(r"\b(nan|None\b[^, ])", words)
+
+
+def test_names_stay_text_in_the_tables(awkward, tmp_path):
+    text = _report(tmp_path, awkward, tables=tmp_path / "tables")
+    concepts = _table(tmp_path / "tables/concepts.csv")
+    assert {row["name"] for row in concepts} == {*NAMES} - {"=1+1"} | {"'=1+1"}
+    assert {row["run"] for row in concepts} == {"'=<b>run"}
+    assert f"test/f/{FILE}" in [row["photo"] for row in _table(tmp_path / "tables/mistakes.csv")]
+    top1 = next(row for row in _table(tmp_path / "tables/scores.csv") if row["key"] == "top1")
+    assert float(top1["value"]) == (awkward.latents.labels == awkward.latents.predicted).mean()
+    data = json.loads(re.search('type="application/json">(.*?)</script>', text)[1])
+    assert sorted(data["runs"][0]["names"]) == sorted(NAMES)
+
+
+def test_wrong_places_are_refused_together_and_nothing_is_lost(head, capsys):
+    record = head.folder / "run.json"
+    before = record.read_bytes()
+    with pytest.raises(SystemExit, match="1"):
+        main(["report", str(head.folder), "--out", str(record), "--images", "nowhere", "--tables", str(record)])
+    assert re.findall(r"- (--\w+)", capsys.readouterr().err) == ["--out", "--images", "--tables"]
+    assert record.read_bytes() == before
+
+
+def test_the_figures_import_neither_torch_nor_umap():
+    code = "import sys, hastcw; hastcw.explain.latent_map; sys.exit(bool({'torch', 'umap'} & set(sys.modules)))"
+    assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
