@@ -18,6 +18,8 @@ if TYPE_CHECKING:
     from hastcw.nn.alignment import Aligner
     from hastcw.nn.calibration import recalibrate
     from hastcw.nn.convert import candidate_layers, convert
+    from hastcw.nn.distributed import alone
+    from hastcw.nn.export import WithConcepts
     from hastcw.nn.sampler import TreeBatchSampler
     from hastcw.nn.semantic_loss import SemanticConstraintLoss
     from hastcw.nn.whitening import ConceptWhitening
@@ -33,6 +35,8 @@ _HOMES = {
     "Run": "training.run",
     "SemanticConstraintLoss": "nn.semantic_loss",
     "TreeBatchSampler": "nn.sampler",
+    "WithConcepts": "nn.export",
+    "alone": "nn.distributed",
     "candidate_layers": "nn.convert",
     "convert": "nn.convert",
     "load": "training.run",
@@ -55,6 +59,8 @@ __all__ = [
     "Run",
     "SemanticConstraintLoss",
     "TreeBatchSampler",
+    "WithConcepts",
+    "alone",
     "candidate_layers",
     "convert",
     "explain",

@@ -16,8 +16,6 @@ def read_split_folders(root: Path) -> dict[str, dict[Path, NamePath]]:
     others = [name for name in _visible(root) if root / name not in tops.values() and _has_images(root / name)]
     if not tops:
         _refuse_splits_without_training(root)
-    elif others and not _has_class_folders(tops["train"]):
-        tops = {}  # Beside `bus` and `car`, `train` is a class.
     elif others:
         warn(f"{root} holds train/, so its folders are splits. These are not, and are left out: {listing(others)}")
     splits = {}

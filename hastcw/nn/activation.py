@@ -28,7 +28,7 @@ def record(model: nn.Module, layers: Sequence[str] | None = None) -> Iterator[di
     """Yield a dict that each forward pass fills with the layers' outputs, by name and in the order that they ran.
 
     A concept layer gives its whitened, unpooled activations (N, C, ...) with their graph, and any other module its own
-    output. By default all the concept layers are recorded.
+    output, channels first. By default all the concept layers are recorded.
     """
     modules = dict(named_layers(model))
     names = list(concept_layers(model) if layers is None else layers)
@@ -37,7 +37,8 @@ def record(model: nn.Module, layers: Sequence[str] | None = None) -> Iterator[di
 
     def keep(name: str, module: nn.Module, _: object, output: Tensor) -> None:
         if module is modules[name]:  # a copy of the model has a copy of this hook
-            seen[name] = output.clone()  # the next module may work in place
+            # A copy, because the next module may work in place.
+            seen[name] = output.movedim(channel_dim_of(module, output.shape), 1).clone()
 
     with ExitStack() as stack:
         for name in names:
@@ -49,3 +50,16 @@ def record(model: nn.Module, layers: Sequence[str] | None = None) -> Iterator[di
             else:
                 stack.enter_context(module.register_forward_hook(partial(keep, name)))
         yield seen
+
+
+def channel_dim_of(module: nn.Module, shape: Sequence[int]) -> int:
+    """1 or −1: whichever has the width that the module's last part declares. Failing that, only tokens have it last."""
+    if isinstance(module, ConceptWhitening):
+        return module.channel_dim
+    for part in reversed(list(module.modules())):
+        for attribute in ("num_features", "num_channels", "out_channels", "out_features", "normalized_shape"):
+            width = getattr(part, attribute, None)
+            first, last = (width in (size, (size,)) for size in (shape[1], shape[-1]))
+            if first != last:
+                return 1 if first else -1
+    return -1 if len(shape) == 3 else 1

@@ -13,6 +13,7 @@ from torch.nn.modules.batchnorm import _BatchNorm
 
 from hastcw.errors import HastcwError, listing, refuse
 from hastcw.graph.tree import ConceptTree
+from hastcw.nn.activation import channel_dim_of
 from hastcw.nn.converted import ConvertedLayer
 from hastcw.nn.passes import NO_BATCHES, Batch, Moments, evaluating, feed
 from hastcw.nn.whitening import ConceptWhitening
@@ -116,7 +117,7 @@ class _Site:
             return f"runs {len(seen)} times in a forward pass, and a concept layer must run once."
         if not isinstance(seen[0], Tensor) or seen[0].dim() < 2 or not seen[0].is_floating_point():
             return "does not give one float tensor with a batch and a channel dimension."
-        self.channel_dim = 1 if self.replaces else _channel_dim(self.module, seen[0].shape)
+        self.channel_dim = 1 if self.replaces else channel_dim_of(self.module, seen[0].shape)
         self.moments = self.moments or Moments(seen[0].new_empty(seen[0].shape[self.channel_dim]))
         self.moments.add(seen[0], self.channel_dim)
         return None
@@ -144,14 +145,3 @@ def _affine(norm: nn.Module, mean: Tensor, variance: Tensor) -> tuple[Tensor, Te
         mean, variance = norm.running_mean.to(mean), norm.running_var.to(mean)
     scale = (1 if norm.weight is None else norm.weight) * (variance + norm.eps).rsqrt()
     return scale, (0 if norm.bias is None else norm.bias) - scale * mean
-
-
-def _channel_dim(module: nn.Module, shape: torch.Size) -> int:
-    """1 or −1: whichever has the width that the module's last part declares. Failing that, only tokens have it last."""
-    for part in reversed(list(module.modules())):
-        for attribute in ("num_features", "num_channels", "out_channels", "out_features", "normalized_shape"):
-            width = getattr(part, attribute, None)
-            first, last = (width in (size, (size,)) for size in (shape[1], shape[-1]))
-            if first != last:
-                return 1 if first else -1
-    return -1 if len(shape) == 3 else 1

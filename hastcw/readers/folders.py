@@ -55,7 +55,12 @@ def split_folders(path: Path) -> dict[str, Path]:
     splits = {
         split: folders[name] for split, names in SPLIT_NAMES.items() for name in reversed(names) if name in folders
     }
-    return splits if "train" in splits else {}
+    if "train" not in splits:
+        return {}
+    # Beside `bus` and `car`, a `train` without class folders of its own is a class.
+    flat = not any(images for folder, images in images_by_folder(splits["train"]).items() if folder)
+    others = (entry for name, entry in folders.items() if entry not in splits.values() and not name.startswith("."))
+    return {} if flat and any(map(find_images, others)) else splits
 
 
 def find_images(folder: Path) -> list[Path]:

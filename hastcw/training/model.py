@@ -4,6 +4,7 @@ import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -13,7 +14,7 @@ from torch import Tensor, nn
 
 from hastcw.errors import HastcwWarning
 from hastcw.graph.tree import ConceptTree
-from hastcw.nn.activation import pool, record
+from hastcw.nn.activation import channel_dim_of, pool, record
 from hastcw.nn.convert import convert
 from hastcw.nn.converted import ConvertedLayer, named_layers
 from hastcw.nn.gain import AxisGain
@@ -58,12 +59,13 @@ class Learner(nn.Module, ABC):
     @contextmanager
     def without_axes(self) -> Iterator[None]:
         """Zero the concept axes inside the block, to see how much the answers rely on them."""
+
+        def zero(count: int, layer: nn.Module, _: object, output: Tensor) -> Tensor:
+            return output.index_fill(channel_dim_of(layer, output.shape), torch.arange(count, device=output.device), 0)
+
         with ExitStack() as hooks:
             for name, axes in self.axes.items():
-                layer = self.concept_layer(name)
-                dim, named = getattr(layer, "channel_dim", 1), torch.arange(len(axes), device=self.temperature.device)
-                hook = layer.register_forward_hook(lambda _, __, out, dim=dim, at=named: out.index_fill(dim, at, 0))
-                hooks.enter_context(hook)
+                hooks.enter_context(self.concept_layer(name).register_forward_hook(partial(zero, len(axes))))
             yield
 
 

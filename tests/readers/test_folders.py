@@ -1,5 +1,6 @@
 import pytest
 
+import hastcw
 from hastcw.errors import HastcwError, HastcwWarning
 from hastcw.readers.folders import class_labels, find_images, read_folders, split_folders
 from hastcw.readers.paths import path_ids
@@ -70,3 +71,10 @@ def test_a_test_folder_takes_the_label_of_the_only_training_folder_that_it_can_b
     labels = class_labels(training, [folder.split("/")])
     assert labels[tuple(folder.split("/"))] == label
     assert [labels[known] for known in training] == ["Morel", "Plum/healthy", "Pear/healthy", "scab"]
+
+
+def test_train_beside_bus_and_car_is_a_class_and_no_split(tmp_path):
+    for name in "bus", "car", "train":
+        (tmp_path / name).mkdir()
+        (tmp_path / name / "1.jpg").touch()
+    assert hastcw.load_tree(tmp_path).names == ("bus", "car", "train")
