@@ -1,13 +1,14 @@
 """The demo: a small network, trained from nothing on the garments inside the package."""
 
 from pathlib import Path
+from typing import Any
 
 from hastcw.data import garments
 from hastcw.training.folder import check_free
 from hastcw.training.run import Run
 from hastcw.training.train import train
 
-SETTINGS = {
+SETTINGS: dict[str, Any] = {
     "backbone": "small-cnn",
     "layers": ["bn3"],
     "image_size": 28,

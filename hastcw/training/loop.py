@@ -119,10 +119,12 @@ class Trainer:
         generator = torch.Generator().manual_seed(self.config.seed + step)
         chosen = concept_images(self.train.labels, self.tree, self.config.concept_images, generator).numpy()
         sample = torch.randperm(len(self.train), generator=generator)[: self.train.sample_size].numpy()
-        # The running statistics lag, and were taken with dropout and random crops.
-        recalibrate(self.learner, self.train.over(sample))
         solver = self.config.solver if step else "procrustes"
-        Aligner(self.learner, self.tree, targets=self.method.targets, solver=solver).align(self.train.over(chosen))
+        aligner = Aligner(self.learner, self.tree, targets=self.method.targets, solver=solver)
+        with self.objective.precision():
+            # The running statistics lag, and were taken with dropout and random crops.
+            recalibrate(self.learner, self.train.over(sample))
+            aligner.align(self.train.over(chosen))
 
     def _check_finite(self, names: list[str], log: list[Tensor]) -> None:
         finite = totals(torch.stack(log))[0].isfinite().cpu()

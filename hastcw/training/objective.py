@@ -1,7 +1,7 @@
 """What training minimises: cross-entropy, and the losses that the method turns on."""
 
 from collections.abc import Iterator
-from contextlib import nullcontext
+from contextlib import AbstractContextManager, nullcontext
 
 import torch
 import torch.nn.functional as F
@@ -48,8 +48,12 @@ class Objective(nn.Module):
         yield from self.learner.gain.parameters()
         yield from self.axis_losses.parameters()
 
+    def precision(self) -> AbstractContextManager[object]:
+        """Autocast, if it is on. The concept layers and the losses keep to float32 whatever it says."""
+        return torch.autocast(self.classes.device.type, torch.bfloat16) if self.mixed else nullcontext()
+
     def forward(self, inputs: Tensor, labels: Tensor) -> dict[str, Tensor]:
-        with torch.autocast(inputs.device.type, torch.bfloat16) if self.mixed else nullcontext():
+        with self.precision():
             logits, z, activations = self.learner(inputs)
         method, z = self.method, widened(z)
         columns = torch.searchsorted(self.classes, labels)
