@@ -44,7 +44,7 @@ def _panel(epochs: list[dict[str, float]], key: str, title: str, kept: int) -> C
     lines = chart_of(rows).encode(
         across,
         alt.Y("value:Q", title=title, axis=alt.Axis(tickCount=4)),
-        numbered_colours("line", PALETTE[: len(names)], key, columns=3 if key == "losses" else 2),
+        numbered_colours("line", PALETTE[: len(names)], key, columns=2 if key == "scores" or len(names) > 3 else 3),
     )
     return (
         alt.layer(

@@ -33,14 +33,16 @@ def strongest(study: Study, concept: int, activations: np.ndarray) -> list[Ranke
     if not 0 <= column < activations.shape[1]:
         return []
     rows = np.argsort(-activations[:, column], kind="stable")[:TOP_PHOTOS].tolist()
-    return [Ranked(row, not study.relations.is_under(study.labels[row], concept)) for row in rows]
+    return [Ranked(row, concept not in study.lineage(study.labels[row])) for row in rows]
 
 
 def mistakes(study: Study) -> list[int]:
-    """The photos that were given a wrong class: the most severe first, and of those the farthest in the tree."""
-    wrong = np.flatnonzero(study.labels != study.predicted)
+    """The photos with a wrong class, worst first: by severity, path length, then how low the true class ranked."""
+    wrong, ranked = np.flatnonzero(study.labels != study.predicted), study.run.latents.ranked
+    assert ranked is not None
+    ranked_above = (ranked[wrong] != study.run.latents.labels[wrong, None]).cumprod(1).sum(1)
     pair = study.labels[wrong], study.predicted[wrong], study.relations
-    return wrong[np.lexsort([-path_length(*pair), -severity(*pair)])].tolist()
+    return wrong[np.lexsort([-ranked_above, -path_length(*pair), -severity(*pair)])].tolist()
 
 
 def varied_mistakes(study: Study) -> list[int]:

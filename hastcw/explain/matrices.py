@@ -21,28 +21,32 @@ def confusions(run: Source) -> Chart:
     """For each true class, the share of its photos that were given each class."""
     study = Study.of(run)
     concepts, group = study.groups(MOST_ROWS)
+    if len(concepts) < 2:
+        raise HastcwError("Confusions need two classes, and this run has one.")
     names = [study.names[concept] for concept in concepts]
     totals = Counter(group[study.labels].tolist())
     pairs = Counter(zip(group[study.labels].tolist(), group[study.predicted].tolist(), strict=True))
     cells = [
-        {
-            "y": true,
-            "x": given,
-            "value": round(count / totals[true], 3),
-            "tip": f"{names[true]} {'is right' if true == given else f'is taken for {names[given]}'} "
-            f"in {count:,} of {totals[true]:,} photos",
-        }
+        {"y": true, "x": given, "count": count, "of": totals[true]}
         for (true, given), count in pairs.most_common()
         if min(true, given) >= 0
     ]
-    commonest = next((f"The commonest mistake: {cell['tip']}." for cell in cells if cell["x"] != cell["y"]), "")
+    mistakes = (
+        f"The commonest mistake: {names[c['y']]} is taken for {names[c['x']]} in {c['count']:,} of {c['of']:,} photos."
+        for c in cells
+        if c["x"] != c["y"]
+    )
+    answer = "(datum.x == datum.y ? ' is right' : ' is taken for ' + names[datum.x])"
+    shares = chart_of(cells).transform_calculate(
+        value="datum.count / datum.of", tip=f"names[datum.y] + {answer} + ' in ' + datum.count + ' of ' + datum.of"
+    )
     colour = alt.Color(
         "value:Q",
         scale=alt.Scale(type="sqrt", domain=[0, 1], range=["#ffffff", "#00497a"], interpolate="rgb"),
         legend=alt.Legend(title="Share of the row's photos", format=".0%", values=[0, 0.25, 1], gradientLength=150),
     )
-    chart = _matrix(study, concepts, chart_of(cells), colour, ("Predicted", "True"))
-    return finished(chart, "Confusions", study.groups_note(concepts, group), commonest)
+    chart = _matrix(study, concepts, shares, colour, ("Predicted", "True"))
+    return finished(chart, "Confusions", study.groups_note(concepts, group), next(mistakes, ""))
 
 
 def axis_correlations(run: Source) -> Chart:
@@ -64,7 +68,6 @@ def axis_correlations(run: Source) -> Chart:
         legend=alt.Legend(title="Correlation", values=[-1, 0, 1], gradientLength=150),
     )
     chart = _matrix(study, concepts, cells, colour, (None, None))
-    chart = chart.add_params(*constants(names=[study.names[concept] for concept in concepts]))
     note = f"The {len(concepts)} of {len(varying):,} axes that are nearest the top." * (len(concepts) < len(varying))
     return finished(chart, "Correlations between the concept axes", note)
 
@@ -81,6 +84,7 @@ def _matrix(study: Study, concepts: list[int], cells: Chart, colour: Any, titles
         every_few = dict(list(middles.items())[:: math.ceil(size / _MOST_LABELS)])
         middles = _branch_middles(study, blocks, size) or every_few
     ticks = list(middles.values())
+    names, labels = ([study.names[concept] for concept in some] for some in (concepts, middles))
     axis: dict[str, Any] = {"values": ticks, "labelExpr": "labels[indexof(ticks, datum.value)]", "grid": False}
     axis |= {"domain": False, "labelOverlap": False, "labelFlush": False, "labelLimit": expression("label_room")}
     slant: dict[str, Any] = {"labelAngle": -90, "labelBaseline": "middle"} if len(ticks) > 6 else {"labelAngle": -35}
@@ -97,7 +101,7 @@ def _matrix(study: Study, concepts: list[int], cells: Chart, colour: Any, titles
             cells.transform_calculate(x2="datum.x + 1", y2="datum.y + 1").mark_rect().encode(*places, colour, TIP),
             frames.mark_rect(filled=False, stroke=GREY, strokeWidth=1).encode(*places),
         )
-        .add_params(*constants(ticks=ticks, label_room=220, labels=[study.names[concept] for concept in middles]))
+        .add_params(*constants(names=names, ticks=ticks, labels=labels, label_room=220))
         .properties(width=_SIDE, height=_SIDE)
     )
 

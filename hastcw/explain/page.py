@@ -28,6 +28,7 @@ _ACTIVATION_BYTES = 5_000_000
 """The page holds a byte for each dot on each axis, so that any two axes can be drawn. Many axes mean fewer dots."""
 _FEWEST_DOTS = 500
 _FEW_PHOTOS = 50
+_MOST_MISTAKES = 2000
 
 
 def report(
@@ -85,10 +86,13 @@ def _page(studies: list[Study]) -> str:
     data = {
         "runs": [_run_data(study, album) for study in studies],
         "charts": charts,
-        "tables": {name: csv_text(csv_tables.table(name, studies)) for name in csv_tables.TABLES},
+        "tables": {
+            name: csv_text(csv_tables.table(name, studies, _MOST_MISTAKES if name == "mistakes" else None))
+            for name in csv_tables.TABLES
+        },
         "photos": album.develop(),
     }
-    missing = [note for study in studies if (note := _missing_note(study, album))]
+    missing = list(dict.fromkeys(note for study in studies if (note := _missing_note(study, album))))
     for note in missing:
         warn(note)
 
@@ -112,6 +116,7 @@ def _page(studies: list[Study]) -> str:
         gallery=gallery,
         choices=concept_choices(studies),
         warnings=missing + _caveats(studies),
+        most_mistakes=_MOST_MISTAKES,
         steps=verdict.STEPS,
         tolerated=TOLERATED_SHORTFALL,
         version=version("hastcw"),
@@ -145,7 +150,7 @@ def _missing_note(study: Study, album: Album) -> str:
     if not lost:
         return ""
     return legible(
-        f"{len(lost):,} of the {len(now):,} test photos of {study.name} are missing or cannot be read, such as "
+        f"{len(lost):,} of the {len(now):,} test photos are missing or cannot be read, such as "
         f"{lost[0]}. The scores do not need them. If the folder {study.run.record.images} has moved, write the report "
         "again with --images NEW_FOLDER."
     )
@@ -154,7 +159,8 @@ def _missing_note(study: Study, album: Album) -> str:
 def _caveats(studies: list[Study]) -> list[str]:
     trees = {frozenset((concept.id, concept.parent) for concept in study.tree) for study in studies}
     photos = {frozenset(path.parts[-2:] for path in study.paths) for study in studies}
-    unlike = " and ".join(things for things, kinds in [("trees", trees), ("test photos", photos)] if len(kinds) > 1)
+    kinds = {"trees": len(trees), "test photos": len(photos)}
+    unlike = " and ".join(things for things, count in kinds.items() if count > 1)
     few = listing(study.name for study in studies if len(study.paths) < _FEW_PHOTOS)
     caveats = {
         f"These runs have different {unlike}, so their scores are not like for like.": unlike,
@@ -174,4 +180,4 @@ def _figure(value: float | None, digits: int = 2) -> str:
 @cache
 def _vega() -> str:
     """Vega, and the Vega-Lite that Altair writes for, as one script."""
-    return vl_convert.javascript_bundle(vl_version=".".join(alt.VEGALITE_VERSION.split(".")[:2]))
+    return vl_convert.javascript_bundle("window.vegaEmbed = vegaEmbed;", ".".join(alt.VEGALITE_VERSION.split(".")[:2]))

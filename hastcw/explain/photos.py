@@ -13,7 +13,7 @@ from hastcw.progress import track
 GLIMPSE, TILE, LARGE = 88, 144, 288
 """Sides in pixels: of a photo behind a dot, in a gallery, and under a heat map."""
 
-_ALBUM_BYTES = 14_000_000
+_ALBUM_BYTES = 12_000_000
 _BYTES_A_PIXEL = 0.33
 
 

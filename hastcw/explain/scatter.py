@@ -1,5 +1,6 @@
 """Figures with a dot for each photo: the map (the paper's Fig. 4) and the plane of two axes (Fig. 6)."""
 
+import sys
 import warnings
 from itertools import pairwise
 from typing import Any
@@ -23,6 +24,7 @@ from hastcw.explain.style import (
     finished,
     numbered_colours,
 )
+from hastcw.progress import say
 
 FEWEST_FOR_UMAP = 50
 _NEIGHBOURS = 30
@@ -136,6 +138,8 @@ def _principal(points: np.ndarray) -> np.ndarray:
 
 
 def _umap(z: np.ndarray) -> np.ndarray:
+    if "umap" not in sys.modules:
+        say("Loading UMAP. The first time after it is installed, this takes a minute or so.")
     from sklearn.neighbors import NearestNeighbors
     from umap import UMAP
 

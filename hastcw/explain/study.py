@@ -136,11 +136,15 @@ class Study:
         """
         classes = {self.position[id_] for id_ in self.tree.classes}
         cut = set(self.children(TOP))
-        for concept in range(len(self.tree)):
-            if concept in cut and (children := self.children(concept)):
-                leaving = set() if concept in classes else {concept}
-                if len(cut) == 1 or len(cut) - len(leaving) + len(children) <= most:
-                    cut = cut.union(children) - leaving
+        for depth in range(1, self.relations.depth.max()):
+            level = sorted(concept for concept in cut if self.relations.depth[concept] == depth)
+            parts = {concept: {*self.children(concept)} | ({concept} & classes) for concept in level}
+            growth = sum(len(part) - 1 for part in parts.values())
+            if len(cut) + growth > most and len(cut) > max(1, most / 2):
+                break  # a level that is only partly opened is uneven, and worth it only where the groups are few
+            for concept, part in parts.items():
+                if part and (len(cut) == 1 or len(cut) - 1 + len(part) <= most):
+                    cut = cut - {concept} | part
         kept = self.depth_first(sorted(cut, key=lambda concept: (-self.counts[concept], concept))[:most])
         index = {concept: place for place, concept in enumerate(kept)}
         group = np.full(len(self.tree) + 1, -1)

@@ -20,8 +20,9 @@ def save_tables(runs: Source | Iterable[Source], folder: str | Path) -> None:
         write_csv(Path(folder) / f"{name}.csv", table(name, studies))
 
 
-def table(name: str, studies: list[Study]) -> Rows:
-    return [{"run": study.name} | row for study in studies for row in TABLES[name](study)]
+def table(name: str, studies: list[Study], most: int | None = None) -> Rows:
+    """With at most so many rows of each run."""
+    return [{"run": study.name} | row for study in studies for row in TABLES[name](study)[:most]]
 
 
 def _scores(study: Study) -> Rows:

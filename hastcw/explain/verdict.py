@@ -12,17 +12,17 @@ STEPS = 0.25, 0.5, 0.8
 CONCEPT_FIGURES = {"accuracy": "accuracy", "axis_auc": "axis AUC", "cpcc": "CPCC", "brother_cousin": "brother < cousin"}
 
 _QUALITY = "No: it is wrong far too often.", "Hardly: it is often wrong.", "Fairly good.", "Yes."
-_EXTENT = "do not", "do so weakly", "mostly do", "do"
+_EXTENT = "do not", "partly do", "mostly do", "do"
 _OF_BOTH = (
     "No: neither its axes nor its distances do.",
-    "Weakly, in both its axes and its distances.",
+    "Partly, in both its axes and its distances.",
     "Mostly, in both its axes and its distances.",
     "Yes, in both its axes and its distances.",
 )
 _HEADLINES = {
     "top1": (".1%", "of the test photos get the right class"),
-    "mistake_severity": (".2f", "levels up the tree is how far a mistake reaches, on average; 1 is a brother"),
-    "cpcc": ("z.2f", "correlation of the distances between classes with the ontology's (CPCC)"),
+    "mistake_severity": (".2f", "levels up the tree for the average mistake (a brother is 1)"),
+    "cpcc": ("z.2f", "correlation of class distances with the ontology's (CPCC)"),
     "brother_cousin": (".1%", "of the time, a photo lies nearer a brother class than a cousin"),
     "axis_auc": (".1%", "of the time, a concept's axis ranks its own photo above another (AUC)"),
 }

@@ -45,7 +45,7 @@ def report(inside, plain, tmp_path_factory):
 @contextmanager
 def opened(browser, path, width=1280):
     """The drawn page. Whatever is done with it must cause no error, no warning and no request."""
-    with browser.new_context(offline=True, viewport={"width": width, "height": 800}) as context:
+    with browser.new_context(offline=True, has_touch=True, viewport={"width": width, "height": 800}) as context:
         page, faults, requests = context.new_page(), [], []
         page.on("console", lambda message: faults.append(message.text))
         page.on("pageerror", lambda error: faults.append(str(error)))
@@ -71,7 +71,7 @@ def _picture(page, figure):
     return page.locator(f"{figure} canvas").first.evaluate("canvas => canvas.toDataURL()")
 
 
-def _point_at_a_dot(page):
+def _point_at_a_dot(page, how="hover"):
     canvas = page.locator("#map canvas").first
     spot = canvas.evaluate("""canvas => {
         const copy = new OffscreenCanvas(canvas.width, canvas.height).getContext("2d");
@@ -82,7 +82,7 @@ def _point_at_a_dot(page):
     }""")
     canvas.scroll_into_view_if_needed()
     page.evaluate("new Promise(done => requestAnimationFrame(() => requestAnimationFrame(done)))")
-    canvas.hover(position=spot)
+    getattr(canvas, how)(position=spot)
 
 
 @pytest.mark.parametrize("width", [1280, 390])
@@ -130,8 +130,8 @@ def test_names_stay_text_in_the_page_and_in_what_it_saves(browser, awkward, sing
         for name in NAMES[0], NAMES[4], NAMES[5]:
             _choose(page, "#plane-across", name)
             _choose(page, "#map-concept", name)
-        _point_at_a_dot(page)
-        assert page.locator("#tip div").first.text_content() == NAMES[5]
+        _point_at_a_dot(page, "tap")
+        assert page.locator("#tip:visible div").first.text_content() == NAMES[5]
         assert page.evaluate("[window.ran, document.scripts.length]") == [None, 3]
 
         page.locator("#all-concepts summary").click()

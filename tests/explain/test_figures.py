@@ -68,8 +68,8 @@ def test_the_plane_places_photos_by_the_two_axes_and_the_narrower_concept_wins(s
 
 def test_confusions_are_scikit_learns_in_tree_order(study, head):
     matrix = np.zeros((6, 6))
-    for cell in rows(explain.confusions(study), "value"):
-        matrix[cell["y"], cell["x"]] = cell["value"]
+    for cell in rows(explain.confusions(study), "count"):
+        matrix[cell["y"], cell["x"]] = cell["count"] / cell["of"]
     expected = confusion_matrix(head.latents.labels, head.latents.predicted, labels=IN_TREE_ORDER, normalize="true")
     np.testing.assert_allclose(matrix, expected, atol=1e-3)
 

@@ -12,8 +12,10 @@ import hastcw
 from hastcw import HastcwWarning
 from hastcw.cli.app import main
 from hastcw.explain import matrices, page, photos, sections, tanglegram, trees
+from hastcw.graph.tree import ConceptTree
 from tests import runs
 from tests.explain.awkward import FILE, NAMES
+from tests.trees import orchard
 
 
 def _report(tmp_path, given, **options):
@@ -95,8 +97,21 @@ def test_moved_photos_are_reported_and_can_be_pointed_at(tmp_path, capsys):
 def test_one_class_and_one_photo_give_a_sensible_page(single, tmp_path):
     words = _words(_report(tmp_path, single))
     assert "With one class, there is nothing to tell apart." in words
-    assert "tested on 1 photo of 1 class," in words
+    assert "tested on 1 photo of 1 class." in words
     assert not re.search(r"\b(nan|None\b[^, ])", words)
+
+
+def test_an_inner_class_an_untested_class_and_too_few_axes_give_a_whole_page(tmp_path):
+    images = runs.write_images(tmp_path / "photos", dict(zip("abcdef", runs.COLOURS.values(), strict=True)))
+    shutil.rmtree(images / "test/f")
+    classes = dict(zip("abcdef", ["Apple", "Fuji", "Melrose", "Mango", "Snake Weed", "Parkinsonia"], strict=True))
+    with pytest.warns(HastcwWarning):
+        run = runs.train(images, tmp_path / "run", tree=ConceptTree(orchard(), classes), epochs=1, dimensions=4)
+    text = _report(tmp_path, run)
+    assert text.count('class="chart"') == 8 + 6 * 2
+    assert text.count('class="concept"') == 4
+    with pytest.raises(hastcw.HastcwError, match="too few channels"):
+        hastcw.explain.concept_plane(run, "Fuji")
 
 
 def test_names_stay_text_in_the_tables(awkward, tmp_path):

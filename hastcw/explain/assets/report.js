@@ -2,6 +2,7 @@
 
 const data = JSON.parse(document.getElementById("data").textContent);
 const all = (selector, within = document) => [...within.querySelectorAll(selector)];
+const element = (tag, properties) => Object.assign(document.createElement(tag), properties);
 const chosenIn = (menuId) => JSON.parse(document.getElementById(menuId).value || "null");
 
 const GALLERY_ROWS = 6;
@@ -23,14 +24,13 @@ function showPhotos(within) {
     if (image.closest("[hidden]")) continue;
     const uri = photo(image.dataset.photo);
     if (uri) image.src = uri;
-    else Object.assign(image, { className: "missing", alt: "" });
+    else image.replaceWith(element("span", { className: "missing", title: image.title }));
   }
 }
 
 // Tooltips
 
 const tip = document.getElementById("tip");
-const element = (tag, properties) => Object.assign(document.createElement(tag), properties);
 
 function showTip(run, event, datum) {
   tip.hidden = datum?.tip === undefined;
@@ -97,6 +97,8 @@ async function draw(frame) {
     renderer: ON_CANVAS.has(kind) ? "canvas" : "svg",
     tooltip: (_, event, item, shown) => showTip(run, event, shown ? item.datum : undefined),
   });
+  // A finger cannot point, so a tap does it.
+  view.addEventListener("touchend", (event, item) => showTip(run, event.changedTouches[0], item?.tooltip && item.datum));
   views.set(frame, view);
   if (SQUARE.has(kind)) await view.height(view.width()).runAsync();
 }
