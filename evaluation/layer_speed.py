@@ -26,8 +26,7 @@ import torch.nn.functional as F
 import torchvision
 from torch import Tensor, nn
 
-from hastcw import ConceptWhitening, SemanticConstraintLoss, convert
-from hastcw.graph.tree import Concept, ConceptTree
+from hastcw import Concept, ConceptTree, ConceptWhitening, SemanticConstraintLoss, convert
 
 BATCH = 64
 SHAPES = (64, 56), (128, 28), (256, 14), (512, 7)

@@ -11,8 +11,7 @@ import time
 
 import numpy as np
 
-from hastcw.data.latents import Latents
-from hastcw.graph.tree import Concept, ConceptTree
+from hastcw import Concept, ConceptTree, Latents
 
 RANKED = 20
 IRI = "http://example.org/ontology/plants#Concept_"  # ids as long as real ones, since they take memory

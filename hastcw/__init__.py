@@ -12,23 +12,26 @@ if TYPE_CHECKING:
     from hastcw import explain
     from hastcw.data.latents import Latents
     from hastcw.explain.page import report
-    from hastcw.graph.tree import ConceptTree
+    from hastcw.graph.tree import Concept, ConceptTree
     from hastcw.metrics.scoring import score
     from hastcw.nn.activation import pool, record
     from hastcw.nn.alignment import Aligner
     from hastcw.nn.calibration import recalibrate
     from hastcw.nn.convert import candidate_layers, convert
-    from hastcw.nn.distributed import alone
+    from hastcw.nn.distributed import single_process
     from hastcw.nn.export import WithConcepts
     from hastcw.nn.sampler import TreeBatchSampler
     from hastcw.nn.semantic_loss import SemanticConstraintLoss
     from hastcw.nn.whitening import ConceptWhitening
+    from hastcw.readers.saving import save_tree
     from hastcw.readers.sources import load_tree
+    from hastcw.training.comparison import compare
     from hastcw.training.run import Run, load
     from hastcw.training.train import train
 
 _HOMES = {
     "Aligner": "nn.alignment",
+    "Concept": "graph.tree",
     "ConceptTree": "graph.tree",
     "ConceptWhitening": "nn.whitening",
     "Latents": "data.latents",
@@ -36,8 +39,8 @@ _HOMES = {
     "SemanticConstraintLoss": "nn.semantic_loss",
     "TreeBatchSampler": "nn.sampler",
     "WithConcepts": "nn.export",
-    "alone": "nn.distributed",
     "candidate_layers": "nn.convert",
+    "compare": "training.comparison",
     "convert": "nn.convert",
     "load": "training.run",
     "load_tree": "readers.sources",
@@ -45,12 +48,15 @@ _HOMES = {
     "recalibrate": "nn.calibration",
     "record": "nn.activation",
     "report": "explain.page",
+    "save_tree": "readers.saving",
     "score": "metrics.scoring",
+    "single_process": "nn.distributed",
     "train": "training.train",
 }
 
 __all__ = [
     "Aligner",
+    "Concept",
     "ConceptTree",
     "ConceptWhitening",
     "HastcwError",
@@ -60,8 +66,8 @@ __all__ = [
     "SemanticConstraintLoss",
     "TreeBatchSampler",
     "WithConcepts",
-    "alone",
     "candidate_layers",
+    "compare",
     "convert",
     "explain",
     "load",
@@ -70,7 +76,9 @@ __all__ = [
     "recalibrate",
     "record",
     "report",
+    "save_tree",
     "score",
+    "single_process",
     "train",
 ]
 

@@ -37,5 +37,6 @@ def main(arguments: Sequence[str] | None = None) -> None:
         except BrokenPipeError:  # as after `| head`, which is no fault
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         except (HastcwError, OSError) as fault:
-            print(f"error: {fault}", file=sys.stderr)
+            cause = f"{fault.filename}: {fault.strerror}" if isinstance(fault, OSError) and fault.filename else fault
+            print(f"error: {cause}", file=sys.stderr)
             sys.exit(1)

@@ -15,13 +15,13 @@ def demo(*, out: Path = Path("runs/demo"), overwrite: bool = False) -> None:
     """
     from hastcw.cli.score_table import print_scores
     from hastcw.graph.drawing import draw
-    from hastcw.training.demo import train_demo
+    from hastcw.training.demo import PICTURES, train_demo
 
     say("Fashion-MNIST (Zalando Research, MIT licence), under a tree of garments")
     run = train_demo(out, overwrite=overwrite)
     print(draw(run.tree), end="\n\n")
     print_scores(run.score())
-    folder, picture = (shlex.quote(str(path)) for path in (out, out / "images/test/Sneaker/000.png"))
+    folder, picture = (shlex.quote(str(path)) for path in (out, out / PICTURES / "test/Sneaker/000.png"))
     print(
         "\nTry next:\n"
         f"  hastcw report {folder} --out report.html\n"

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 import hastcw
+from hastcw.outputs import output_file
 from hastcw.progress import say
 
 
@@ -16,8 +17,7 @@ def embed(run: Path, images: Path, /, *, out: Path, device: str | None = None, s
         device: Such as cpu, cuda:1 or mps. By default, the best that there is.
         skip_unreadable: Leave out the images that cannot be read, instead of stopping.
     """
-    opened = hastcw.load(run, device=device)
-    opened.check_not_own(out)
-    latents = opened.embed(images, skip_unreadable=skip_unreadable)
+    out = output_file(out, [".npz"])
+    latents = hastcw.load(run, device=device).embed(images, skip_unreadable=skip_unreadable)
     latents.save(out)
     say(f"Saved {len(latents.z):,} latents of {latents.z.shape[1]} dimensions in {out}")

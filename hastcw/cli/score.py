@@ -7,6 +7,7 @@ from pathlib import Path
 import hastcw
 from hastcw.cli.tree_options import TreeOptions
 from hastcw.errors import HastcwError, refuse
+from hastcw.outputs import output_file
 from hastcw.progress import say
 
 
@@ -33,10 +34,11 @@ def score(
     from hastcw.metrics.tables import write_csv
 
     options = options or TreeOptions()
-    refuse(f"{source} cannot be scored so", _misuses(source, tree or [], options, json and concepts, csv))
+    refuse(f"{source} cannot be scored so", _misuses(source, tree or [], options, json and concepts))
+    csv = csv and output_file(csv, [".csv"], [source, *(tree or []), options.labels])
     run = None if source.is_file() else hastcw.load(source)
     latents = run.latents if run else hastcw.Latents.load(source)
-    against = run.tree if run and not tree else hastcw.load_tree(tree or [], **asdict(options))
+    against = run.tree if run and not tree else latents.as_trained(hastcw.load_tree(tree or [], **asdict(options)))
     try:
         scores = latents.score(against, skip_unmatched=options.skip_unmatched)
     except HastcwError as fault:
@@ -53,14 +55,11 @@ def score(
         print_scores(scores, every_figure=True)
 
 
-def _misuses(source: Path, tree: list[Path], options: TreeOptions, two_outputs: bool, csv: Path | None) -> list[str]:
-    read = [path.resolve() for path in (source, *tree, options.labels) if path]
+def _misuses(source: Path, tree: list[Path], options: TreeOptions, two_outputs: bool) -> list[str]:
     misuses = {
         "it does not exist; give a run folder or an .npz file": not source.exists(),
         "a file of latents needs --tree, such as --tree RUN/tree.json": source.is_file() and not tree,
         "the options that shape a tree need --tree": source.is_dir() and not tree and options != TreeOptions(),
         "--json holds no table by concept; save that with --csv FILE.csv": two_outputs,
-        f"--csv {csv} must name a .csv file": csv and (csv.suffix.lower() != ".csv" or csv.is_dir()),
-        f"--csv {csv} would replace a file that is being read": csv and csv.resolve() in read,
     }
     return [misuse for misuse, found in misuses.items() if found]

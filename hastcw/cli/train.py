@@ -82,5 +82,5 @@ def train(
         say("Stopped. To go on from the last finished epoch, run the same command with --resume.")
         raise
     folder = shlex.quote(str(out))
-    say(f"Saved epoch {run.record.kept_epoch} in {out}. Next:")
+    say(f"{out} holds the model of epoch {run.record.kept_epoch}. Next:")
     say(f"  hastcw score {folder}\n  hastcw report {folder} --out report.html")

@@ -13,7 +13,7 @@ from hastcw.data.splitting import split_by_class
 from hastcw.errors import HastcwError, listing, refuse, warn
 from hastcw.graph.concept_graph import ConceptGraph
 from hastcw.progress import say
-from hastcw.readers.folders import IMAGE_SUFFIXES, class_labels
+from hastcw.readers.folders import IMAGE_SUFFIXES, check_encoding, class_labels
 from hastcw.readers.paths import graph_from_paths
 
 Nesting = list[list[str]]
@@ -71,7 +71,7 @@ class ImageSet:
         return replace(self, train=self.train.only(classes), val=val or None, test=self.test.only(classes))
 
 
-def read_image_set(source: str | Path, seed: int = 0) -> ImageSet:
+def read_image_set(source: str | Path, seed: int = 0, *, skip_unmatched: bool = False) -> ImageSet:
     """List the images in a folder or a table, without opening any. `seed` divides a set that has no splits."""
     source = _located(source)
     found = read_split_folders(source) if source.is_dir() else read_image_table(source)
@@ -82,13 +82,19 @@ def read_image_set(source: str | Path, seed: int = 0) -> ImageSet:
     label_of = class_labels(training, *folders.values())
     known = {label_of[folder] for folder in training}
     strays = [f"{'/'.join(f)} (in {split})" for split in folders for f in folders[split] if label_of[f] not in known]
-    refuse(
-        f"{source} has classes without a training image",
-        strays,
-        "Give each the name and the place that it has in training, or add training images, or remove it.",
-    )
+    if not skip_unmatched:
+        refuse(
+            f"{source} has classes without a training image",
+            strays,
+            "Name and place each as in training, or add training images, or leave it out with --skip-unmatched.",
+        )
+    elif strays:
+        warn(f"These classes have no training image, and are left out: {listing(strays)}")
 
-    splits = {split: {path: label_of[folder] for path, folder in images.items()} for split, images in found.items()}
+    splits = {
+        split: {path: label_of[folder] for path, folder in images.items() if label_of[folder] in known}
+        for split, images in found.items()
+    }
     if len(splits) == 1:
         say(f"{source} has no val or test images, so each class is split 60/20/20 with seed {seed}.")
         splits = split_by_class(splits["train"], seed)
@@ -150,6 +156,7 @@ def _located(source: str | Path) -> Path:
     if not path.exists() or (path.is_file() and path.suffix.lower() not in (".csv", ".tsv", ".txt")):
         fault = "is neither a folder nor a table" if path.exists() else "does not exist"
         raise HastcwError(f"{source} {fault}. Give a folder of class folders, or a CSV file of path and label.")
+    check_encoding(path)
     return path
 
 

@@ -11,7 +11,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from hastcw.atomic import replacing
-from hastcw.errors import HastcwError, listing, refuse
+from hastcw.errors import HastcwError, listing, refuse, warn
+from hastcw.graph.pruning import pruned
 from hastcw.metrics.inputs import as_array, as_text
 
 if TYPE_CHECKING:
@@ -56,18 +57,39 @@ class Latents:
     def save(self, path: str | Path) -> None:
         """Write the file, whole or not at all."""
         # Given a name, numpy would add ".npz" to it.
-        with replacing(Path(path)) as scratch, scratch.open("wb") as file:
-            np.savez(file, format=FORMAT, **self._arrays())
+        with replacing(Path(path).expanduser()) as scratch, scratch.open("wb") as file:
+            np.savez_compressed(file, format=FORMAT, **self._arrays())
 
     @classmethod
     def load(cls, path: str | Path) -> Latents:
         """Read a file that `save` or `numpy.savez` wrote. Nothing in it is ever unpickled."""
-        with Path(path).open("rb") as file:
+        with Path(path).expanduser().open("rb") as file:
             try:
                 with np.lib.npyio.NpzFile(file) as saved:
                     return cls(**_read(saved, path))
             except _DAMAGE as fault:
                 raise HastcwError(f"{path} is damaged or is not an .npz file ({fault}).\n{_HOW_TO_SAVE}") from fault
+
+    def as_trained(self, tree: ConceptTree) -> ConceptTree:
+        """The tree pruned as in training, if the axes show that these latents were trained on that.
+
+        Any other tree is returned as it is, with a warning if training would have shortened its paths.
+        """
+        axes = set() if self.axes is None else set(self.axes.ravel().tolist())
+        named = (tree.meanings(word) for word in axes.union(self.labels.ravel().tolist()))
+        if tree.labels or not (keep := {ids[0] for ids in named if len(ids) == 1}):
+            return tree
+        smaller = pruned(tree, {}, keep)
+        predicted = [self.predicted, self.ranked, self.predicted_without_axes]
+        known = all(word in smaller for words in predicted if words is not None for word in set(words.flat))
+        if axes and known and axes == set(smaller.axes[: len(axes)]):
+            return smaller
+        if any(concept.parent not in (None, tree[concept.id].parent) for concept in smaller):
+            warn(
+                "The tree is scored as it is, with concepts that training would prune, so these figures are not like "
+                "a run's. To compare with one, give --tree RUN/tree.json."
+            )
+        return tree
 
     def score(self, tree: ConceptTree, **options: Any) -> Scores:
         """`hastcw.score`, given all that the latents hold."""

@@ -24,6 +24,7 @@ def image_batches(
     preprocessing: Preprocessing,
     *,
     crop: Crop = "centre",
+    mirror: bool = True,
     seed: int = 0,
 ) -> Iterator[Tensor]:
     """For each list of indices into `paths`, in order, the normalised images (N, 3, size, size), channels last.
@@ -36,7 +37,9 @@ def image_batches(
     def decode(indices: Sequence[int]) -> np.ndarray:
         pixels = np.empty((len(indices), size, size, 3), np.uint8)
         for row, index in enumerate(map(int, indices)):
-            pixels[row] = np.asarray(preprocessing.square(_decoded(paths[index], detail), crop, f"{seed} {index}"))
+            pixels[row] = np.asarray(
+                preprocessing.square(_decoded(paths[index], detail), crop, f"{seed} {index}", mirror)
+            )
         return pixels
 
     return (preprocessing.normalise(pixels) for pixels in map_ahead(decode, batches))

@@ -35,12 +35,14 @@ class Preprocessing(BaseModel):
         """The short side beyond which a picture has more pixels than this kind of crop can use."""
         return round(self.image_size / math.sqrt(_LEAST_AREA)) if crop == "resized" else self.short_side
 
-    def square(self, image: Image.Image, crop: Crop = "centre", seed: int | str = 0) -> Image.Image:
+    def square(
+        self, image: Image.Image, crop: Crop = "centre", seed: int | str = 0, mirror: bool = True
+    ) -> Image.Image:
         """The part of the picture that the network sees, `image_size` pixels a side.
 
         - `centre`: the middle of the resized picture, for evaluation.
         - `paper`: a random place in the resized picture.
-        - `resized`: a random 35 to 100% of the area, mirrored half of the time.
+        - `resized`: a random 35 to 100% of the area, mirrored half of the time unless `mirror` is off.
 
         Only the part that is kept gets resampled, so a long thin picture costs no more than another.
         """
@@ -50,7 +52,7 @@ class Preprocessing(BaseModel):
             return image.resize(size, Image.Resampling.BILINEAR, box)
         random = Random(seed)
         image = image.resize(size, Image.Resampling.BILINEAR, _random_part(*image.size, random))
-        return image.transpose(Image.Transpose.FLIP_LEFT_RIGHT) if random.random() < 0.5 else image
+        return image.transpose(Image.Transpose.FLIP_LEFT_RIGHT) if mirror and random.random() < 0.5 else image
 
     def normalise(self, pixels: np.ndarray) -> Tensor:
         """Bytes (N, H, W, 3) to (x / 255 − mean) / std, as float32 (N, 3, H, W) in the channels-last layout."""

@@ -46,7 +46,7 @@ def report(
         images: The folder that the runs were trained on, if it has moved.
         tables: A folder in which to save the tables as CSV too.
     """
-    out = Path(out)
+    out = Path(out).expanduser()
     _check_places(out, images, tables)
     studies = studies_of(runs, images)
     if images is not None:

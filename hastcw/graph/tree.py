@@ -213,6 +213,14 @@ class ConceptTree:
         refuse("These labels are not in the tree", faults, f"{remedy}, such as {examples}. Rows count from 0.")
 
 
+def check_is_tree(tree: object) -> None:
+    """`train` takes a path too, so people give one elsewhere."""
+    if not isinstance(tree, ConceptTree):
+        raise HastcwError(
+            f"The tree must be a ConceptTree, not a {type(tree).__name__}. Read it with hastcw.load_tree."
+        )
+
+
 def _faults(concepts: list[Concept], labels: Mapping[str, str]) -> list[str]:
     counts = Counter(concept.id for concept in concepts)
     parents: dict[str, list[str]] = defaultdict(list)

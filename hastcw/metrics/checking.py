@@ -9,7 +9,7 @@ import numpy as np
 
 from hastcw.errors import listing, refuse, warn
 from hastcw.graph.relations import TOP
-from hastcw.graph.tree import ConceptTree
+from hastcw.graph.tree import ConceptTree, check_is_tree
 from hastcw.metrics.inputs import Inputs, as_array, as_text
 
 _NAMED = 5  # labels, in a message
@@ -19,6 +19,7 @@ def checked(
     z: Any, labels: Any, tree: ConceptTree, *, gain: Any = None, skip_unmatched: bool = False, **optional: Any
 ) -> Inputs:
     """Refuse what cannot be scored, naming the rows. `optional` holds the other arrays of concepts."""
+    check_is_tree(tree)
     faults: list[str] = []
     z = _latents(z, faults)
     given = {"labels": labels} | {key: values for key, values in optional.items() if values is not None}

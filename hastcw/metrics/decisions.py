@@ -25,13 +25,17 @@ def concept_probabilities(probabilities: Any, tree: ConceptTree) -> np.ndarray:
     return np.minimum(probabilities @ _classes_under(tree), 1)
 
 
+def check_confidence(confidence: float) -> None:
+    if not 0 < confidence <= 1:
+        raise HastcwError(f"The confidence is {confidence}. Give a probability above 0 and at most 1, such as 0.9.")
+
+
 def deepest_sure(probabilities: Any, tree: ConceptTree, confidence: float) -> np.ndarray:
     """(images,) The position of the deepest concept that is at least so probable, or TOP if none is.
 
     Above a half, such concepts lie on one path. Below it, the likeliest of the deepest is chosen.
     """
-    if not 0 < confidence <= 1:
-        raise HastcwError(f"The confidence is {confidence}. Give a probability above 0 and at most 1, such as 0.9.")
+    check_confidence(confidence)
     mass = concept_probabilities(probabilities, tree)
     sure = mass >= confidence * (1 - _ROUNDING)
     deepest = np.where(sure, tree.relations.depth + mass / 2, 0).argmax(1)

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from hastcw.errors import HastcwError, refuse
-from hastcw.graph.tree import ConceptTree
+from hastcw.graph.tree import ConceptTree, check_is_tree
 from hastcw.nn.activation import record
 from hastcw.nn.calibration import measure_statistics
 from hastcw.nn.converted import concept_layers, named_layers
@@ -39,6 +39,7 @@ class Aligner:
         solver: Solver = "procrustes",
         every: int = 30,
     ) -> None:
+        check_is_tree(tree)
         self.model, self.tree, self.targets, self.solver, self.every = model, tree, targets, solver, every
         self._layers = concept_layers(model)
         faults = [

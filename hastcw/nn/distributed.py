@@ -18,7 +18,7 @@ def is_shared() -> bool:
 
 
 @contextmanager
-def alone() -> Iterator[None]:
+def single_process() -> Iterator[None]:
     """Share nothing inside the block. For work that one process does without the others, who would never answer."""
     global _alone
     before, _alone = _alone, True

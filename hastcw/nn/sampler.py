@@ -8,7 +8,7 @@ from torch import Tensor
 from torch.utils.data import Sampler
 
 from hastcw.errors import HastcwError
-from hastcw.graph.tree import ConceptTree
+from hastcw.graph.tree import ConceptTree, check_is_tree
 from hastcw.nn.labels import check_positions
 
 
@@ -21,6 +21,7 @@ class TreeBatchSampler(Sampler[list[int]]):
     """
 
     def __init__(self, labels: Tensor, tree: ConceptTree, batch_size: int, *, seed: int = 0) -> None:
+        check_is_tree(tree)
         if batch_size < 1:
             raise HastcwError(f"batch_size is {batch_size}, not 1 or more.")
         check_positions(labels, len(tree))

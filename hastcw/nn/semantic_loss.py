@@ -7,7 +7,7 @@ from torch import Tensor, nn
 
 from hastcw.errors import HastcwError
 from hastcw.graph.relations import Relations
-from hastcw.graph.tree import ConceptTree
+from hastcw.graph.tree import ConceptTree, check_is_tree
 from hastcw.nn.activation import pool
 from hastcw.nn.distances import pairwise_distances
 from hastcw.nn.distributed import gather
@@ -74,6 +74,7 @@ class SemanticConstraintLoss(nn.Module):
         reduction: Reduction = "mean",
     ) -> None:
         super().__init__()
+        check_is_tree(tree)
         if reduction not in get_args(Reduction):
             raise HastcwError(f"reduction is {reduction!r}, not one of {', '.join(get_args(Reduction))}.")
         self.alpha, self.beta, self.reduction = alpha, beta, reduction

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from hastcw.errors import HastcwError, listing, warn
-from hastcw.graph.tree import ConceptTree
+from hastcw.graph.tree import ConceptTree, check_is_tree
 from hastcw.nn.precision import no_autocast
 from hastcw.nn.products import mix_channels
 from hastcw.nn.rotation import nearest_orthogonal
@@ -61,6 +61,8 @@ class ConceptWhitening(nn.Module):
                 f"but got {channels}, {shrinkage} and {momentum}."
             )
         self.channels, self.shrinkage, self.momentum, self.channel_dim = channels, shrinkage, momentum, channel_dim
+        if tree is not None:
+            check_is_tree(tree)
         self.axes: tuple[str, ...] = () if tree is None else tree.axes[:channels]
         if tree is not None and (left_out := tree.axes[channels:]):
             warn(

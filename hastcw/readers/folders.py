@@ -78,6 +78,7 @@ def images_by_folder(top: Path) -> dict[NamePath, list[Path]]:
     while pending:
         names, above = pending.pop()
         folder = top.joinpath(*names)
+        check_encoding(folder)
         real = folder.resolve()
         if any(ancestor.is_relative_to(real) for ancestor in above):
             continue
@@ -89,6 +90,13 @@ def images_by_folder(top: Path) -> dict[NamePath, list[Path]]:
         found[names] = [file for file in files if file.suffix.lower() in IMAGE_SUFFIXES]
         pending += [((*names, entry.name), (*above, real)) for entry in reversed(entries) if entry.is_dir()]
     return found
+
+
+def check_encoding(folder: Path) -> None:
+    """A folder's name is saved as text, in trees and runs."""
+    shown = os.fsencode(folder).decode(errors="backslashreplace")
+    if shown != str(folder):
+        raise HastcwError(f"The name of {shown} is not UTF-8, as happens with some zip files. Rename the folder.")
 
 
 def class_labels(training: Iterable[Sequence[str]], *other_splits: Iterable[Sequence[str]]) -> dict[NamePath, str]:

@@ -8,6 +8,7 @@ from hastcw.errors import HastcwError
 from hastcw.graph.matching import match_labels, suggested_map
 from hastcw.graph.tree import ConceptTree
 from hastcw.graph.writing import owl_text, yaml_text
+from hastcw.outputs import output_file
 from hastcw.readers.label_map import Labels, read_label_map
 
 WRITERS = {".yaml": yaml_text, ".yml": yaml_text, ".owl": owl_text, ".rdf": owl_text, ".json": ConceptTree.to_json}
@@ -15,14 +16,13 @@ WRITERS = {".yaml": yaml_text, ".yml": yaml_text, ".owl": owl_text, ".rdf": owl_
 
 def check_target(path: Path, inputs: Iterable[Path | None]) -> None:
     """Refuse an unknown format, and a file that a person may have worked on: an input, or any label map."""
-    suffix = path.suffix.lower()
-    if suffix != ".csv" and suffix not in WRITERS:
-        raise HastcwError(f"{path}: end the name in .yaml, .owl or .json for a tree, or in .csv for a label map.")
-    if path.exists() and (suffix == ".csv" or any(one and one.exists() and one.samefile(path) for one in inputs)):
-        raise HastcwError(f"{path} exists, and inputs and label maps are never overwritten. Give another name.")
+    if output_file(path, [*WRITERS, ".csv"], inputs).exists() and path.suffix.lower() == ".csv":
+        raise HastcwError(f"{path} exists, and label maps are never overwritten. Give another name.")
 
 
-def save_tree(tree: ConceptTree, path: Path) -> None:
+def save_tree(tree: ConceptTree, path: str | Path) -> None:
+    """Write the tree as YAML, OWL or JSON, as the name's ending says. `load_tree` reads each back."""
+    path = output_file(path, WRITERS)
     with replacing(path) as scratch:
         scratch.write_text(WRITERS[path.suffix.lower()](tree), encoding="utf-8")
 

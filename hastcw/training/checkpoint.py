@@ -23,8 +23,8 @@ class Progress(BaseModel):
 
     format: int = FORMAT
     config: Config
-    data: str
-    """A digest of the tree and of the training and validation images."""
+    inputs: str
+    """A digest of the tree, the images and the backbone's first weights."""
     history: list[Epoch] = []
     best_epoch: int | None = None
 
@@ -70,7 +70,7 @@ class Checkpoint:
 
     @classmethod
     def load(cls, path: Path) -> "Checkpoint":
-        damaged = HastcwError(f"{path} is damaged, so training cannot go on from it. Start again with --overwrite.")
+        damaged = HastcwError(f"{path} is damaged, so training cannot go on. Start again with --overwrite alone.")
         try:
             with safe_open(path, "pt") as file:
                 notes = file.metadata() or {}

@@ -15,8 +15,11 @@ from hastcw.training.methods import METHODS, MethodName
 Share = Annotated[float, Field(ge=0, le=1)]
 Weight = Annotated[float, Field(ge=0)]
 
+DEFAULT_BACKBONE = "resnet18.a1_in1k"
 FEWEST_HEAD_BATCHES = 300
 """A head needs about this many steps, however few the images."""
+
+_NOT_SETTINGS = {"tree", "out", "labels", "root", "pin", "reason", "skip_unmatched", "skip_unreadable", "device"}
 
 
 class Config(BaseModel):
@@ -25,7 +28,7 @@ class Config(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
     method: MethodName = "tree"
-    backbone: str = "resnet18.a1_in1k"
+    backbone: str = DEFAULT_BACKBONE
     weights: Path | None = None
     layers: tuple[str, ...] = ()
     image_size: Annotated[int, Field(ge=8)] = 224
@@ -44,6 +47,7 @@ class Config(BaseModel):
     precision: Literal["auto", "float32", "bfloat16"] = "auto"
 
     dropout: Annotated[float, Field(ge=0, lt=1)] = 0.2
+    hidden: PositiveInt = 1024
     dimensions: PositiveInt = 256
     shrinkage: Weight = 1.0
     unassigned_gain: PositiveFloat = 0.2
@@ -89,6 +93,7 @@ class Config(BaseModel):
         if not self.layers:
             chosen["epochs"] = max(self.epochs, math.ceil(FEWEST_HEAD_BATCHES / batches))
             chosen["dimensions"] = max(self.dimensions, 32 * math.ceil(axes / 32) + 32)
+            chosen["hidden"] = max(self.hidden, 2 * self._with(chosen).dimensions)
         # The paper's schedule needs many batches. Where there are few, or where a loss holds the axes in place,
         # Q is solved exactly before each of the first epochs, and the network then settles into it.
         if self.layers and not method.axis:
@@ -104,5 +109,7 @@ class Config(BaseModel):
 def _fault(name: str, value: Any, message: str) -> str:
     if name in Config.model_fields:
         return f"{name} = {reprlib.repr(value)}: {message[0].lower()}{message[1:]}"
+    if name in _NOT_SETTINGS:
+        return f"{name!r} says nothing of how to train, so it is no setting; give it as --{name.replace('_', '-')}"
     near = difflib.get_close_matches(name, Config.model_fields, n=1)
     return f"there is no setting {name!r}" + (f"; did you mean {near[0]!r}?" if near else "")

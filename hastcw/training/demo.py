@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from hastcw.data import garments
-from hastcw.training.folder import check_free
+from hastcw.training.folder import CHECKPOINT, check_free
 from hastcw.training.run import Run
 from hastcw.training.train import train
 
@@ -16,10 +16,13 @@ SETTINGS: dict[str, Any] = {
     "epochs": 20,
     "learning_rate": 5e-3,
 }
+PICTURES = "fashion-mnist-sample"
 
 
 def train_demo(out: Path, *, overwrite: bool = False) -> Run:
-    """The pictures are written inside the run folder, where a report will find them."""
-    if not overwrite:
+    """The pictures are written inside the run folder, where a report will find them. A broken-off demo goes on."""
+    resume = (out / CHECKPOINT).exists() and not overwrite
+    if not (overwrite or resume):
         check_free(out)
-    return train(garments.write_images(out / "images"), garments.TREE, out=out, overwrite=overwrite, **SETTINGS)
+    images = garments.write_images(out / PICTURES)
+    return train(images, garments.TREE, out=out, resume=resume, overwrite=overwrite, **SETTINGS)

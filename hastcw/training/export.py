@@ -11,6 +11,7 @@ from torch import Tensor, nn
 from hastcw.atomic import replacing
 from hastcw.errors import HastcwError
 from hastcw.graph.tree import ConceptTree
+from hastcw.outputs import output_file
 from hastcw.training.model import ConceptModel, blank_images
 
 NOTES = "hastcw.json"
@@ -27,11 +28,10 @@ class _Deployed(nn.Module):
         return self.model.learner.probabilities(logits), z
 
 
-def export(model: ConceptModel, tree: ConceptTree, path: Path) -> None:
+def export(model: ConceptModel, tree: ConceptTree, path: str | Path) -> None:
     """images (N, 3, size, size) → (probabilities (N, classes), concepts (N, d)), for any N, on the CPU."""
+    path = output_file(path, [".onnx", ".pt2"])
     kind = path.suffix.lower()
-    if kind not in (".onnx", ".pt2"):
-        raise HastcwError(f"{path} should end in .onnx, or in .pt2 for a torch.export program.")
     if kind == ".onnx" and not find_spec("onnxscript"):
         raise HastcwError('ONNX needs the onnx extra. In a clone of hastcw, run: pip install ".[onnx]"')
     notes = {

@@ -12,7 +12,6 @@ from torch import Tensor
 
 from hastcw.data.features import cached_features
 from hastcw.data.loading import image_batches
-from hastcw.data.transforms import Crop
 from hastcw.graph.relations import TOP
 from hastcw.training.backbones import Backbone
 from hastcw.training.config import Config
@@ -35,7 +34,7 @@ class Feed(ABC):
     def __init__(self, paths: Sequence[Path], backbone: Backbone, labels: Tensor | None = None) -> None:
         self.paths, self.preprocessing = paths, backbone.preprocessing
         self.labels = torch.full((len(paths),), TOP) if labels is None else labels
-        self.device = next(backbone.parameters()).device
+        self.device = backbone.device
 
     def __len__(self) -> int:
         return len(self.paths)
@@ -98,19 +97,22 @@ class FeatureFeed(Feed):
 
 
 class PixelFeed(Feed):
-    """Decoded images, which training sees through a random `crop`."""
+    """Decoded images. With a `config`, training sees them through its random crop."""
 
     batch_size, sample_size = 64, 512
 
     def __init__(
-        self, paths: Sequence[Path], backbone: Backbone, labels: Tensor | None = None, *, crop: Crop = "centre"
+        self, paths: Sequence[Path], backbone: Backbone, labels: Tensor | None = None, config: Config | None = None
     ) -> None:
         super().__init__(paths, backbone, labels)
-        self.crop: Crop = crop
+        self.config = config
 
     def inputs(self, batches: Sequence[np.ndarray], seed: int | None) -> Iterator[Tensor]:
-        crop: Crop = "centre" if seed is None else self.crop
-        return image_batches(self.paths, [b.tolist() for b in batches], self.preprocessing, crop=crop, seed=seed or 0)
+        rows = [batch.tolist() for batch in batches]
+        if seed is None or self.config is None:
+            return image_batches(self.paths, rows, self.preprocessing)
+        crop, mirror = self.config.crop, self.config.mirror
+        return image_batches(self.paths, rows, self.preprocessing, crop=crop, mirror=mirror, seed=seed)
 
 
 def feed_for(
@@ -118,5 +120,5 @@ def feed_for(
 ) -> Feed:
     """The kind of feed that the run's learner takes. Only the training split needs to be `varied`."""
     if config.layers:
-        return PixelFeed(paths, backbone, labels, crop=config.crop)
+        return PixelFeed(paths, backbone, labels, config)
     return FeatureFeed(paths, backbone, labels, mirrored=varied and config.mirror)

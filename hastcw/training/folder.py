@@ -1,20 +1,23 @@
 """The files of a run folder. `run.json` is written last and vouches for the others, so a run is whole or refused."""
 
-from collections.abc import Callable, Mapping
-from contextlib import ExitStack
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
+from filelock import FileLock, Timeout
 from pydantic import BaseModel, ValidationError
 
 from hastcw.atomic import replacing
 from hastcw.data.cache import file_digest
 from hastcw.errors import HastcwError, listing, refuse
+from hastcw.outputs import RUN_RECORD
 from hastcw.training.config import Config
+from hastcw.training.methods import Method
 
 FORMAT = 1
 
-RECORD = "run.json"
+RECORD = RUN_RECORD
 TREE = "tree.json"
 WEIGHTS = "model.safetensors"
 LATENTS = "latents.npz"
@@ -38,8 +41,12 @@ class Record(BaseModel):
     version: str
     """Of the hastcw that trained the run."""
     config: Config
+    method: Method
+    """What `config.method` stood for, since a later release may tune it."""
     backbone: dict[str, Any]
     """The recipe from which its architecture is built again."""
+    inputs: str
+    """A digest of the tree, the images and the backbone's first weights."""
     images: Path
     """The folder under which the images lay."""
     nesting: Any
@@ -49,6 +56,7 @@ class Record(BaseModel):
     sizes: dict[str, int]
     """The number of images in each split."""
     device: str
+    precision: str
     processes: int
     history: list[Epoch]
     kept_epoch: int
@@ -74,6 +82,22 @@ def check_free(folder: Path) -> None:
     if taken := [name for name in _OWN_FILES if (folder / name).exists()]:
         what = "a finished run" if RECORD in taken else listing(taken)
         raise HastcwError(f"{folder} already holds {what}. Choose another --out, or replace it with --overwrite.")
+
+
+@contextmanager
+def claimed(folder: Path) -> Iterator[None]:
+    """Keep other trainings out of the folder. The system drops the lock if the process is killed."""
+    folder.mkdir(parents=True, exist_ok=True)
+    lock = FileLock(folder / ".training.lock", blocking=False)
+    try:
+        lock.acquire()
+    except Timeout:
+        raise HastcwError(f"Another training is writing to {folder}. Wait for it, or choose another --out.") from None
+    try:
+        yield
+    finally:
+        lock.release()
+        Path(lock.lock_file).unlink(missing_ok=True)
 
 
 def write_folder(folder: Path, record: Record, writers: Mapping[str, Callable[[Path], object]]) -> None:

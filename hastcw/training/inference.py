@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from hastcw.data.latents import Latents
+from hastcw.errors import HastcwError
 from hastcw.graph.tree import ConceptTree
 from hastcw.nn.distributed import gather
 from hastcw.nn.gain import AxisGain
@@ -27,6 +28,11 @@ def infer(learner: Learner, batches: Iterable[tuple[Tensor, Tensor]]) -> Outputs
             logits, z, activations = learner(inputs)
             rows.append([gather(tensor).cpu() for tensor in (logits, z, *activations.values())])
     logits, z, *layers = (torch.cat(column) for column in zip(*rows, strict=True))
+    if not (logits.isfinite().all() and z.isfinite().all()):
+        raise HastcwError(
+            "The model's outputs are infinite or NaN, so its training diverged.\n"
+            "The usual cause is too high a learning rate: start again with --overwrite and a tenth of it."
+        )
     return Outputs(logits, z, dict(zip(learner.axes, layers, strict=True)))
 
 

@@ -19,7 +19,7 @@ from hastcw.nn.gain import AxisGain
 from hastcw.nn.sampler import TreeBatchSampler
 from hastcw.nn.targets import spread, subtree_sums
 from hastcw.progress import say, track
-from hastcw.training.checkpoint import Checkpoint, Progress, storable
+from hastcw.training.checkpoint import Checkpoint, storable
 from hastcw.training.feeds import Feed, Pass, even_batches
 from hastcw.training.folder import Epoch
 from hastcw.training.inference import infer
@@ -39,9 +39,10 @@ _CHOOSE_AMONG = 1 / 4
 
 
 class Trainer:
-    """Trains a learner in place, and records in `progress` how that went."""
+    """Trains a learner in place, and records in the starting checkpoint's `progress` how that went."""
 
-    def __init__(self, learner: Learner, tree: ConceptTree, train: Feed, val: Feed | None, progress: Progress) -> None:
+    def __init__(self, learner: Learner, tree: ConceptTree, train: Feed, val: Feed | None, start: Checkpoint) -> None:
+        progress = start.progress
         self.learner, self.tree, self.train, self.val, self.progress = learner, tree, train, val, progress
         self.config = config = progress.config
         self.method = METHODS[config.method]
@@ -53,15 +54,13 @@ class Trainer:
         self.optimizer = make_optimizer(self.objective, config)
         self.batches = math.ceil(len(train) / config.batch_size)
         self.steps = config.epochs * self.batches
-        self._best: dict[str, Tensor] = {}
+        self._best = start.restore(self.objective, self.optimizer) if progress.history else {}
 
-    def resume(self, checkpoint: Checkpoint) -> None:
-        self._best = checkpoint.restore(self.objective, self.optimizer)
-
-    def fit(self, checkpoint_path: Path | None) -> None:
+    def fit(self, checkpoint_path: Path) -> None:
         """Run the epochs that remain, then keep the best one, with exact statistics and calibrated probabilities."""
         objective: nn.Module = self.objective
         if is_shared():
+            # Some backbones, such as DINOv2, hold parameters that no image reaches.
             objective = nn.parallel.DistributedDataParallel(objective, find_unused_parameters=bool(self.config.layers))
         left = self.steps - len(self.progress.history) * self.batches
         for _ in track(self._steps(objective, checkpoint_path), "Training", left):
@@ -76,7 +75,7 @@ class Trainer:
             columns = torch.searchsorted(self.tree.index(self.tree.classes), self.val.labels)
             self.learner.temperature.fill_(best_temperature(infer(self.learner, self.val.over()).logits, columns))
 
-    def _steps(self, objective: nn.Module, checkpoint_path: Path | None) -> Iterator[None]:
+    def _steps(self, objective: nn.Module, checkpoint_path: Path) -> Iterator[None]:
         for epoch in range(len(self.progress.history), self.config.epochs):
             started = time.perf_counter()
             log: list[Tensor] = []
@@ -97,7 +96,7 @@ class Trainer:
                     yield
             means = dict(zip(losses, torch.stack(log).mean(0).tolist(), strict=True))
             self._end_epoch(Epoch(losses=means, validation=self._validate(), seconds=time.perf_counter() - started))
-            if checkpoint_path and rank() == 0:
+            if rank() == 0:
                 Checkpoint.of(self.progress, self.objective, self.optimizer, self._best).save(checkpoint_path)
 
     def _batches(self, epoch: int) -> Pass:

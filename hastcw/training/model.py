@@ -23,8 +23,6 @@ from hastcw.training.backbones import Backbone, build_backbone
 from hastcw.training.config import Config
 from hastcw.training.methods import METHODS
 
-HIDDEN = 1024
-
 
 class Outputs(NamedTuple):
     logits: Tensor
@@ -77,15 +75,14 @@ class Head(Learner):
 
     def __init__(self, width: int, tree: ConceptTree, config: Config) -> None:
         super().__init__(tree, config, {"head": config.dimensions}, config.dimensions)
-        hidden = max(HIDDEN, 2 * config.dimensions)
         self.register_buffer("centre", torch.zeros(width))
         self.register_buffer("scale", torch.ones(width))
         self.encoder = nn.Sequential(
             nn.Dropout(config.dropout),
-            nn.Linear(width, hidden),
+            nn.Linear(width, config.hidden),
             nn.GELU(),
             nn.Dropout(config.dropout),
-            nn.Linear(hidden, config.dimensions),
+            nn.Linear(config.hidden, config.dimensions),
         )
         self.concepts = (
             ConceptWhitening(config.dimensions, tree, shrinkage=config.shrinkage)

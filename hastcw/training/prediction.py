@@ -7,8 +7,8 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from hastcw.data.digests import image_digests
-from hastcw.errors import HastcwError, refuse
+from hastcw.data.image_set import LabelledImages, readable
+from hastcw.errors import HastcwError
 from hastcw.graph.relations import TOP
 from hastcw.graph.tree import ConceptTree
 from hastcw.metrics import decisions
@@ -39,7 +39,7 @@ class Prediction:
     predicted: str | None
     """The id of the answer, which ends the path. None if not even a root is sure enough."""
     name: str | None
-    probability: float
+    probability: float | None
     path: tuple[Step, ...]
     candidates: tuple[Step, ...]
     """The likeliest classes, each with the probability of that class alone."""
@@ -51,14 +51,22 @@ class Prediction:
 
 
 def predict(
-    model: ConceptModel, tree: ConceptTree, paths: Sequence[Path], *, confidence: float | None, least_cost: bool
+    model: ConceptModel,
+    tree: ConceptTree,
+    paths: Sequence[Path],
+    confidence: float | None,
+    least_cost: bool,
+    skip_unreadable: bool,
 ) -> list[Prediction]:
     if confidence is not None and least_cost:
         raise HastcwError("Give either --confidence or --least-cost, not both.")
+    if confidence is not None:
+        decisions.check_confidence(confidence)
     files = [file for path in paths for file in (find_images(path) if path.is_dir() else [path])]
     if not files:
         raise HastcwError("There is no image to predict. Give image files, or folders that hold some.")
-    refuse("Some images cannot be read", image_digests(files)[1])
+    sound = set(readable(LabelledImages.of(dict.fromkeys(files, "")), skip_unreadable).paths)
+    files = [file for file in files if file in sound]
     batches = PixelFeed(files, model.backbone).over()
     with torch.no_grad():
         logits = [model(inputs).logits for inputs, _ in (track(batches, "Predicting") if len(batches) > 1 else batches)]
@@ -77,7 +85,7 @@ def predict(
         likeliest = np.argsort(-of_classes, kind="stable")[:CANDIDATES]
         candidates = tuple(Step(tree.ids[classes[c]], tree.names[classes[c]], float(of_classes[c])) for c in likeliest)
         if not path:
-            return Prediction(str(file), None, None, 1.0, path, candidates)
+            return Prediction(str(file), None, None, None, path, candidates)
         return Prediction(str(file), path[-1].id, path[-1].name, path[-1].probability, path, candidates)
 
     return [prediction(*row) for row in zip(files, answers, probabilities, masses, strict=True)]

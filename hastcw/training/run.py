@@ -24,7 +24,8 @@ Images = str | Path | Iterable[str | Path]
 
 def load(folder: str | Path, *, device: str | None = None) -> Run:
     """Open a run folder. One that is damaged, unfinished or of a newer format is refused."""
-    return Run(Path(folder), files.read_record(Path(folder)), device)
+    folder = Path(folder).expanduser()
+    return Run(folder, files.read_record(folder), device)
 
 
 class Run:
@@ -99,25 +100,28 @@ class Run:
             warn(f"The run's tree has no single concept for these classes, so they keep their names: {listing(new)}.")
         return {label: ids[0] if len(ids) == 1 else label for label, ids in found.items()}
 
-    def predict(self, images: Images, *, confidence: float | None = None, least_cost: bool = False) -> list[Prediction]:
+    def predict(
+        self,
+        images: Images,
+        *,
+        confidence: float | None = None,
+        least_cost: bool = False,
+        skip_unreadable: bool = False,
+    ) -> list[Prediction]:
         """For each image file, or each image under a folder, the path from the top to the likeliest class.
 
         Args:
             confidence: Stop at the deepest concept that is at least so probable.
             least_cost: Choose the class with the least expected mistake severity.
+            skip_unreadable: Leave out the images that cannot be read, instead of stopping.
         """
         from hastcw.training.prediction import predict
 
-        paths = [Path(path) for path in ([images] if isinstance(images, str | Path) else images)]
-        return predict(self.model, self.tree, paths, confidence=confidence, least_cost=least_cost)
-
-    def check_not_own(self, path: Path) -> None:
-        """Refuse, as a place to write to, one of the files that the run is made of."""
-        if path.resolve() in {(self.folder / name).resolve() for name in (files.RECORD, *self.record.files)}:
-            raise HastcwError(f"{path} is part of the run, which would be damaged. Choose another --out.")
+        paths = [Path(path).expanduser() for path in ([images] if isinstance(images, str | Path) else images)]
+        return predict(self.model, self.tree, paths, confidence, least_cost, skip_unreadable)
 
     def export(self, path: str | Path) -> None:
         """Save the model as ONNX (`.onnx`) or as a `torch.export` program (`.pt2`), which need no hastcw to run."""
         from hastcw.training.export import export
 
-        export(self.model, self.tree, Path(path))
+        export(self.model, self.tree, path)

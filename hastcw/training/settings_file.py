@@ -15,9 +15,10 @@ from hastcw.readers.text import read_text
 
 def read_settings(path: Path) -> dict[str, Any]:
     """The settings in a TOML, YAML or JSON file. `image-size` and `Image Size` both mean `image_size`."""
+    text = read_text(path)
     try:
-        pairs = _pairs(read_text(path), path.suffix.lower())
-    except (json.JSONDecodeError, tomllib.TOMLDecodeError, yaml.YAMLError, RecursionError) as fault:
+        pairs = _pairs(text, path.suffix.lower())
+    except (ValueError, yaml.YAMLError, RecursionError) as fault:
         raise HastcwError(f"{path} cannot be read as settings: {fault}") from None
     if not isinstance(pairs, tuple):
         raise HastcwError(f"{path} should hold one setting a line, such as `epochs: 20` (in TOML, `epochs = 20`).")

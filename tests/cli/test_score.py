@@ -113,8 +113,8 @@ def test_bad_latents_are_refused_by_file_and_row(capsys):
         (". --root Fruit", "need --tree"),
         ("tree.json --tree tree.json", "not an .npz file"),
         ("a.npz --tree tree.json --json --concepts", "--csv"),
-        ("a.npz --tree tree.json --csv tree.json", "must name a .csv file"),
-        ("a.npz --tree tree.csv --csv ./tree.csv", "would replace a file that is being read"),
+        ("a.npz --tree tree.json --csv tree.json", "ends in .csv"),
+        ("a.npz --tree tree.csv --csv ./tree.csv", "is being read"),
     ],
 )
 def test_a_misused_option_is_refused_with_the_remedy(capsys, arguments, words):

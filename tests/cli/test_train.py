@@ -10,6 +10,7 @@ import pytest
 
 import hastcw
 from hastcw.cli.app import main
+from tests.runs import train
 
 
 def command(capsys, *arguments):
@@ -57,3 +58,25 @@ def test_demo_learns_the_garments_and_their_axes(tmp_path, capsys):
     scores = hastcw.load(tmp_path).score()
     assert scores["top1"] >= 0.70
     assert scores["axis_auc"] >= 0.90
+
+
+def test_source_that_training_pruned_scores_a_runs_latents_as_the_run_does(colour_images, tmp_path, capsys):
+    source = tmp_path / "tree.yaml"
+    source.write_text(
+        "Pome:\n  Malus:\n    Apple: [Fuji, Melrose, Gala]\n  Pear: [Anjou, Bosc]\nSnakeWeed:\nParkinsonia:"
+    )
+    run = train(colour_images, tmp_path / "run", tree=source, epochs=2)
+    own = command(capsys, "score", run.folder, "--json")
+    for tree in source, run.folder:
+        assert command(capsys, "score", run.folder / "latents.npz", "--tree", tree, "--json") == own
+
+    np.savez(tmp_path / "other.npz", z=run.latents.z, labels=run.latents.labels)
+    main(["score", str(tmp_path / "other.npz"), "--tree", str(source), "--json"])
+    printed = capsys.readouterr()
+    assert "scored as it is" in printed.err
+    assert json.loads(printed.out)["cpcc"] != json.loads(own)["cpcc"]
+
+
+def test_compare_puts_runs_side_by_side(head_run, inside_run, capsys):
+    rows = json.loads(command(capsys, "compare", head_run.folder, inside_run.folder, "--json"))
+    assert [row["cpcc"] for row in rows] == pytest.approx([head_run.score()["cpcc"], inside_run.score()["cpcc"]])

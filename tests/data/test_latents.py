@@ -52,7 +52,7 @@ def test_a_missing_key_and_pickled_labels_are_refused_together(tmp_path):
 
 @pytest.mark.parametrize(
     "damage",
-    [lambda _: b"", lambda data: data[:200], lambda _: b"z,labels\n", lambda data: data.replace(b"\x80\x3f", b"ab")],
+    [lambda _: b"", lambda data: data[:200], lambda _: b"z,labels\n", lambda data: data[:80] + bytes(9) + data[89:]],
     ids=["empty", "cut short", "text", "changed"],
 )
 def test_a_damaged_file_is_refused_by_name(latents, tmp_path, damage):

@@ -83,7 +83,7 @@ def test_predict_explains_photos_of_the_same_name_and_prints_what_it_did_before(
     command = ["predict", str(head.folder), *(str(photos / f"test/Fruit/Apple/{c}/1.png") for c in ("Fuji", "Melrose"))]
     main([*command, "--json"])
     before = capsys.readouterr().out
-    main([*command, "--json", "--explain", str(tmp_path / "why"), "--concepts", "weed"])
+    main([*command, "--json", "--explain", str(tmp_path / "why"), "--heat-maps", "weed"])
     assert json.loads(capsys.readouterr().out) == json.loads(before)
     pictures = {path.name: Image.open(path).format for path in (tmp_path / "why").iterdir()}
     assert pictures == {"1.explained.png": "PNG", "1-2.explained.png": "PNG"}

@@ -12,7 +12,7 @@ from torch import nn
 from torch.testing import assert_close
 
 from hastcw import Aligner, SemanticConstraintLoss, convert, recalibrate, record
-from hastcw.nn.distributed import alone
+from hastcw.nn.distributed import single_process
 from tests.nn.samples import Backwards, small_cnn
 from tests.trees import nested, orchard
 
@@ -51,7 +51,7 @@ def measure(share):
     batches = [(z, labels)] if len(z) else []
     recalibrate(model, batches)
     Aligner(model, tree).align(batches)
-    with alone():
+    with single_process():
         for batch in batches:
             SemanticConstraintLoss(tree)(*batch)
     return model.state_dict() | {"loss": loss.detach()}

@@ -8,7 +8,7 @@ import pytest
 import hastcw
 from hastcw import HastcwError
 from hastcw.training import loop
-from tests.runs import HEAD, INSIDE, train
+from tests.runs import HEAD, INSIDE, train, write_images
 
 
 def interrupted(monkeypatch, after, images, out, mode=HEAD, **settings):
@@ -82,16 +82,16 @@ def test_unfinished_run_is_neither_opened_nor_replaced_nor_resumed_as_another(co
     out = tmp_path / "run"
     interrupted(monkeypatch, 0.3, colour_images, out)
     before = contents(out)
-    fewer = shutil.copytree(colour_images, tmp_path / "fewer")
-    (fewer / "train/Weed/Parkinsonia/0.png").unlink()
+    changed = shutil.copytree(colour_images, tmp_path / "changed")
+    shutil.copy(changed / "train/Weed/Parkinsonia/1.png", changed / "train/Weed/Parkinsonia/0.png")
     with pytest.raises(HastcwError, match="unfinished"):
         hastcw.load(out)
     with pytest.raises(HastcwError, match="unfinished"):
         train(colour_images, out)
     with pytest.raises(HastcwError, match="epochs was 12, and is now 13"):
         train(colour_images, out, resume=True, epochs=13)
-    with pytest.raises(HastcwError, match="images or the tree are not those"):
-        train(fewer, out, resume=True)
+    with pytest.raises(HastcwError, match="are not those"):
+        train(changed, out, resume=True)
     assert contents(out) == before
 
 
@@ -124,11 +124,23 @@ def test_finished_run_is_replaced_only_when_told_and_only_by_a_whole_one(
 
     interrupted(monkeypatch, 0.5, colour_images, out, overwrite=True)
     assert hastcw.load(out).config.layers
-    assert not train(colour_images, out, resume=True).config.layers
+    assert not train(colour_images, out, overwrite=True, resume=True).config.layers
     assert contents(out).keys() == {"run.json", "tree.json", "model.safetensors", "latents.npz", "notes.txt"}
 
 
 def test_users_own_file_is_not_replaced_by_the_runs(colour_images, tmp_path):
     (tmp_path / "tree.json").write_text("mine")
     with pytest.raises(HastcwError, match=r"already holds tree\.json"):
+        train(colour_images, tmp_path)
+
+
+def test_finished_run_is_not_passed_off_as_one_on_other_images(head_run, tmp_path):
+    other = write_images(tmp_path / "images", sizes={"train": 3, "test": 1})
+    with pytest.raises(HastcwError, match="are not those"):
+        train(other, shutil.copytree(head_run.folder, tmp_path / "run"), resume=True)
+
+
+def test_second_training_is_kept_out_of_a_folder_in_use(colour_images, tmp_path, monkeypatch):
+    monkeypatch.setattr(loop.Trainer, "fit", lambda *_: train(colour_images, tmp_path, overwrite=True))
+    with pytest.raises(HastcwError, match="Another training is writing"):
         train(colour_images, tmp_path)

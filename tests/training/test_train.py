@@ -101,7 +101,6 @@ def test_unmatched_label_stops_the_run_before_any_image_is_read(tmp_path):
         ({"layers": ["bn9"], "method": "plain"}, "bn9 is not in the model"),
         ({"backbone": "resnet81"}, "no backbone called 'resnet81'"),
         ({"device": "gpu"}, "The device 'gpu' cannot be used"),
-        ({"resume": True, "overwrite": True}, "not both"),
     ],
 )
 def test_mistake_is_refused_before_anything_is_written(colour_images, tmp_path, settings, cause):
@@ -125,3 +124,23 @@ def test_two_processes_train_what_one_does(colour_images, tmp_path, mode):
     assert np.array_equal(one.latents.paths, two.latents.paths)
     axes = len(one.tree.axes)
     np.testing.assert_allclose(two.latents.z[:, :axes], one.latents.z[:, :axes], atol=0.05)
+
+
+@pytest.mark.parametrize("rate", [1e2, 1e6])
+def test_divergence_is_put_down_to_the_learning_rate(colour_images, tmp_path, rate):
+    with pytest.raises(HastcwError, match="too high a learning rate"):
+        train(colour_images, tmp_path, INSIDE, layers=["bn3"], learning_rate=rate, epochs=20, schedule="constant")
+
+
+def test_class_that_only_the_test_split_has_can_be_skipped(colour_images, tmp_path):
+    images = shutil.copytree(colour_images, tmp_path / "images")
+    write_images(images, {"Thistle": (0, 0, 0)}, {"test": 2})
+    with pytest.warns(HastcwWarning, match="left out: Thistle"):
+        assert train(images, tmp_path / "run", skip_unmatched=True, epochs=1).record.sizes["test"] == 30
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems cannot hold such a name")
+def test_folder_name_that_is_not_utf8_is_refused_at_once(tmp_path):
+    write_images(tmp_path / "images", {"Gr\udcfcn": (0, 0, 0)}, {"": 2})
+    with pytest.raises(HastcwError, match=r"Gr\\xfcn is not UTF-8"):
+        train(tmp_path / "images", tmp_path / "run")

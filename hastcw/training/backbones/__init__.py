@@ -12,10 +12,9 @@ from hastcw.training.backbones.from_hugging_face import HuggingFace
 from hastcw.training.backbones.from_timm import Timm
 from hastcw.training.backbones.from_torchvision import Torchvision
 from hastcw.training.backbones.small_cnn import SmallCnn
+from hastcw.training.config import DEFAULT_BACKBONE
 
-__all__ = ["DEFAULT_BACKBONE", "Backbone", "build_backbone", "load_backbone"]
-
-DEFAULT_BACKBONE = "resnet18.a1_in1k"
+__all__ = ["Backbone", "build_backbone", "load_backbone"]
 
 _LIBRARIES: dict[str, type[Backbone]] = {kind.library: kind for kind in (SmallCnn, Timm, Torchvision, HuggingFace)}
 

@@ -53,6 +53,10 @@ class Backbone(nn.Module, ABC):
         return self.network(images)
 
     @property
+    def device(self) -> torch.device:
+        return next(self.parameters()).device
+
+    @property
     def recipe(self) -> dict[str, Any]:
         """What `build_backbone` needs, as JSON can hold it."""
         return {"library": self.library, "name": self.name, "preprocessing": self.preprocessing.model_dump(mode="json")}

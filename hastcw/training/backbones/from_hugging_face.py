@@ -73,5 +73,5 @@ def _transformers() -> ModuleType:
     try:
         import transformers
     except ImportError:
-        raise HastcwError("An hf: backbone needs the transformers package: pip install 'hastcw[hf]'") from None
+        raise HastcwError('An hf: backbone needs the hf extra. In a clone, run: pip install ".[hf]"') from None
     return transformers

@@ -1,0 +1,23 @@
+import numpy as np
+import pytest
+from PIL import Image
+
+from hastcw.training.backbones import load_backbone
+from hastcw.training.config import Config
+from hastcw.training.feeds import even_batches, feed_for
+
+
+def test_batches_hold_each_image_once_and_none_is_left_small():
+    batches = even_batches(np.arange(130), 64)
+    assert [len(batch) for batch in batches] == [44, 43, 43]
+    assert np.concatenate(batches).tolist() == list(range(130))
+
+
+@pytest.mark.parametrize("mirror", [True, False])
+def test_training_sees_mirror_images_only_if_allowed(tmp_path, mirror):
+    Image.fromarray(np.tile(np.arange(0, 240, 8, dtype=np.uint8), (30, 1))).save(tmp_path / "ramp.png")
+    paths, backbone, rows = [tmp_path / "ramp.png"] * 20, load_backbone("small-cnn", image_size=16), [np.arange(20)]
+    pixels = next(feed_for(paths, backbone, Config(mirror=mirror, layers=["bn1"]), varied=True).inputs(rows, seed=0))
+    assert (pixels[..., 0] > pixels[..., -1]).any() == mirror
+    features = next(feed_for(paths, backbone, Config(mirror=mirror), varied=True).inputs(rows, seed=0))
+    assert len(features.unique(dim=0)) == 1 + mirror
