@@ -26,7 +26,8 @@ from hastcw.progress import track
 
 # Raise it when a change to decoding, cropping or the shards makes old features wrong.
 _VERSION = 1
-_BATCH = 32
+# On a CPU, the maps of a larger batch overflow the caches, and are paged in afresh for each layer.
+_CPU_BATCH, _ACCELERATOR_BATCH = 8, 32
 _SHARD = 512
 
 
@@ -75,7 +76,8 @@ def cached_features(
     def compute(wanted: list[bytes]) -> None:
         if not wanted:
             return
-        batches = [range(start, min(start + _BATCH, len(wanted))) for start in range(0, len(wanted), _BATCH)]
+        size = _CPU_BATCH if torch.device(device).type == "cpu" else _ACCELERATOR_BATCH
+        batches = [range(start, min(start + size, len(wanted))) for start in range(0, len(wanted), size)]
         pixels = image_batches([images[digest] for digest in wanted], batches, preprocessing)
         title = f"Features of {len(wanted):,} {'mirrored ' if mirrored else ''}images"
         rows, saved = [], 0
