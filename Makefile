@@ -1,6 +1,8 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
+# Compiling every module of every dependency takes minutes. Python compiles the few that are used as it meets them.
+INSTALL := $(BIN)/pip install --no-compile --editable
 
 .PHONY: demo test lint
 
@@ -20,9 +22,9 @@ $(BIN)/pip:
 	$(PYTHON) -m venv $(VENV)
 
 $(VENV)/.installed: pyproject.toml | $(BIN)/pip
-	$(BIN)/pip install --editable .
+	$(INSTALL) .
 	touch $@
 
 $(VENV)/.installed-dev: pyproject.toml | $(BIN)/pip
-	$(BIN)/pip install --editable ".[dev]"
+	$(INSTALL) ".[dev]"
 	touch $@ $(VENV)/.installed
