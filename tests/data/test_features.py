@@ -48,7 +48,7 @@ def computed(paths, **options):
 @pytest.fixture(autouse=True)
 def cache(tmp_path, monkeypatch):
     monkeypatch.setenv("HASTCW_CACHE", str(tmp_path / "cache"))
-    monkeypatch.setattr(features, "_BATCH", 4)
+    monkeypatch.setattr(features, "_CPU_BATCH", 4)
     monkeypatch.setattr(features, "_SHARD", 8)
     return tmp_path / "cache"
 
