@@ -114,9 +114,15 @@ def test_bad_latents_are_refused_by_file_and_row(capsys):
         ("tree.json --tree tree.json", "not an .npz file"),
         ("a.npz --tree tree.json --json --concepts", "--csv"),
         ("a.npz --tree tree.json --csv tree.json", "ends in .csv"),
-        ("a.npz --tree tree.csv --csv ./tree.csv", "is being read"),
     ],
 )
 def test_a_misused_option_is_refused_with_the_remedy(capsys, arguments, words):
     _save(orchard())
     assert words in _refusal(capsys, *arguments.split())
+
+
+def test_the_table_is_not_written_over_the_tree(capsys):
+    _save(orchard())
+    Path("tree.csv").write_text("child,parent\nFuji,Apple\n")
+    assert "is being read" in _refusal(capsys, "a.npz", "--tree", "tree.csv", "--csv", "./tree.csv")
+    assert Path("tree.csv").read_text() == "child,parent\nFuji,Apple\n"
