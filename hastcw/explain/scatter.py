@@ -7,6 +7,7 @@ from typing import Any
 
 import altair as alt
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from hastcw.errors import HastcwError
 from hastcw.explain.study import Source, Study
@@ -147,7 +148,9 @@ def _umap(z: np.ndarray) -> np.ndarray:
     distances, neighbours = NearestNeighbors(n_neighbors=_NEIGHBOURS).fit(z).kneighbors(z)
     settings = {"n_neighbors": _NEIGHBOURS, "min_dist": 0.6, "init": "pca", "random_state": 0, "n_jobs": 1}
     umap = UMAP(precomputed_knn=(neighbours, distances), force_approximation_algorithm=True, **settings)
-    with warnings.catch_warnings():
+    # As numba starts, it sets the thread count of the OpenMP that it shares with torch. That would change the bits of
+    # a later seeded run, so the count is put back.
+    with threadpool_limits(), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "precomputed_knn")  # that new points cannot be added later
         warnings.filterwarnings("ignore", "compatibility_layout")  # a setting that older versions refuse
         return umap.fit_transform(z)

@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
+import torch
 from playwright.sync_api import sync_playwright
 
 import hastcw
@@ -37,8 +38,9 @@ def browser():
 
 @pytest.fixture(scope="module")
 def report(inside, plain, tmp_path_factory):
-    path = tmp_path_factory.mktemp("page") / "report.html"
+    path, threads = tmp_path_factory.mktemp("page") / "report.html", torch.get_num_threads()
     hastcw.report([inside, plain], path)
+    assert torch.get_num_threads() == threads, "UMAP changed torch's threads, and so the bits of a seeded run"
     return path
 
 
