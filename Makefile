@@ -3,6 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 # Compiling every module of every dependency takes minutes. Python compiles the few that are used as it meets them.
 INSTALL := $(BIN)/pip install --no-compile --editable
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo test lint
 
@@ -11,7 +12,7 @@ demo: $(VENV)/.installed
 	$(BIN)/hastcw report runs/demo --out runs/demo/report.html
 
 test: $(VENV)/.installed-dev
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
 
 lint: $(VENV)/.installed-dev
 	$(BIN)/ruff check .

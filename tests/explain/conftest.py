@@ -1,4 +1,4 @@
-"""Tiny real runs, trained once. All but `inside` have too few test photos for UMAP, which is slow to compile."""
+"""Tiny real runs, trained once. All but `inside` have too few test photos for UMAP, which is slow."""
 
 import pytest
 

@@ -109,7 +109,7 @@ def test_a_hugging_face_model_of_text_is_refused(tmp_path):
 
 def test_without_transformers_the_extra_is_named(monkeypatch):
     monkeypatch.setitem(sys.modules, "transformers", None)
-    with pytest.raises(HastcwError, match=r"hastcw\[hf\]"):
+    with pytest.raises(HastcwError, match=r'pip install "\.\[hf\]"'):
         load_backbone("hf:facebook/dinov2-small")
 
 
