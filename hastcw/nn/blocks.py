@@ -1,4 +1,4 @@
-"""A batch taken a few images at a time, so that centring, widening and a change of layout happen in a CPU's cache."""
+"""A batch taken a few images at a time, so that centring, widening and a change of layout stay in a CPU's cache."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -11,11 +11,11 @@ from torch import Tensor
 
 from hastcw.nn.distributed import totals
 from hastcw.nn.precision import widened
-from hastcw.nn.products import mix_rows
+from hastcw.nn.products import ON_AMD, mix_rows, prefers_convolution
 
-_VALUES_A_THREAD = 2**19
+_VALUES_A_THREAD = 2**19 if ON_AMD else 2**21
 
-_WIDE_MAP = 16
+_WIDE_MAP = 16 if ON_AMD else 0.5
 """With so many places for each channel, moving the channels last costs more than it saves in the products."""
 
 
@@ -28,41 +28,67 @@ def channel_means(z: Tensor) -> tuple[Tensor, Tensor]:
 
 @dataclass(frozen=True)
 class Centred:
-    """Centred data, as blocks (images, places, C). A block is valid only until the next one is taken."""
+    """Centred data, held as blocks (images, places, C) and the mean (C,) that is still to be taken from them.
+
+    A product that is linear in the data can take the mean out afterwards, which saves a pass and errs about as much as
+    the data's own rounding. The covariance would err by the square of that, so it is made from `subtracted`.
+    """
 
     blocks: Sequence[Tensor]
-    pending: Tensor | None
-    """The mean, if the blocks are views of the data that each pass centres anew. That costs less than a copy."""
+    mean: Tensor
 
     @classmethod
     def of(cls, z: Tensor, mean: Tensor) -> Self:
-        """z − mean, for z (N, ..., C)."""
+        """z − mean, for z (N, ..., C). The blocks are views of z, unless another layout is worth a copy."""
         blocks = [_as_block(part) for part in _split(z)]
-        if not (blocks[0].is_contiguous() or blocks[0].shape[1] >= _WIDE_MAP * len(mean)):
-            return cls([(block - mean).contiguous() for block in blocks], None)
-        return cls(blocks, mean) if len(blocks) > 1 else cls([blocks[0] - mean], None)
+        wide = blocks[0].shape[1] >= _WIDE_MAP * len(mean)
+        return cls(blocks if wide else [block.contiguous() for block in blocks], mean)
 
     def __iter__(self) -> Iterator[Tensor]:
-        if (mean := self.pending) is None:
-            return iter(self.blocks)
-        buffer = torch.empty_like(self.blocks[0], dtype=mean.dtype)
-        return (torch.sub(block, mean, out=buffer[: len(block)]) for block in self.blocks)
+        """The blocks as they are held, in float32 at least."""
+        return (widened(block) for block in self.blocks)
+
+    def subtracted(self) -> Iterator[Tensor]:
+        """The blocks less the mean. Each is valid only until the next one is taken."""
+        if len(self.blocks) == 1:
+            return iter([self.blocks[0] - self.mean])
+        buffer = torch.empty_like(self.blocks[0], dtype=self.mean.dtype)
+        return (torch.sub(block, self.mean, out=buffer[: len(block)]) for block in self.blocks)
+
+    def settled(self) -> "Centred":
+        """With the mean taken out now, if the batch is so small that it may have no spread to hide the rounding."""
+        small = len(self.blocks) == 1 and math.prod(self.blocks[0].shape[:2]) <= len(self.mean)
+        return Centred(list(self.subtracted()), torch.zeros_like(self.mean)) if small else self
 
 
 def mix_into(output: Tensor, terms: Sequence[tuple[Centred, Tensor]]) -> None:
     """Fill the output (N, ..., C), in whatever dtype and layout it has, with the sum of `centred @ matrix.T`."""
-    matrices = [matrix for _, matrix in terms]
-    for part, *blocks in zip(_split(output), *[centred for centred, _ in terms], strict=True):
+    sources, matrices = [centred.settled() for centred, _ in terms], [matrix for _, matrix in terms]
+    bias = -reduce(torch.add, [matrix @ source.mean for source, matrix in zip(sources, matrices, strict=True)])
+    for part, *blocks in zip(_split(output), *sources, strict=True):
         if _takes_products(part, blocks[0]):
-            for index, (block, matrix) in enumerate(zip(blocks, matrices, strict=True)):
-                _as_block(part).mT.baddbmm_(matrix.expand(len(block), -1, -1), block.mT, beta=min(index, 1))
+            part.copy_(bias)
+            for block, matrix in zip(blocks, matrices, strict=True):
+                _add_product(_as_block(part), block, matrix)
         else:
-            part.copy_(reduce(Tensor.add_, list(map(mix_rows, blocks, matrices))).reshape(part.shape))
+            part.copy_(reduce(Tensor.add_, list(map(mix_rows, blocks, matrices))).add_(bias).reshape(part.shape))
 
 
 def _takes_products(part: Tensor, block: Tensor) -> bool:
     """Whether products can be written straight into this part of the output, with no copy."""
-    return not block.is_contiguous() and part.dtype == block.dtype and part.movedim(-1, 1).is_contiguous()
+    if part.dtype != block.dtype:
+        return False
+    if block.is_contiguous():
+        return part.is_contiguous() and not prefers_convolution(block)
+    return part.is_contiguous() or part.movedim(-1, 1).is_contiguous()
+
+
+def _add_product(output: Tensor, block: Tensor, matrix: Tensor) -> None:
+    """Add `block @ matrix.T` to an output that has its channels first or last."""
+    if output.is_contiguous():
+        output.flatten(0, 1).addmm_(block.flatten(0, 1), matrix.T)
+    else:
+        output.mT.baddbmm_(matrix.expand(len(block), -1, -1), block.mT)
 
 
 def _as_block(part: Tensor) -> Tensor:

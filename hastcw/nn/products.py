@@ -1,7 +1,7 @@
 """The matrix products over the data, which are nearly all of the layer's cost.
 
-On a CPU they are posed as 1×1 convolutions. torch hands those to oneDNN and plain products to MKL, which runs at half
-the speed on AMD processors.
+torch hands plain products to MKL, which runs at half its speed on AMD processors. There they are posed as 1×1
+convolutions, which go to oneDNN. On Intel's, that would be a third slower.
 """
 
 import math
@@ -10,6 +10,9 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 from torch.nn.grad import conv2d_weight
+
+ON_AMD: bool = getattr(torch.cpu, "get_capabilities", dict)().get("sse4a", False)
+"""Only AMD has SSE4a. Older releases of torch do not tell."""
 
 _LEAST_IMAGES = 16
 """With one thread, torch keeps a 1×1 convolution of fewer images away from oneDNN."""
@@ -44,8 +47,13 @@ def outer_sum(left: Tensor, right: Tensor) -> Tensor:
     return (left.mT @ right).sum(0)
 
 
+def prefers_convolution(rows: Tensor) -> bool:
+    """Whether, on this device and in this dtype, convolutions are the faster way."""
+    return ON_AMD and rows.is_cpu and rows.dtype == torch.float32
+
+
 def _suit_convolution(rows: Tensor) -> bool:
-    if not (rows.is_cpu and rows.dtype == torch.float32 and rows.is_contiguous()):
+    if not (prefers_convolution(rows) and rows.is_contiguous()):
         return False
     count = math.prod(rows.shape[:-1])
     return count >= _LEAST_ROWS and count % _LEAST_IMAGES == 0

@@ -36,11 +36,11 @@ class BatchWhitening(torch.autograd.Function):
     def forward(ctx: Any, z: Tensor, rotation: Tensor, shrinkage: float) -> tuple[Tensor, Tensor, Tensor]:
         mean, count = channel_means(z)
         centred = Centred.of(z, mean)
-        covariance = _total([outer_sum(block, block) for block in centred]) / count
+        covariance = _total([outer_sum(block, block) for block in centred.subtracted()]) / count
         scales, basis = spectrum(covariance, shrinkage)
         turned = rotation.T.to(basis.dtype) @ basis
         matrix = (turned / scales) @ basis.T
-        ctx.save_for_backward(scales, basis, turned, matrix, centred.pending, *centred.blocks)
+        ctx.save_for_backward(scales, basis, turned, matrix, mean, *centred.blocks)
         ctx.mark_non_differentiable(mean, covariance)
         output = torch.empty_like(z)
         mix_into(output, [(centred, matrix)])
@@ -50,12 +50,12 @@ class BatchWhitening(torch.autograd.Function):
     @staticmethod
     @torch.autograd.function.once_differentiable
     def backward(ctx: Any, grad: Tensor, *_: Tensor) -> tuple[Tensor, None, None]:
-        scales, basis, turned, matrix, pending, *blocks = ctx.saved_tensors
+        scales, basis, turned, matrix, mean, *blocks = ctx.saved_tensors
         with no_autocast(grad):
             grad_mean, count = channel_means(grad)
-            grads, centred = Centred.of(grad, grad_mean), Centred(blocks, pending)
+            grads, centred = Centred.of(grad, grad_mean), Centred(blocks, mean)
             on_matrix = _total([outer_sum(g, block) for g, block in zip(grads, centred, strict=True)])
-            inner = turned.T @ on_matrix @ basis
+            inner = turned.T @ on_matrix.addr(count * grad_mean, mean, alpha=-1) @ basis
             inner = (inner + inner.T) / (-count * scales[:, None] * scales * (scales[:, None] + scales))
             on_z = grad.new_empty_strided(grad.shape, ctx.strides)
             mix_into(on_z, [(centred, basis @ inner @ basis.T), (grads, matrix.T.contiguous())])

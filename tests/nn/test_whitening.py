@@ -52,9 +52,14 @@ def test_the_gradient_is_right_where_all_eigenvalues_are_equal():
         pytest.param((37, 8, 48, 48), id="wide maps in uneven blocks"),
         pytest.param((131, 32, 14, 14), id="narrow maps in uneven blocks"),
         pytest.param((32, 16, 4, 4), id="one block"),
+        pytest.param((32, 24, 2, 2), id="few places for the channels"),
     ],
 )
-def test_every_fast_path_gives_the_output_and_gradient_of_autograd(shape, layout, grad_layout, monkeypatch):
+@pytest.mark.parametrize("on_amd", [False, True])
+def test_every_fast_path_gives_the_output_and_gradient_of_autograd(shape, layout, grad_layout, on_amd, monkeypatch):
+    monkeypatch.setattr("hastcw.nn.products.ON_AMD", on_amd)
+    monkeypatch.setattr("hastcw.nn.blocks._WIDE_MAP", 16 if on_amd else 0.5)
+    monkeypatch.setattr("hastcw.nn.blocks._VALUES_A_THREAD", 2**19)
     monkeypatch.setattr(torch, "get_num_threads", lambda: 1)
     layer, z = turned(shape[1], shrinkage=0.1), correlated(*shape).contiguous(memory_format=layout).requires_grad_()
     # A gradient that depends on z, so that the part which passes through Σ is large.
@@ -68,6 +73,20 @@ def test_every_fast_path_gives_the_output_and_gradient_of_autograd(shape, layout
 def test_a_gradient_in_another_layout_comes_back_in_the_inputs():
     z = correlated(8, 4, 3, 3).requires_grad_()
     assert torch.autograd.grad(ConceptWhitening(4)(z).sum(), z)[0].is_contiguous()
+
+
+def test_a_lone_sample_is_its_own_mean_and_so_gives_zero():
+    z = (100 + torch.randn(1, 32)).requires_grad_()
+    output = turned(32)(z)
+    assert not output.any()
+    assert not torch.autograd.grad(output, z, torch.randn(1, 32))[0].any()
+
+
+def test_the_gradient_is_right_far_from_the_origin():
+    layer, z = turned(16, shrinkage=0.1), (correlated(64, 16, 8, 8) + 100).requires_grad_()
+    grad = torch.randn_like(z) + z.detach().roll(1, 1) - 100
+    (ours,) = torch.autograd.grad(layer(z), z, grad)
+    assert_close(ours, torch.autograd.grad(by_autograd(z, layer), z, rows(grad).double())[0], atol=0.01, rtol=0)
 
 
 @pytest.mark.parametrize("offset", [0, 100])
