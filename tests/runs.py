@@ -14,7 +14,7 @@ COLOURS = {
     "Weed/Parkinsonia": (40, 160, 220),
 }
 SIZES = {"train": 12, "val": 3, "test": 5}
-_SMALL = {"backbone": "small-cnn", "image_size": 16, "batch_size": 24, "learning_rate": 0.01}
+_SMALL = {"backbone": "small-cnn", "image_size": 16, "batch_size": 24, "learning_rate": 0.01, "precision": "float32"}
 HEAD = _SMALL | {"epochs": 12, "dimensions": 16}
 INSIDE = _SMALL | {"epochs": 6, "layers": ["bn3", "bn2"]}
 

@@ -11,7 +11,7 @@ import torch.nn.functional as F
 from torch import Tensor
 from torch.nn.grad import conv2d_weight
 
-ON_AMD: bool = getattr(torch.cpu, "get_capabilities", dict)().get("sse4a", False)
+ON_AMD: bool = hasattr(torch.cpu, "get_capabilities") and torch.cpu.get_capabilities().get("sse4a", False)
 """Only AMD has SSE4a. Older releases of torch do not tell."""
 
 _LEAST_IMAGES = 16

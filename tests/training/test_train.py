@@ -22,6 +22,12 @@ def test_every_method_learns_and_whitening_names_the_axes(colour_images, tmp_pat
     assert (scores["axis_auc"] > 0.8) == (method not in ("plain", "cpcc"))
 
 
+@pytest.mark.parametrize("mode", [HEAD, INSIDE], ids=["head", "inside"])
+def test_training_in_bfloat16_learns_too(colour_images, tmp_path, mode):
+    scores = train(colour_images, tmp_path, mode, precision="bfloat16").score()
+    assert min(scores["top1"], scores["cpcc"], scores["axis_auc"]) > 0.8
+
+
 def test_tree_method_gives_tree_distances_too(head_run, inside_run):
     assert head_run.score()["cpcc"] > 0.85
     assert inside_run.score()["cpcc"] > 0.85
@@ -112,7 +118,7 @@ def test_mistake_is_refused_before_anything_is_written(colour_images, tmp_path, 
 @pytest.mark.parametrize("mode", [HEAD, INSIDE], ids=["head", "inside"])
 def test_two_processes_train_what_one_does(colour_images, tmp_path, mode):
     """Dropout differs among processes and BatchNorm sees half of each batch, so both are kept out of the way."""
-    settings = mode | {"dropout": 0, "epochs": 2, "precision": "float32", "device": "cpu", "learning_rate": 1e-4}
+    settings = mode | {"dropout": 0, "epochs": 2, "device": "cpu", "learning_rate": 1e-4}
     settings |= {"layers": ["bn1", "bn2", "bn3"]} if "layers" in mode else {}
     script = tmp_path / "script.py"
     script.write_text("import hastcw, json, sys; hastcw.train(**json.loads(sys.argv[1]))")
