@@ -6,6 +6,7 @@ from pathlib import Path
 from hastcw.errors import HastcwError
 
 RUN_RECORD = "run.json"
+RUN_TREE = "tree.json"
 
 
 def output_file(path: str | Path, suffixes: Collection[str], inputs: Iterable[Path | None] = ()) -> Path:

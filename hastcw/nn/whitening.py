@@ -61,14 +61,15 @@ class ConceptWhitening(nn.Module):
                 f"but got {channels}, {shrinkage} and {momentum}."
             )
         self.channels, self.shrinkage, self.momentum, self.channel_dim = channels, shrinkage, momentum, channel_dim
+        self.axes: tuple[str, ...] = ()
         if tree is not None:
             check_is_tree(tree)
-        self.axes: tuple[str, ...] = () if tree is None else tree.axes[:channels]
-        if tree is not None and (left_out := tree.axes[channels:]):
-            warn(
-                f"A layer of {channels} channels cannot serve {len(tree.axes)} concepts. "
-                f"These get no axis: {listing(tree[id_].name for id_ in left_out)}."
-            )
+            self.axes = tree.axes[:channels]
+            if left_out := tree.axes[channels:]:
+                warn(
+                    f"A layer of {channels} channels cannot serve {len(tree.axes)} concepts. "
+                    f"These get no axis: {listing(tree[id_].name for id_ in left_out)}."
+                )
         self.register_buffer("rotation", torch.eye(channels))
         self.register_buffer("running_mean", torch.zeros(channels))
         self.register_buffer("running_covariance", torch.eye(channels))

@@ -17,7 +17,7 @@ from hastcw.graph.parents import as_graph, narrowed, whole_tree
 from hastcw.graph.pruning import pruned
 from hastcw.graph.tree import ConceptTree
 from hastcw.graph.writing import with_plain_ids
-from hastcw.outputs import RUN_RECORD
+from hastcw.outputs import RUN_RECORD, RUN_TREE
 from hastcw.readers.csv_tree import read_csv_tree
 from hastcw.readers.folders import read_folders
 from hastcw.readers.label_map import Labels, read_label_map
@@ -121,7 +121,7 @@ def _read(source: Any, reason: bool) -> ConceptGraph | ConceptTree:
         raise HastcwError(f"A tree's source is a path or a networkx graph, not a {type(source).__name__}.")
     path = Path(source).expanduser()
     if (path / RUN_RECORD).is_file():
-        path /= "tree.json"
+        path /= RUN_TREE
     if path.is_dir():
         return read_folders(path)
     if not path.exists():

@@ -12,6 +12,7 @@ from torch import Tensor
 
 from hastcw.data.features import cached_features
 from hastcw.data.loading import image_batches
+from hastcw.data.transforms import Crop
 from hastcw.graph.relations import TOP
 from hastcw.training.backbones import Backbone
 from hastcw.training.config import Config
@@ -97,22 +98,27 @@ class FeatureFeed(Feed):
 
 
 class PixelFeed(Feed):
-    """Decoded images. With a `config`, training sees them through its random crop."""
+    """Decoded images, which training sees through a random `crop`, and mirrored at times if `mirror` allows."""
 
     batch_size, sample_size = 64, 512
 
     def __init__(
-        self, paths: Sequence[Path], backbone: Backbone, labels: Tensor | None = None, config: Config | None = None
+        self,
+        paths: Sequence[Path],
+        backbone: Backbone,
+        labels: Tensor | None = None,
+        *,
+        crop: Crop = "centre",
+        mirror: bool = True,
     ) -> None:
         super().__init__(paths, backbone, labels)
-        self.config = config
+        self.crop: Crop = crop
+        self.mirror = mirror
 
     def inputs(self, batches: Sequence[np.ndarray], seed: int | None) -> Iterator[Tensor]:
         rows = [batch.tolist() for batch in batches]
-        if seed is None or self.config is None:
-            return image_batches(self.paths, rows, self.preprocessing)
-        crop, mirror = self.config.crop, self.config.mirror
-        return image_batches(self.paths, rows, self.preprocessing, crop=crop, mirror=mirror, seed=seed)
+        crop: Crop = "centre" if seed is None else self.crop
+        return image_batches(self.paths, rows, self.preprocessing, crop=crop, mirror=self.mirror, seed=seed or 0)
 
 
 def feed_for(
@@ -120,5 +126,5 @@ def feed_for(
 ) -> Feed:
     """The kind of feed that the run's learner takes. Only the training split needs to be `varied`."""
     if config.layers:
-        return PixelFeed(paths, backbone, labels, config)
+        return PixelFeed(paths, backbone, labels, crop=config.crop, mirror=config.mirror)
     return FeatureFeed(paths, backbone, labels, mirrored=varied and config.mirror)

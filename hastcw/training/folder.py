@@ -11,14 +11,14 @@ from pydantic import BaseModel, ValidationError
 from hastcw.atomic import replacing
 from hastcw.data.cache import file_digest
 from hastcw.errors import HastcwError, listing, refuse
-from hastcw.outputs import RUN_RECORD
+from hastcw.outputs import RUN_RECORD, RUN_TREE
 from hastcw.training.config import Config
 from hastcw.training.methods import Method
 
 FORMAT = 1
 
 RECORD = RUN_RECORD
-TREE = "tree.json"
+TREE = RUN_TREE
 WEIGHTS = "model.safetensors"
 LATENTS = "latents.npz"
 SHALLOWER = "shallower-layers.npz"
