@@ -19,7 +19,7 @@ HEAD = _SMALL | {"epochs": 12, "dimensions": 16}
 INSIDE = _SMALL | {"epochs": 6, "layers": ["bn3", "bn2"]}
 
 
-def write_images(folder, colours=COLOURS, sizes=SIZES):
+def write_images(folder, colours=COLOURS, sizes=SIZES, suffix=".png"):
     """Each class is a colour under noise."""
     random = np.random.default_rng(0)
     for split, count in sizes.items():
@@ -27,7 +27,7 @@ def write_images(folder, colours=COLOURS, sizes=SIZES):
             (folder / split / path).mkdir(parents=True)
             for number in range(count):
                 pixels = random.normal(colour, 25, (18, 18, 3)).clip(0, 255).astype(np.uint8)
-                Image.fromarray(pixels).save(folder / split / path / f"{number}.png")
+                Image.fromarray(pixels).save(folder / split / path / f"{number}{suffix}")
     return folder
 
 

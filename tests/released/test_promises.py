@@ -1,0 +1,95 @@
+"""What users stored opens whole, and what they wrote keeps working. `make.py` wrote each folder with its release."""
+
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+from torch.testing import assert_close
+
+import hastcw
+from hastcw.training.folder import FORMAT
+from tests.released import make
+
+HERE = Path(__file__).parent
+POSITIONAL = "POSITIONAL_ONLY", "POSITIONAL_OR_KEYWORD"
+
+
+@pytest.fixture(params=range(1, FORMAT + 1), ids="format-{}".format)
+def release(request):
+    return HERE / f"format-{request.param}"
+
+
+@pytest.fixture(scope="module")
+def photos(tmp_path_factory):
+    return make.photos(tmp_path_factory.mktemp("released") / "photos")
+
+
+def stored(release, name):
+    return json.loads((release / f"{name}.json").read_text(encoding="utf-8"))
+
+
+def assert_holds(now, then):
+    """All that was there is there still. More may have come."""
+    if isinstance(then, dict):
+        for key in then:
+            assert_holds(now[key], then[key])
+    elif isinstance(then, list):
+        for pair in zip(now, then, strict=True):
+            assert_holds(*pair)
+    else:
+        assert now == pytest.approx(then, abs=2e-3)
+
+
+@pytest.mark.parametrize("method", ["tree", "paper", "plain"])
+@pytest.mark.parametrize("mode", make.MODES)
+def test_stored_run_answers_as_it_did(release, mode, method, photos):
+    run = hastcw.load(release / f"{mode}-{method}", device="cpu")
+    assert_holds(make.answers(run, photos), stored(release, "answers")[run.name])
+    with np.load(run.folder / "latents.npz") as saved:
+        np.testing.assert_allclose(run.embed(photos / "test").z, saved["z"], atol=0.01)
+    assert len(run.activations) == max(len(run.config.layers), 1)
+    assert len(run.history) == run.config.epochs
+
+
+@pytest.mark.parametrize("mode", make.MODES)
+def test_stored_checkpoint_ends_as_its_release_would_have_ended_it(release, mode, photos, tmp_path):
+    name = f"unfinished-{mode}"
+    run = hastcw.train(photos, out=shutil.copytree(release / name, tmp_path / name), resume=True, device="cpu")
+    now = {"losses": [epoch.losses for epoch in run.history], "z": run.latents.z[0].tolist()}
+    assert_holds(now, stored(release, "answers")[name])
+
+
+def test_pickled_model_loss_aligner_and_sampler_work_as_they_did(release):
+    saved = torch.load(release / "converted.pt", weights_only=False)
+    deployed, x, labels = saved["deployed"], saved["x"], saved["labels"]
+    assert_close(deployed(x)[0], saved["output"], atol=1e-4, rtol=0)
+    assert_close(saved["loss"](saved["output"], labels), saved["loss_value"])
+    saved["sampler"].set_epoch(0)
+    assert list(saved["sampler"]) == saved["batches"]
+    saved["aligner"].align([(x, labels)])  # on the same images, so the axes are where they should be already
+    assert_close(deployed(x)[0], saved["output"], atol=1e-2, rtol=0)
+    deployed.train()(x)[0].square().sum().backward()
+    assert all(parameter.grad.isfinite().all() for parameter in deployed.parameters())
+
+
+def test_every_released_flag_is_still_there(release):
+    now = make.interface()["flags"]
+    lost = {command: set(flags) - set(now[command]) for command, flags in stored(release, "interface")["flags"].items()}
+    assert not any(lost.values()), lost
+
+
+def test_every_released_call_still_fits(release):
+    today = make.interface()["python"]
+    for name, then in stored(release, "interface")["python"].items():
+        now = today[name]
+        places = [parameter for parameter, kind, _ in then if kind in POSITIONAL]
+        assert [parameter for parameter, kind, _ in now if kind in POSITIONAL][: len(places)] == places, name
+        kinds, defaults = ({row[0]: row[column] for row in now} for column in (1, 2))
+        for parameter, kind, default in then:
+            assert kinds[parameter] in (kind, "POSITIONAL_OR_KEYWORD"), (name, parameter)
+            assert default in (None, defaults[parameter]), (name, parameter)
+        needed = {parameter for parameter, kind, default in now if default is None and not kind.startswith("VAR")}
+        assert needed <= {parameter for parameter, *_ in then}, name
