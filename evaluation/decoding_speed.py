@@ -23,9 +23,9 @@ from torch.utils.data import DataLoader
 from torchvision.datasets.folder import pil_loader
 from torchvision.transforms import v2
 
+from hastcw.data.folders import find_images
 from hastcw.data.loading import image_batches
 from hastcw.data.transforms import Crop, Preprocessing
-from hastcw.readers.folders import find_images
 
 BATCH = 16
 PREPROCESSING = Preprocessing()

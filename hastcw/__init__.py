@@ -10,9 +10,11 @@ from hastcw.errors import HastcwError, HastcwWarning
 
 if TYPE_CHECKING:
     from hastcw import explain
-    from hastcw.data.latents import Latents
+    from hastcw.data.trees import load_tree
     from hastcw.explain.page import report
+    from hastcw.formats.saving import save_tree
     from hastcw.graph.tree import Concept, ConceptTree
+    from hastcw.metrics.latents import Latents
     from hastcw.metrics.scoring import score
     from hastcw.nn.activation import pool, record
     from hastcw.nn.alignment import Aligner
@@ -23,35 +25,33 @@ if TYPE_CHECKING:
     from hastcw.nn.sampler import TreeBatchSampler
     from hastcw.nn.semantic_loss import SemanticConstraintLoss
     from hastcw.nn.whitening import ConceptWhitening
-    from hastcw.readers.saving import save_tree
-    from hastcw.readers.sources import load_tree
-    from hastcw.training.comparison import compare
-    from hastcw.training.run import Run, load
-    from hastcw.training.train import train
+    from hastcw.runs.comparison import compare
+    from hastcw.runs.run import Run, load
+    from hastcw.runs.train import train
 
 _HOMES = {
     "Aligner": "nn.alignment",
     "Concept": "graph.tree",
     "ConceptTree": "graph.tree",
     "ConceptWhitening": "nn.whitening",
-    "Latents": "data.latents",
-    "Run": "training.run",
+    "Latents": "metrics.latents",
+    "Run": "runs.run",
     "SemanticConstraintLoss": "nn.semantic_loss",
     "TreeBatchSampler": "nn.sampler",
     "WithConcepts": "nn.export",
     "candidate_layers": "nn.convert",
-    "compare": "training.comparison",
+    "compare": "runs.comparison",
     "convert": "nn.convert",
-    "load": "training.run",
-    "load_tree": "readers.sources",
+    "load": "runs.run",
+    "load_tree": "data.trees",
     "pool": "nn.activation",
     "recalibrate": "nn.calibration",
     "record": "nn.activation",
     "report": "explain.page",
-    "save_tree": "readers.saving",
+    "save_tree": "formats.saving",
     "score": "metrics.scoring",
     "single_process": "nn.distributed",
-    "train": "training.train",
+    "train": "runs.train",
 }
 
 __all__ = [

@@ -31,7 +31,7 @@ def _private_cache(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def colour_images(tmp_path_factory):
-    from tests.runs import write_images
+    from tests.tiny import write_images
 
     return write_images(tmp_path_factory.mktemp("colours"))
 
@@ -39,7 +39,7 @@ def colour_images(tmp_path_factory):
 @pytest.fixture(scope="session")
 def head_run(colour_images, tmp_path_factory):
     """A finished run on a frozen backbone. Tests that change it work on a copy."""
-    from tests.runs import train
+    from tests.tiny import train
 
     return train(colour_images, tmp_path_factory.mktemp("runs") / "head")
 
@@ -47,6 +47,6 @@ def head_run(colour_images, tmp_path_factory):
 @pytest.fixture(scope="session")
 def inside_run(colour_images, tmp_path_factory):
     """A finished run with two concept layers inside the network."""
-    from tests.runs import INSIDE, train
+    from tests.tiny import INSIDE, train
 
     return train(colour_images, tmp_path_factory.mktemp("runs") / "inside", INSIDE)

@@ -10,7 +10,7 @@ from importlib.metadata import version
 from cyclopts import App, Parameter
 
 from hastcw.errors import HastcwError, HastcwWarning
-from hastcw.progress import say
+from hastcw.terminal import say
 
 app = App(
     name="hastcw",

@@ -14,7 +14,7 @@ def compare(runs: list[Path], /, *, json: bool = False) -> None:
         json: Print a JSON list, with an object for each group of runs.
     """
     from hastcw.cli.comparison_table import print_comparison
-    from hastcw.training import comparison
+    from hastcw.runs import comparison
 
     groups = comparison.compare(map(hastcw.load, runs))
     if json:

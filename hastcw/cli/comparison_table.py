@@ -6,7 +6,7 @@ from rich.console import RenderableType
 
 from hastcw.cli.typesetting import HEADINGS, indented, number, show, table, text
 from hastcw.metrics.figures import CORE, FIGURES
-from hastcw.training.comparison import Group
+from hastcw.runs.comparison import Group
 
 
 def print_comparison(groups: Sequence[Group]) -> None:

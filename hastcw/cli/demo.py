@@ -3,7 +3,7 @@
 import shlex
 from pathlib import Path
 
-from hastcw.progress import say
+from hastcw.terminal import say
 
 
 def demo(*, out: Path = Path("runs/demo"), overwrite: bool = False) -> None:
@@ -15,7 +15,7 @@ def demo(*, out: Path = Path("runs/demo"), overwrite: bool = False) -> None:
     """
     from hastcw.cli.score_table import print_scores
     from hastcw.graph.drawing import draw
-    from hastcw.training.demo import PICTURES, train_demo
+    from hastcw.runs.demo import PICTURES, train_demo
 
     say("Fashion-MNIST (Zalando Research, MIT licence), under a tree of garments")
     run = train_demo(out, overwrite=overwrite)

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import hastcw
 from hastcw.outputs import output_file
-from hastcw.progress import say
+from hastcw.terminal import say
 
 
 def embed(run: Path, images: Path, /, *, out: Path, device: str | None = None, skip_unreadable: bool = False) -> None:

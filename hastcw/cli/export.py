@@ -3,7 +3,7 @@
 from pathlib import Path
 
 import hastcw
-from hastcw.progress import say
+from hastcw.terminal import say
 
 
 def export(run: Path, /, *, out: Path) -> None:

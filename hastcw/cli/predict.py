@@ -9,8 +9,7 @@ from cyclopts import Parameter
 
 import hastcw
 from hastcw.errors import HastcwError
-from hastcw.printable import printable
-from hastcw.progress import say
+from hastcw.terminal import printable, say
 
 
 def predict(

@@ -6,7 +6,7 @@ from typing import Annotated
 from cyclopts import Parameter
 
 import hastcw
-from hastcw.progress import say
+from hastcw.terminal import say
 
 
 def report(

@@ -8,7 +8,7 @@ import hastcw
 from hastcw.cli.tree_options import TreeOptions
 from hastcw.errors import HastcwError, refuse
 from hastcw.outputs import output_file
-from hastcw.progress import say
+from hastcw.terminal import say
 
 
 def score(
@@ -31,7 +31,7 @@ def score(
         csv: Save the table by concept in this CSV file.
     """
     from hastcw.cli.score_table import print_concepts, print_scores
-    from hastcw.metrics.tables import write_csv
+    from hastcw.outputs import write_csv
 
     options = options or TreeOptions()
     refuse(f"{source} cannot be scored so", _misuses(source, tree or [], options, json and concepts))

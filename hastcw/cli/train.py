@@ -9,7 +9,7 @@ from cyclopts import Parameter
 
 import hastcw
 from hastcw.cli.tree_options import TreeOptions
-from hastcw.progress import say
+from hastcw.terminal import say
 from hastcw.training.methods import MethodName
 
 

@@ -7,11 +7,11 @@ from typing import Annotated
 from cyclopts import Parameter, validators
 
 from hastcw.cli.tree_options import TreeOptions
+from hastcw.data.trees import load_tree
 from hastcw.errors import HastcwError
+from hastcw.formats.saving import check_target, save_label_map, save_tree
 from hastcw.graph.drawing import WHOLE, draw, draw_choices, draw_places, summary
-from hastcw.progress import say
-from hastcw.readers.saving import check_target, save_label_map, save_tree
-from hastcw.readers.sources import load_tree
+from hastcw.terminal import say
 
 
 def tree(

@@ -7,7 +7,7 @@ from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
-from hastcw.printable import printable
+from hastcw.terminal import printable
 
 HEADINGS = {
     "accuracy": "Acc.",

@@ -8,12 +8,12 @@ from pathlib import Path
 
 from PIL import Image
 
-from hastcw.atomic import replacing
 from hastcw.data.cache import cache_path, file_digest, file_stamp
 from hastcw.data.decoding import open_image
 from hastcw.data.threads import map_ahead
 from hastcw.errors import HastcwError
-from hastcw.progress import track
+from hastcw.outputs import replacing
+from hastcw.terminal import track
 
 # One folder's readable images: the file's name, to its stamp and its digest.
 Record = dict[str, list[str]]

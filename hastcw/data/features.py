@@ -15,14 +15,14 @@ from safetensors import SafetensorError
 from safetensors.torch import load_file, save
 from torch import Tensor
 
-from hastcw.atomic import replacing
 from hastcw.data.cache import cache_path, file_digest
 from hastcw.data.digests import image_digests
 from hastcw.data.loading import image_batches
 from hastcw.data.transforms import Preprocessing
 from hastcw.errors import HastcwError, refuse, warn
 from hastcw.nn.distributed import is_shared
-from hastcw.progress import track
+from hastcw.outputs import replacing
+from hastcw.terminal import track
 
 # Raise it when a change to decoding, cropping or the shards makes old features wrong.
 _VERSION = 1

@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
+from hastcw.data.folders import SPLIT_NAMES, find_images, images_by_folder, split_folders
 from hastcw.errors import listing, refuse, warn
-from hastcw.readers.folders import SPLIT_NAMES, find_images, images_by_folder, split_folders
-from hastcw.readers.paths import NamePath
+from hastcw.formats.paths import NamePath
 
 # Other stray files are passed over in silence, but whoever keeps one of these among photos means it as a photo.
 _UNREAD_PICTURES = {".arw", ".cr2", ".cr3", ".dcm", ".dng", ".heic", ".heif", ".jxl", ".nef", ".psd", ".raw", ".svg"}

@@ -7,14 +7,14 @@ from pathlib import Path
 from typing import Self
 
 from hastcw.data.digests import image_digests
+from hastcw.data.folders import IMAGE_SUFFIXES, check_encoding, class_labels
 from hastcw.data.image_folders import read_every_folder, read_split_folders
 from hastcw.data.image_table import read_image_table
 from hastcw.data.splitting import split_by_class
 from hastcw.errors import HastcwError, listing, refuse, warn
+from hastcw.formats.paths import graph_from_paths
 from hastcw.graph.concept_graph import ConceptGraph
-from hastcw.progress import say
-from hastcw.readers.folders import IMAGE_SUFFIXES, check_encoding, class_labels
-from hastcw.readers.paths import graph_from_paths
+from hastcw.terminal import say
 
 Nesting = list[list[str]]
 """For each training class, the names of the folders that lead down to it. A label in a table is a single name."""

@@ -2,10 +2,10 @@
 
 from pathlib import Path
 
+from hastcw.data.folders import SPLIT_NAMES
 from hastcw.errors import HastcwError, listing, refuse, warn
-from hastcw.readers.folders import SPLIT_NAMES
-from hastcw.readers.paths import NamePath
-from hastcw.readers.table import read_table
+from hastcw.formats.paths import NamePath
+from hastcw.formats.table import read_table
 
 _PATH = ("path", "paths", "image path", "file path", "file name", "file", "image")
 _LABEL = ("label", "labels", "class", "class name", "category")

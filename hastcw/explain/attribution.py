@@ -10,8 +10,8 @@ from torch import Tensor, nn
 
 from hastcw.data.decoding import open_image
 from hastcw.explain.study import Study
-from hastcw.training.backbones.backbone import Backbone, token_map
-from hastcw.training.model import Frozen
+from hastcw.models.backbones.backbone import Backbone, token_map
+from hastcw.models.networks import Frozen
 
 _PATH_MAPS = 3
 _PATCHES = 6

@@ -7,14 +7,14 @@ from typing import Any
 import altair as alt
 import numpy as np
 
-from hastcw.atomic import replacing
 from hastcw.errors import HastcwError
 from hastcw.explain.contributions import contribution_bars
 from hastcw.explain.heat import heat_maps, heat_pictures
 from hastcw.explain.study import Source, Study, legible
 from hastcw.explain.style import Chart, finished
 from hastcw.explain.trees import activation_bars
-from hastcw.progress import track
+from hastcw.outputs import replacing
+from hastcw.terminal import track
 
 _PANEL = 420
 

@@ -13,7 +13,6 @@ import numpy as np
 import vl_convert
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from hastcw.atomic import replacing
 from hastcw.errors import HastcwError, listing, refuse, warn
 from hastcw.explain import tables as csv_tables
 from hastcw.explain import verdict
@@ -21,8 +20,8 @@ from hastcw.explain.photos import GLIMPSE, Album
 from hastcw.explain.sections import Gallery, Sections, concept_choices
 from hastcw.explain.study import MOST_DOTS, Source, Study, legible, studies_of
 from hastcw.metrics.scores import TOLERATED_SHORTFALL
-from hastcw.metrics.tables import csv_text
-from hastcw.progress import track
+from hastcw.outputs import csv_text, replacing
+from hastcw.terminal import track
 
 _ACTIVATION_BYTES = 5_000_000
 """The page holds a byte for each dot on each axis, so that any two axes can be drawn. Many axes mean fewer dots."""

@@ -8,7 +8,7 @@ from PIL import Image
 
 from hastcw.data.decoding import open_image
 from hastcw.errors import HastcwError
-from hastcw.progress import track
+from hastcw.terminal import track
 
 GLIMPSE, TILE, LARGE = 88, 144, 288
 """Sides in pixels: of a photo behind a dot, in a gallery, and under a heat map."""

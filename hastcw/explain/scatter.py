@@ -25,7 +25,7 @@ from hastcw.explain.style import (
     finished,
     numbered_colours,
 )
-from hastcw.progress import say
+from hastcw.terminal import say
 
 FEWEST_FOR_UMAP = 50
 _NEIGHBOURS = 30

@@ -14,8 +14,8 @@ from hastcw.errors import HastcwError
 from hastcw.graph.relations import TOP
 from hastcw.metrics.ancestry import membership
 from hastcw.metrics.inputs import Inputs
+from hastcw.runs.run import Run, load
 from hastcw.training.methods import METHODS
-from hastcw.training.run import Run, load
 
 if TYPE_CHECKING:
     from hastcw.metrics.scores import Scores

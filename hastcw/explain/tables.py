@@ -8,7 +8,7 @@ from typing import Any
 from hastcw.explain.galleries import mistakes
 from hastcw.explain.study import Source, Study, legible, studies_of
 from hastcw.metrics.ancestry import severity
-from hastcw.metrics.tables import write_csv
+from hastcw.outputs import write_csv
 
 Rows = list[dict[str, Any]]
 

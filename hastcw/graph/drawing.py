@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from hastcw.errors import listing
 from hastcw.graph.names import fold
 from hastcw.graph.tree import Concept, ConceptTree
-from hastcw.printable import printable
+from hastcw.terminal import printable
 
 WHOLE = 200
 """A tree of up to this many concepts is drawn whole."""

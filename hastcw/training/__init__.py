@@ -1,1 +1,1 @@
-"""From images and a tree to a run folder."""
+"""Settings, methods, the loop, checkpoints and processes."""

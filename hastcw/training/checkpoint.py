@@ -12,10 +12,10 @@ from safetensors import SafetensorError, safe_open
 from safetensors.torch import save
 from torch import Tensor, nn
 
-from hastcw.atomic import replacing
 from hastcw.errors import HastcwError
+from hastcw.outputs import replacing
+from hastcw.runs.folder import FORMAT, Epoch, check_format
 from hastcw.training.config import Config
-from hastcw.training.folder import FORMAT, Epoch, check_format
 
 
 class Progress(BaseModel):

@@ -14,7 +14,7 @@ from hastcw.data.features import cached_features
 from hastcw.data.loading import image_batches
 from hastcw.data.transforms import Crop
 from hastcw.graph.relations import TOP
-from hastcw.training.backbones import Backbone
+from hastcw.models.backbones import Backbone
 from hastcw.training.config import Config
 from hastcw.training.processes import own_share
 

@@ -6,15 +6,15 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from hastcw.data.latents import Latents
 from hastcw.errors import HastcwError
 from hastcw.graph.tree import ConceptTree
+from hastcw.metrics.latents import Latents
+from hastcw.models.networks import Learner, Outputs
 from hastcw.nn.distributed import gather
 from hastcw.nn.gain import AxisGain
 from hastcw.nn.passes import evaluating
-from hastcw.progress import track
+from hastcw.terminal import track
 from hastcw.training.feeds import Feed
-from hastcw.training.model import Learner, Outputs
 
 RANKED = 20
 """How many of an image's likeliest classes its latents keep."""

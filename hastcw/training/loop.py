@@ -12,19 +12,19 @@ from torch import Tensor, nn
 from hastcw.errors import HastcwError, listing
 from hastcw.graph.tree import ConceptTree
 from hastcw.metrics.scoring import core_scores
+from hastcw.models.networks import Learner
 from hastcw.nn.alignment import Aligner, concept_images
 from hastcw.nn.calibration import recalibrate
 from hastcw.nn.distributed import is_shared, totals
 from hastcw.nn.gain import AxisGain
 from hastcw.nn.sampler import TreeBatchSampler
 from hastcw.nn.targets import spread, subtree_sums
-from hastcw.progress import say, track
+from hastcw.runs.folder import Epoch
+from hastcw.terminal import say, track
 from hastcw.training.checkpoint import Checkpoint, storable
 from hastcw.training.feeds import Feed, Pass, even_batches
-from hastcw.training.folder import Epoch
 from hastcw.training.inference import infer
 from hastcw.training.methods import METHODS
-from hastcw.training.model import Learner
 from hastcw.training.objective import Objective
 from hastcw.training.optimizer import make_optimizer, set_learning_rate
 from hastcw.training.processes import rank, seeded

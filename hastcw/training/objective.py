@@ -8,6 +8,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from hastcw.graph.tree import ConceptTree
+from hastcw.models.networks import Learner
 from hastcw.nn.axis_loss import AxisLoss
 from hastcw.nn.cpcc_loss import cpcc_loss
 from hastcw.nn.distributed import gather
@@ -15,7 +16,6 @@ from hastcw.nn.precision import widened
 from hastcw.nn.semantic_loss import SemanticConstraintLoss
 from hastcw.training.config import Config
 from hastcw.training.methods import METHODS
-from hastcw.training.model import Learner
 from hastcw.training.processes import has_bfloat16
 
 

@@ -10,7 +10,7 @@ from typing import Any
 import yaml
 
 from hastcw.errors import HastcwError, refuse
-from hastcw.readers.text import read_text
+from hastcw.formats.text import read_text
 
 
 def read_settings(path: Path) -> dict[str, Any]:

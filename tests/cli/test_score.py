@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 from hastcw.cli.app import main
-from hastcw.data.latents import Latents
 from hastcw.metrics.figures import CORE, FIGURES
+from hastcw.metrics.latents import Latents
 from tests.metrics import oracles
 from tests.trees import nested, orchard
 

@@ -10,7 +10,7 @@ import pytest
 
 import hastcw
 from hastcw.cli.app import main
-from tests.runs import train
+from tests.tiny import train
 
 
 def command(capsys, *arguments):

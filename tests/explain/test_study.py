@@ -9,8 +9,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hastcw import HastcwError
-from hastcw.data.latents import Latents
 from hastcw.explain.study import Study, studies_of
+from hastcw.metrics.latents import Latents
 from tests.trees import TOP, as_networkx, orchard, random_trees
 
 

@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 
-from hastcw.data.latents import Latents
 from hastcw.graph.tree import Concept, ConceptTree
 from hastcw.metrics.figures import CORE
+from hastcw.metrics.latents import Latents
 from hastcw.metrics.scoring import core_scores, score
 from tests.metrics import oracles
 from tests.metrics.oracles import Case, cases, clustered
@@ -126,5 +126,5 @@ def test_whatever_is_sampled_says_so_with_the_seed(monkeypatch):
 
 
 def test_scoring_does_not_import_torch():
-    code = "import sys, hastcw.metrics.scoring, hastcw.data.latents; print('torch' in sys.modules)"
+    code = "import sys, hastcw.metrics.scoring, hastcw.metrics.latents; print('torch' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout == "False\n"

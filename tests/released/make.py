@@ -17,7 +17,7 @@ from torch import nn
 
 import hastcw
 from hastcw.cli.app import app
-from tests.runs import write_images
+from tests.tiny import write_images
 from tests.trees import orchard
 
 SMALL = {"backbone": "small-cnn", "image_size": 16, "batch_size": 24, "epochs": 4, "precision": "float32"}

@@ -10,7 +10,7 @@ import torch
 from torch.testing import assert_close
 
 import hastcw
-from hastcw.training.folder import FORMAT
+from hastcw.runs.folder import FORMAT
 from tests.released import make
 
 HERE = Path(__file__).parent

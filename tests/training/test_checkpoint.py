@@ -8,7 +8,7 @@ import pytest
 import hastcw
 from hastcw import HastcwError
 from hastcw.training import loop
-from tests.runs import HEAD, INSIDE, train, write_images
+from tests.tiny import HEAD, INSIDE, train, write_images
 
 
 def interrupted(monkeypatch, after, images, out, mode=HEAD, **settings):

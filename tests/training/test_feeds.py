@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from hastcw.training.backbones import load_backbone
+from hastcw.models.backbones import load_backbone
 from hastcw.training.config import Config
 from hastcw.training.feeds import even_batches, feed_for
 

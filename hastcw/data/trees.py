@@ -1,0 +1,150 @@
+"""From sources of any kind to one concept tree."""
+
+from __future__ import annotations
+
+import os
+import re
+import shlex
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+from hastcw.data.folders import read_folders
+from hastcw.data.label_map import Labels, read_label_map
+from hastcw.errors import HastcwError
+from hastcw.formats.csv_tree import read_csv_tree
+from hastcw.formats.networkx_graph import read_networkx
+from hastcw.formats.ontology import read_ontology
+from hastcw.formats.text import read_text
+from hastcw.formats.writing import with_plain_ids
+from hastcw.formats.yaml_tree import read_yaml_tree
+from hastcw.graph.concept_graph import ConceptGraph
+from hastcw.graph.matching import match_labels, matched
+from hastcw.graph.merging import merged
+from hastcw.graph.parents import as_graph, narrowed, whole_tree
+from hastcw.graph.pruning import pruned
+from hastcw.graph.tree import ConceptTree
+from hastcw.outputs import RUN_RECORD, RUN_TREE
+
+if TYPE_CHECKING:
+    import networkx as nx
+
+Source: TypeAlias = "str | os.PathLike[str] | ConceptTree | ConceptGraph | nx.Graph"
+Sources: TypeAlias = "Source | Sequence[Source]"
+Pins: TypeAlias = Mapping[str, str] | Iterable[str]
+
+READERS: dict[str, Callable[[Path], ConceptGraph]] = {
+    ".yaml": read_yaml_tree,
+    ".yml": read_yaml_tree,
+    ".csv": read_csv_tree,
+    ".tsv": read_csv_tree,
+}
+"""By extension. Any other file is a saved tree or an ontology, which its first bytes tell."""
+
+
+def load_tree(
+    *sources: Sources,
+    root: str | None = None,
+    keep: Iterable[str] | None = None,
+    labels: Labels | None = None,
+    pin: Pins | None = None,
+    reason: bool = False,
+    skip_unmatched: bool = False,
+) -> ConceptTree:
+    """Read a concept tree. With none of `root`, `keep` and `labels`, nothing is pruned.
+
+    Wherever a concept is asked for, give its id, its name or a synonym, in any case and with any separators.
+
+    Args:
+        sources: Ontologies, YAML trees, CSV tables, folders of images or networkx graphs, merged by concept id.
+        root: Take only this concept and those below it.
+        keep: Prune the tree to these concepts and the ancestors at which they part.
+        labels: Prune it to the classes of a label map: a CSV file, a `{label: concept}` mapping, or a folder of
+            images whose classes are named for their concepts.
+        pin: `{concept: parent}`, for concepts with several parents.
+        reason: Add the edges that the HermiT reasoner infers. It needs Java.
+        skip_unmatched: Leave out, with a warning, the labels and kept names that match no single concept.
+    """
+    label_map = None if labels is None else read_label_map(labels)
+    tree = narrowed(read_sources(sources, reason=reason), root, pin)
+    names = [keep] if isinstance(keep, str) else list(keep or ())
+    if label_map is None and not names:
+        return tree
+    matches = [*match_labels(tree, list(label_map or ()), label_map), *match_labels(tree, names, None)]
+    found = matched(tree, matches, skip_unmatched, _remedy(sources, labels, names))
+    classes = {label: id_ for label, id_ in found.items() if label in (label_map or ())}
+    return pruned(tree, classes, [found[name] for name in names if name in found])
+
+
+def tree_for_classes(
+    sources: Sources,
+    classes: Iterable[str],
+    *,
+    labels: Labels | None = None,
+    root: str | None = None,
+    pin: Pins | None = None,
+    reason: bool = False,
+    skip_unmatched: bool = False,
+) -> ConceptTree:
+    """The tree pruned for an image set's classes. Its `labels` give each class that is kept a concept of its own."""
+    label_map = None if labels is None else read_label_map(labels)
+    tree = narrowed(read_sources([sources], reason=reason), root, pin)
+    matches = match_labels(tree, list(dict.fromkeys(map(str, classes))), label_map)
+    return pruned(tree, matched(tree, matches, skip_unmatched, _remedy([sources], labels, ())))
+
+
+def read_sources(sources: Iterable[Sources], *, reason: bool = False) -> ConceptTree:
+    """Every concept of the sources. The faults of all of them are reported together."""
+    parts, faults = [], []
+    for source in _flat(sources):
+        try:
+            parts.append(_read(source, reason))
+        except HastcwError as fault:
+            faults.append(str(fault))
+    if faults or not parts:
+        raise HastcwError("\n".join(faults) or "Give a source: an ontology, a YAML or CSV file, or a folder of images.")
+    if len(parts) == 1 and isinstance(parts[0], ConceptTree):
+        return parts[0]
+    return whole_tree(merged([as_graph(part) if isinstance(part, ConceptTree) else part for part in parts]))
+
+
+def _flat(sources: Iterable[Sources]) -> list[Any]:
+    return [one for source in sources for one in (source if isinstance(source, list | tuple) else [source])]
+
+
+def _read(source: Any, reason: bool) -> ConceptGraph | ConceptTree:
+    if isinstance(source, ConceptGraph | ConceptTree):
+        return source
+    if hasattr(source, "is_directed"):
+        return read_networkx(source)
+    if not isinstance(source, str | os.PathLike):
+        raise HastcwError(f"A tree's source is a path or a networkx graph, not a {type(source).__name__}.")
+    path = Path(source).expanduser()
+    if (path / RUN_RECORD).is_file():
+        path /= RUN_TREE
+    if path.is_dir():
+        return read_folders(path)
+    if not path.exists():
+        advice = "Download it first, as hastcw reads only local files" if "://" in str(source) else "Check the path"
+        raise HastcwError(f"{source} does not exist. {advice}.")
+    if reader := READERS.get(path.suffix.lower()):
+        return reader(path)
+    if _is_saved_tree(path):
+        return ConceptTree.from_json(read_text(path), str(path))
+    return with_plain_ids(read_ontology(path, reason=reason))
+
+
+def _is_saved_tree(path: Path) -> bool:
+    with path.open("rb") as file:
+        return bool(re.match(rb'\W*\{\s*"concepts"', file.read(256)))
+
+
+def _remedy(sources: Iterable[Sources], labels: Labels | None, keep: Sequence[str]) -> str:
+    """How to get a label map with suggestions, as a command to copy."""
+    files = [os.fspath(source) if isinstance(source, str | os.PathLike) else "SOURCE" for source in _flat(sources)]
+    given = os.fspath(labels) if isinstance(labels, str | os.PathLike) else "IMAGES"
+    wanted = ["--keep", *keep] if keep and labels is None else ["--labels", given]
+    return (
+        "Leave them out with --skip-unmatched, or write a label map with suggestions, edit it, and give it as --labels:"
+        f"\n  {shlex.join(['hastcw', 'tree', *files, *wanted, '--out', 'suggested.csv'])}"
+    )

@@ -1,0 +1,70 @@
+"""Stream XML through expat, which opens nothing but the file that it is given, and refuse entity bombs."""
+
+import re
+from collections.abc import Iterator
+from xml.parsers import expat
+
+from hastcw.errors import HastcwError
+from hastcw.formats.owl.document import Document
+
+XML = "http://www.w3.org/XML/1998/namespace"
+XML_BASE, XML_LANG = XML + "base", XML + "lang"
+
+MOST_ENTITY_CHARACTERS = 2000  # ontologies use entities to shorten namespaces
+_MOST_GROWTH = 20
+_CHUNK = 1 << 16
+_REFERENCE = re.compile(r"&(?!#|(?:amp|lt|gt|quot|apos);)([^;]*);")
+
+
+class SafeXml:
+    """Set the handlers on `parser`, then iterate over `chunks()`. A name is its namespace and local part, joined."""
+
+    def __init__(self, document: Document) -> None:
+        self._document = document
+        self._entity_sizes: dict[str, int] = {}
+        self._longest_entity = 0
+        self.parser = expat.ParserCreate(namespace_separator="")
+        self.parser.buffer_text = True
+        self.parser.specified_attributes = True
+        self.parser.EntityDeclHandler = self._declare_entity
+        self.parser.StartNamespaceDeclHandler = self._declare_prefix
+
+    def chunks(self) -> Iterator[None]:
+        """Parse the file, pausing after each piece so that the caller can pass on what the handlers have made."""
+        read = growth = 0
+        try:
+            while chunk := self._document.file.read(max(_CHUNK, read - self.parser.CurrentByteIndex)):
+                # The read grows with an unfinished token, which expat scans again from its start each time.
+                read += len(chunk)
+                growth += chunk.count(b"&") * self._longest_entity
+                if growth > _MOST_GROWTH * read + (8 << 20):
+                    raise self._bomb()
+                self.parser.Parse(chunk)
+                yield
+            self.parser.Parse(b"", True)
+        except (expat.ExpatError, LookupError) as error:  # LookupError: an unknown encoding
+            raise (self._bomb() if "amplification" in str(error) else SyntaxError(error)) from None
+        yield
+
+    def _declare_prefix(self, prefix: str | None, namespace: str | None) -> None:
+        if namespace:
+            self._document.prefixes.setdefault(prefix or "", namespace)
+
+    def _declare_entity(self, name: str, _is_parameter: bool, value: str | None, *_where: str | None) -> None:
+        if value is None:
+            raise HastcwError(
+                f"{self._document.path}, line {self.parser.CurrentLineNumber}: the XML entity '{name}' is external, "
+                "and an ontology is never read from elsewhere. Put its text in the file."
+            )
+        inner = sum(self._entity_sizes.get(other, MOST_ENTITY_CHARACTERS) for other in _REFERENCE.findall(value))
+        self._entity_sizes[name] = size = len(value) + inner
+        self._longest_entity = max(self._longest_entity, size)
+        if size > MOST_ENTITY_CHARACTERS:
+            raise self._bomb()
+
+    def _bomb(self) -> HastcwError:
+        return HastcwError(
+            f"{self._document.path}, line {self.parser.CurrentLineNumber}: its XML entities expand past the limit "
+            f"({MOST_ENTITY_CHARACTERS:,} characters each, {_MOST_GROWTH} times the file in all), as in an entity "
+            "bomb. If you trust the file, expand them with `xmllint --noent`."
+        )

@@ -1,0 +1,140 @@
+"""A tree in YAML: plain nesting, or the long form with ids, synonyms and descriptions."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from pathlib import Path
+
+from hastcw.errors import HastcwError, listing, refuse, warn
+from hastcw.formats.paths import NamePath, graph_from_paths
+from hastcw.formats.yaml_nodes import Node, read_nodes
+from hastcw.graph.concept_graph import ConceptGraph, cycle_faults
+
+SINGLE_FIELDS = ("id", "name", "description", "parent")
+LIST_FIELDS = ("synonyms", "parents", "labels")
+
+
+def read_yaml_tree(path: Path) -> ConceptGraph:
+    documents = read_nodes(path)
+    if not documents or any(document.kind == "text" for document in documents):
+        raise HastcwError(f"{path} holds no tree. Write one as nested names, such as `Fruit: [Apple, Pear]`.")
+    top = Node("list", 1, items=documents)
+    entries = _long_form_entries(documents[0]) if len(documents) == 1 else None
+    return _Nesting(path).graph(top) if entries is None else _LongForm(path).graph(entries)
+
+
+def _long_form_entries(document: Node) -> Node | None:
+    """The list under a lone `concepts:`, if its entries have ids or names. Otherwise that is a concept like any."""
+    if document.kind != "mapping" or len(document.items) != 2:
+        return None
+    key, entries = document.items
+    mappings = [entry for entry in entries.items if entry.kind == "mapping"]
+    named = any(field.text.lower() in ("id", "name") for entry in mappings for field, _ in entry.pairs())
+    return entries if key.text.lower() == "concepts" and entries.kind == "list" and named else None
+
+
+class _Nesting:
+    """Each key or list item is a concept, and a key's value holds its children."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._lines: dict[NamePath, int] = {}
+        self._faults: list[str] = []
+
+    def graph(self, top: Node) -> ConceptGraph:
+        self._read(top, ())
+        parents: dict[str, list[str]] = defaultdict(list)
+        for names in self._lines:
+            parents[names[-1]] += names[-2:-1]
+        faults = [*self._faults, *cycle_faults(parents), *([] if self._lines else ["it has no concepts"])]
+        remedy = "Name each concept once under its parent, and never under itself."
+        refuse(f"{self._path} is not a tree", list(dict.fromkeys(faults)), remedy)
+        return graph_from_paths(self._lines)
+
+    def _read(self, node: Node, above: NamePath) -> None:
+        if node.kind == "text":
+            if node.text:
+                self._add(node, above)
+        elif node.kind == "list":
+            for item in node.items:
+                self._read(item, above)
+        else:
+            for key, value in node.pairs():
+                merges = key.text == "<<" and not key.quoted
+                names = above if merges else self._add(key, above)
+                if "," in value.text and not value.quoted:
+                    warn(
+                        f"{self._path}, line {value.line}: {value.text!r} is read as one name. "
+                        "If it is several, put square brackets round them."
+                    )
+                if not value.is_empty:
+                    self._read(value, names)
+
+    def _add(self, name: Node, above: NamePath) -> NamePath:
+        names = (*above, name.text)
+        if not name.text:
+            self._faults.append(f"line {name.line}: a key must be a name")
+        elif names in self._lines:
+            self._faults.append(f"line {name.line}: {name.text!r} is repeated from line {self._lines[names]}")
+        self._lines.setdefault(names, name.line)
+        return names
+
+
+class _LongForm:
+    """Each entry is a name or a mapping of fields. It is nested in its parent's `children`, or names its parents."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._graph = ConceptGraph()
+        self._lines: dict[str, int] = {}
+        self._faults: list[str] = []
+
+    def graph(self, entries: Node) -> ConceptGraph:
+        for entry in entries.items:
+            self._read(entry, None)
+        faults = [*self._faults, *cycle_faults(self._graph.parents)]
+        fields = listing([*SINGLE_FIELDS, *LIST_FIELDS, "children"])
+        refuse(
+            f"{self._path} is not a tree", faults, f"A concept has a name or an id of its own, and any of: {fields}."
+        )
+        return self._graph
+
+    def _read(self, entry: Node, holder: str | None) -> None:
+        fields = {"name": entry} if entry.kind == "text" else dict(self._fields(entry))
+        single = {key: fields[key].text if key in fields else "" for key in SINGLE_FIELDS}
+        several = {key: [item.text for item in _items(fields.get(key)) if item.text] for key in LIST_FIELDS}
+        id_ = single["id"] or single["name"]
+        if not id_:
+            self._faults.append(f"line {entry.line}: this concept has no name or id")
+        elif id_ in self._lines:
+            self._faults.append(f"line {entry.line}: the id {id_!r} is repeated from line {self._lines[id_]}")
+        self._lines.setdefault(id_, entry.line)
+
+        graph, chosen = self._graph, single["parent"] or holder
+        graph.add(id_, single["name"], several["synonyms"], single["description"])
+        graph.parents[id_] = [parent for parent in (single["parent"], holder, *several["parents"]) if parent]
+        graph.labels |= dict.fromkeys(several["labels"], id_)
+        if chosen:
+            graph.pins[id_] = chosen
+        for child in _items(fields.get("children")):
+            self._read(child, id_)
+
+    def _fields(self, entry: Node) -> Iterator[tuple[str, Node]]:
+        seen = set()
+        for key, value in entry.pairs() if entry.kind == "mapping" else ():
+            field = key.text.lower()
+            if field in seen:
+                self._faults.append(f"line {key.line}: {key.text!r} is repeated")
+            elif field not in (*SINGLE_FIELDS, *LIST_FIELDS, "children"):
+                self._faults.append(f"line {key.line}: {key.text!r} is not a field")
+            elif field in SINGLE_FIELDS and value.kind != "text":
+                self._faults.append(f"line {key.line}: {key.text!r} takes one text")
+            elif field in LIST_FIELDS and any(item.kind != "text" for item in _items(value)):
+                self._faults.append(f"line {key.line}: {key.text!r} takes a list of texts")
+            elif field in ("id", "name") or not value.is_empty:
+                yield field, value
+            seen.add(field)
+
+
+def _items(node: Node | None) -> list[Node]:
+    """A single item may stand for a list of it."""
+    return [] if node is None else node.items if node.kind == "list" else [node]

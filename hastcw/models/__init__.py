@@ -1,0 +1,1 @@
+"""Backbones, and the networks that join one to a concept layer and a classifier."""

@@ -1,0 +1,57 @@
+"""Networks that turn images into features: timm's, torchvision's, Hugging Face's and a small one of our own."""
+
+import re
+from difflib import get_close_matches
+from pathlib import Path
+from typing import Any
+
+from hastcw.data.transforms import Preprocessing
+from hastcw.errors import HastcwError, listing
+from hastcw.models.backbones.backbone import Backbone
+from hastcw.models.backbones.from_hugging_face import HuggingFace
+from hastcw.models.backbones.from_timm import Timm
+from hastcw.models.backbones.from_torchvision import Torchvision
+from hastcw.models.backbones.small_cnn import SmallCnn
+from hastcw.training.config import DEFAULT_BACKBONE
+
+__all__ = ["Backbone", "build_backbone", "load_backbone"]
+
+_LIBRARIES: dict[str, type[Backbone]] = {kind.library: kind for kind in (SmallCnn, Timm, Torchvision, HuggingFace)}
+
+
+def load_backbone(name: str = DEFAULT_BACKBONE, *, weights: Path | None = None, image_size: int = 224) -> Backbone:
+    """A backbone by name: timm's, `torchvision:NAME`, `hf:OWNER/NAME`, `hf:FOLDER` or the untrained `small-cnn`.
+
+    Published weights are downloaded on first use, unless `weights` names a file to take instead.
+    """
+    library, bare = _find(name)
+    return library.load(bare, Path(weights).expanduser() if weights else None, image_size)
+
+
+def build_backbone(recipe: dict[str, Any]) -> Backbone:
+    """The architecture of a backbone's `recipe`, with random weights and no download, ready for `load_state_dict`."""
+    return _LIBRARIES[recipe["library"]].build(recipe, Preprocessing(**recipe["preprocessing"]))
+
+
+def _find(name: str) -> tuple[type[Backbone], str]:
+    if name.lower().startswith("hf:"):
+        return HuggingFace, name[len("hf:") :]
+    # timm's model pages call its models `timm/NAME` and `hf_hub:timm/NAME`.
+    prefix, _, bare = re.sub(r"^(hf[-_]hub:)?timm/", "timm:", name.lower()).rpartition(":")
+    if (prefix, bare) == ("", "small-cnn"):
+        return SmallCnn, bare
+    if prefix in ("", "timm") and Timm.knows(bare):
+        return Timm, bare
+    if prefix in ("", "torchvision") and bare in Torchvision.names():
+        return Torchvision, bare
+
+    import timm
+
+    known = ["small-cnn", *timm.list_models(), *timm.list_pretrained()]
+    known += [f"torchvision:{model}" for model in Torchvision.names()]
+    near = [f"hf:{name}"] if "/" in name and not prefix else get_close_matches(name.lower(), known)
+    guess = f" Did you mean {listing(near)}?" if near else ""
+    raise HastcwError(
+        f"There is no backbone called {name!r}.{guess}\n"
+        f"Give a timm name such as {DEFAULT_BACKBONE}, torchvision:NAME, hf:OWNER/NAME or small-cnn."
+    )

@@ -1,1 +1,0 @@
-"""One module a format. Each turns a file into a concept graph."""

@@ -1,0 +1,1 @@
+"""A run: training one, its folder, and all that is done with it."""

@@ -1,0 +1,127 @@
+"""Runs side by side, with those that differ only in their seed as one group."""
+
+from __future__ import annotations
+
+import re
+import statistics
+from collections import Counter, defaultdict
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import PurePath
+from typing import TYPE_CHECKING, Any
+
+from hastcw.errors import listing, warn
+from hastcw.metrics.figures import CORE
+from hastcw.metrics.scores import Scores
+from hastcw.metrics.scoring import core_scores
+from hastcw.terminal import track
+
+if TYPE_CHECKING:
+    from hastcw.runs.run import Run
+
+_SEED_SUFFIX = re.compile(r"([-_. ]s|[-_. ]?(seed[-_=]?)?)\d+$")
+
+
+@dataclass(frozen=True)
+class Group:
+    """Runs that differ only in their seed, and the core figures of each."""
+
+    name: str
+    runs: Sequence[Run]
+    scores: Sequence[Scores]
+    settings: dict[str, Any]
+    """The settings on which the groups that were compared do not all agree."""
+
+    def mean(self, key: str) -> float | None:
+        """Over the runs that have the figure."""
+        return statistics.fmean(values) if (values := self._values(key)) else None
+
+    def spread(self, key: str) -> float | None:
+        """The sample standard deviation over the seeds, which takes two of them."""
+        return statistics.stdev(values) if len(values := self._values(key)) > 1 else None
+
+    def as_dict(self) -> dict[str, Any]:
+        """What `compare --json` prints for the group."""
+        return {
+            "name": self.name,
+            "runs": [str(run.folder) for run in self.runs],
+            "seeds": [run.config.seed for run in self.runs],
+            "settings": self.settings,
+            **{key: self.mean(key) for key in CORE},
+            **{f"{key}_spread": self.spread(key) for key in CORE},
+            **{f"{key}_reason": self.scores[0].reasons[key] for key in CORE if self.mean(key) is None},
+            **{f"{key}_note": note for scores in self.scores for key, note in scores.notes.items()},
+        }
+
+    def _values(self, key: str) -> list[float]:
+        return [value for scores in self.scores if (value := scores[key]) is not None]
+
+
+def compare(runs: Iterable[Run]) -> list[Group]:
+    """Score each run on its test split and group them, in the order given. Warn if they are not like for like."""
+    distinct = list({run.folder.resolve(): run for run in runs}.values())
+    scores = {run.folder: _core_scores(run) for run in track(distinct, "Scoring")}
+    _warn_if_unlike(distinct, _tree_shape, "trees", "Every figure but top-1 depends on the tree.")
+    _warn_if_unlike(
+        distinct, _test_images, "sets of images", "Without a test/ folder, the seed decides the test images."
+    )
+
+    groups = _repeats(distinct)
+    settings = [_settings(group[0]) for group in groups]
+    varied = [key for key in settings[0] if any(other[key] != settings[0][key] for other in settings)]
+    return [
+        Group(name, group, [scores[run.folder] for run in group], {key: own[key] for key in varied})
+        for name, group, own in zip(_names(groups), groups, settings, strict=True)
+    ]
+
+
+def _core_scores(run: Run) -> Scores:
+    latents = run.latents
+    return core_scores(latents.z, latents.labels, run.tree, predicted=latents.predicted, axes=latents.axes)
+
+
+def _repeats(runs: Sequence[Run]) -> list[list[Run]]:
+    """The runs by experiment. A seed that comes twice is no repeat: something else must differ, so it starts anew."""
+    groups, seen = defaultdict(list), Counter[Hashable]()
+    for run in runs:
+        # A seed may choose the test images, but never how many each class has.
+        class_sizes = frozenset(Counter(run.latents.labels.tolist()).items())
+        experiment = repr(_settings(run)), _tree_shape(run), class_sizes
+        seen[experiment, run.config.seed] += 1
+        groups[experiment, seen[experiment, run.config.seed]].append(run)
+    return list(groups.values())
+
+
+def _names(groups: Sequence[Sequence[Run]]) -> list[str]:
+    """Groups that would share a name go by their first folder."""
+    names = [_name(group) for group in groups]
+    return [name if names.count(name) == 1 else str(group[0].folder) for name, group in zip(names, groups, strict=True)]
+
+
+def _name(group: Sequence[Run]) -> str:
+    """`wide` for `wide-0` and `wide-1`. Runs with unrelated names go by their method."""
+    stems = {_SEED_SUFFIX.sub("", run.name) if len(group) > 1 else run.name for run in group}
+    return stems.pop() if len(stems) == 1 and all(stems) else group[0].config.method
+
+
+def _warn_if_unlike(runs: Sequence[Run], trait: Callable[[Run], Hashable], things: str, hint: str) -> None:
+    kinds = defaultdict(list)
+    for run in runs:
+        kinds[trait(run)].append(run.folder)
+    if len(kinds) > 1:
+        lines = [f"  - {listing(folders)}" for folders in kinds.values()]
+        warn("\n".join([f"These runs were scored on {len(kinds)} different {things}:", *lines, hint]))
+
+
+def _settings(run: Run) -> dict[str, Any]:
+    return run.config.model_dump(mode="json", exclude={"seed"})
+
+
+def _tree_shape(run: Run) -> Hashable:
+    return frozenset((concept.id, concept.parent) for concept in run.tree)
+
+
+def _test_images(run: Run) -> Hashable:
+    """Each image by its folder and name, so that a copy of the data elsewhere counts as the same."""
+    paths = () if run.latents.paths is None else run.latents.paths.tolist()
+    return tuple(sorted(PurePath(path).parts[-2:] for path in paths))

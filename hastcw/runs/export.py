@@ -1,0 +1,53 @@
+"""A trained model as one file that runs without hastcw."""
+
+import copy
+import json
+from importlib.util import find_spec
+from pathlib import Path
+
+import torch
+from torch import Tensor, nn
+
+from hastcw.errors import HastcwError
+from hastcw.graph.tree import ConceptTree
+from hastcw.models.networks import ConceptModel, blank_images
+from hastcw.outputs import output_file, replacing
+
+NOTES = "hastcw.json"
+"""The key under which the file says what its inputs and columns are."""
+
+
+class _Deployed(nn.Module):
+    def __init__(self, model: ConceptModel) -> None:
+        super().__init__()
+        self.model = model
+
+    def forward(self, images: Tensor) -> tuple[Tensor, Tensor]:
+        logits, z, _ = self.model(images)
+        return self.model.learner.probabilities(logits), z
+
+
+def export(model: ConceptModel, tree: ConceptTree, path: str | Path) -> None:
+    """images (N, 3, size, size) → (probabilities (N, classes), concepts (N, d)), for any N, on the CPU."""
+    path = output_file(path, [".onnx", ".pt2"])
+    kind = path.suffix.lower()
+    if kind == ".onnx" and not find_spec("onnxscript"):
+        raise HastcwError('ONNX needs the onnx extra. In a clone of hastcw, run: pip install ".[onnx]"')
+    notes = {
+        "preprocessing": model.backbone.preprocessing.model_dump(),
+        "classes": tree.classes,
+        "axes": [*model.learner.axes.values()][-1],
+        "tree": json.loads(tree.to_json()),
+    }
+    deployed = _Deployed(copy.deepcopy(model).cpu()).eval()
+    example, shapes = (blank_images(deployed.model.backbone),), ({0: torch.export.Dim.DYNAMIC},)
+    program = torch.export.export(deployed, example, dynamic_shapes=shapes)
+    with replacing(path) as scratch:
+        if kind == ".pt2":
+            torch.export.save(program, scratch, extra_files={NOTES: json.dumps(notes)})
+        else:
+            names = {"input_names": ["images"], "output_names": ["probabilities", "concepts"]}
+            converted = torch.onnx.export(program, verbose=False, **names)  # type: ignore[arg-type]
+            assert converted is not None
+            converted.model.metadata_props[NOTES] = json.dumps(notes)
+            converted.save(scratch, external_data=False)

@@ -1,0 +1,144 @@
+"""The files of a run folder. `run.json` is written last and vouches for the others, so a run is whole or refused."""
+
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+from pydantic import BaseModel, ValidationError
+
+from hastcw.data.cache import file_digest
+from hastcw.errors import HastcwError, listing, refuse
+from hastcw.outputs import RUN_RECORD, RUN_TREE, replacing
+from hastcw.training.config import Config
+from hastcw.training.methods import Method
+
+FORMAT = 1
+
+RECORD = RUN_RECORD
+TREE = RUN_TREE
+WEIGHTS = "model.safetensors"
+LATENTS = "latents.npz"
+SHALLOWER = "shallower-layers.npz"
+CHECKPOINT = "checkpoint.safetensors"
+_OWN_FILES = RECORD, TREE, WEIGHTS, LATENTS, SHALLOWER, CHECKPOINT
+
+
+class Epoch(BaseModel):
+    losses: dict[str, float]
+    """The mean of each weighted loss over the epoch's batches."""
+    validation: dict[str, float | None]
+    """Core scores on the validation split. Empty if there is none, and after epochs that were not scored."""
+    seconds: float
+
+
+class Record(BaseModel):
+    """What `run.json` holds."""
+
+    format: int = FORMAT
+    version: str
+    """Of the hastcw that trained the run."""
+    config: Config
+    method: Method
+    """What `config.method` stood for, since a later release may tune it."""
+    backbone: dict[str, Any]
+    """The recipe from which its architecture is built again."""
+    inputs: str
+    """A digest of the tree, the images and the backbone's first weights."""
+    images: Path
+    """The folder under which the images lay."""
+    nesting: Any
+    """How the training folders named their classes."""
+    skipped: list[str]
+    """The classes that matched no concept."""
+    sizes: dict[str, int]
+    """The number of images in each split."""
+    device: str
+    precision: str
+    processes: int
+    history: list[Epoch]
+    kept_epoch: int
+    """The epoch whose weights were saved, counted from 1."""
+    files: dict[str, str] = {}
+    """The SHA-256 of each of the other files."""
+
+
+class _Versioned(BaseModel):
+    format: int
+
+
+def check_format(record: str | bytes, path: Path) -> None:
+    found = _Versioned.model_validate_json(record).format
+    if found > FORMAT:
+        raise HastcwError(f"{path} has format {found}, and this hastcw reads up to {FORMAT}. Upgrade hastcw.")
+
+
+def check_free(folder: Path) -> None:
+    """Refuse a folder in which a new run would replace anything."""
+    if (folder / CHECKPOINT).exists():
+        raise HastcwError(f"{folder} holds an unfinished run. Go on with --resume, or start again with --overwrite.")
+    if taken := [name for name in _OWN_FILES if (folder / name).exists()]:
+        what = "a finished run" if RECORD in taken else listing(taken)
+        raise HastcwError(f"{folder} already holds {what}. Choose another --out, or replace it with --overwrite.")
+
+
+@contextmanager
+def claimed(folder: Path) -> Iterator[None]:
+    """Keep other trainings out of the folder. The system drops the lock if the process is killed."""
+    folder.mkdir(parents=True, exist_ok=True)
+    lock = FileLock(folder / ".training.lock", blocking=False)
+    try:
+        lock.acquire()
+    except Timeout:
+        raise HastcwError(f"Another training is writing to {folder}. Wait for it, or choose another --out.") from None
+    try:
+        yield
+    finally:
+        lock.release()
+        Path(lock.lock_file).unlink(missing_ok=True)
+
+
+def write_folder(folder: Path, record: Record, writers: Mapping[str, Callable[[Path], object]]) -> None:
+    """Write each file, and only then let them replace those of an earlier run. Other files are left alone."""
+    try:
+        with ExitStack() as files:
+            scratch = {name: files.enter_context(replacing(folder / name)) for name in (RECORD, *writers)}
+            for name, write in writers.items():
+                write(scratch[name])
+            record.files = {name: file_digest(scratch[name]) for name in writers}
+            scratch[RECORD].write_text(record.model_dump_json(indent=1), encoding="utf-8")
+    except OSError as fault:
+        raise HastcwError(
+            f"The run cannot be saved in {folder}: {fault.strerror}.\n"
+            "Its training is kept. Mend this, then run the same command with --resume."
+        ) from None
+    for name in _OWN_FILES:
+        for leftover in folder.glob(f".{Path(name).stem}.*.partial*"):  # of a process that was killed
+            leftover.unlink()
+        if name not in scratch:
+            (folder / name).unlink(missing_ok=True)
+
+
+def read_record(folder: Path) -> Record:
+    """The record of a finished run whose files are all as they were written."""
+    if not (folder / RECORD).is_file():
+        if (folder / CHECKPOINT).is_file():
+            raise HastcwError(f"The run in {folder} is unfinished. Run its train command again with --resume.")
+        why = f"it has no {RECORD}" if folder.is_dir() else "it is a file" if folder.exists() else "it does not exist"
+        raise HastcwError(f"{folder} is not a run folder: {why}. Give the folder that `hastcw train --out` wrote.")
+    text = (folder / RECORD).read_bytes()
+    try:
+        check_format(text, folder / RECORD)
+        record = Record.model_validate_json(text)
+    except ValidationError as invalid:
+        faults = [": ".join([RECORD, *map(str, error["loc"]), error["msg"]]) for error in invalid.errors()]
+    else:
+        faults = [
+            f"{name} {'has been changed or cut short' if (folder / name).exists() else 'is missing'}"
+            for name in dict.fromkeys([TREE, WEIGHTS, LATENTS, *record.files])
+            if not (folder / name).is_file() or file_digest(folder / name) != record.files.get(name)
+        ]
+    remedy = "Finish it with --resume." if (folder / CHECKPOINT).exists() else "Copy it again, or train it again."
+    refuse(f"The run in {folder} is damaged", faults, remedy)
+    return record

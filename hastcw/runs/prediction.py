@@ -1,0 +1,90 @@
+"""What a model says an image is, as a path down the tree."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from hastcw.data.folders import find_images
+from hastcw.data.image_set import LabelledImages, readable
+from hastcw.errors import HastcwError
+from hastcw.graph.relations import TOP
+from hastcw.graph.tree import ConceptTree
+from hastcw.metrics import decisions
+from hastcw.models.networks import ConceptModel
+from hastcw.terminal import printable, track
+from hastcw.training.feeds import PixelFeed
+
+CANDIDATES = 3
+
+
+@dataclass(frozen=True)
+class Step:
+    """A concept, and the probability that the image's class is that concept or lies below it."""
+
+    id: str
+    name: str
+    probability: float
+
+    def __str__(self) -> str:
+        return f"{printable(self.name)} {self.probability:.2f}"
+
+
+@dataclass(frozen=True)
+class Prediction:
+    image: str
+    predicted: str | None
+    """The id of the answer, which ends the path. None if not even a root is sure enough."""
+    name: str | None
+    probability: float | None
+    path: tuple[Step, ...]
+    candidates: tuple[Step, ...]
+    """The likeliest classes, each with the probability of that class alone."""
+
+    def __str__(self) -> str:
+        """The path, and the candidates too if it does not end in the first of them."""
+        path = " > ".join(map(str, self.path)) or "unsure"
+        return path if self.predicted == self.candidates[0].id else f"{path}  ({', '.join(map(str, self.candidates))})"
+
+
+def predict(
+    model: ConceptModel,
+    tree: ConceptTree,
+    paths: Sequence[Path],
+    confidence: float | None,
+    least_cost: bool,
+    skip_unreadable: bool,
+) -> list[Prediction]:
+    if confidence is not None and least_cost:
+        raise HastcwError("Give either --confidence or --least-cost, not both.")
+    if confidence is not None:
+        decisions.check_confidence(confidence)
+    files = [file for path in paths for file in (find_images(path) if path.is_dir() else [path])]
+    if not files:
+        raise HastcwError("There is no image to predict. Give image files, or folders that hold some.")
+    sound = set(readable(LabelledImages.of(dict.fromkeys(files, "")), skip_unreadable).paths)
+    files = [file for file in files if file in sound]
+    batches = PixelFeed(files, model.backbone).over()
+    with torch.no_grad():
+        logits = [model(inputs).logits for inputs, _ in (track(batches, "Predicting") if len(batches) > 1 else batches)]
+    probabilities = model.learner.probabilities(torch.cat(logits).cpu().double()).numpy()
+
+    classes = tree.positions(tree.classes)
+    if confidence is not None:
+        answers = decisions.deepest_sure(probabilities, tree, confidence)
+    else:
+        answers = decisions.least_cost(probabilities, tree) if least_cost else classes[probabilities.argmax(1)]
+    masses = decisions.concept_probabilities(probabilities, tree)
+
+    def prediction(file: Path, answer: int, of_classes: np.ndarray, of_concepts: np.ndarray) -> Prediction:
+        line = [] if answer == TOP else [at for at in tree.relations.lineage[answer] if at != TOP]
+        path = tuple(Step(tree.ids[at], tree.names[at], float(of_concepts[at])) for at in line)
+        likeliest = np.argsort(-of_classes, kind="stable")[:CANDIDATES]
+        candidates = tuple(Step(tree.ids[classes[c]], tree.names[classes[c]], float(of_classes[c])) for c in likeliest)
+        if not path:
+            return Prediction(str(file), None, None, None, path, candidates)
+        return Prediction(str(file), path[-1].id, path[-1].name, path[-1].probability, path, candidates)
+
+    return [prediction(*row) for row in zip(files, answers, probabilities, masses, strict=True)]

@@ -1,0 +1,94 @@
+from pathlib import Path
+
+import networkx as nx
+import pytest
+
+from hastcw.data.label_map import read_label_map
+from hastcw.data.trees import load_tree, tree_for_classes
+from hastcw.errors import HastcwError, HastcwWarning
+from hastcw.graph.drawing import draw
+from hastcw.graph.names import fold
+from tests.graphs import graph_of, parents_of
+from tests.trees import orchard
+
+PROJECT = Path(__file__).parents[2]
+GROCERY = ["concepts/grocery.yaml", "ontologies/grocery.owl"]
+
+
+def named_edges(tree):
+    return {(fold(concept.name), concept.parent and fold(tree[concept.parent].name)) for concept in tree}
+
+
+def test_sources_of_every_kind_merge_by_id(tmp_path):
+    (tmp_path / "a.yml").write_text("Fruit: [Apple]")
+    (tmp_path / "b.tsv").write_text("child\tparent\nFuji\tApple\n")
+    (tmp_path / "c.json").write_text(load_tree(graph_of("Fruit < Food")).to_json())
+    tree = load_tree([tmp_path / "a.yml", str(tmp_path / "b.tsv")], tmp_path / "c.json", nx.DiGraph([("Fuji", 7)]))
+    assert parents_of(tree) == {"Food": None, "Fruit": "Food", "Apple": "Fruit", "Fuji": "Apple", "7": "Fuji"}
+
+
+def test_the_faults_of_all_sources_are_reported_together(tmp_path):
+    with pytest.raises(HastcwError, match=r"(?s)a\.owl does not exist.*Download it first.*not a dict"):
+        load_tree(tmp_path / "a.owl", "https://example.org/b.owl", {})
+
+
+@pytest.mark.parametrize(
+    ("graph", "message"), [(nx.Graph([(1, 2)]), "no direction"), (nx.DiGraph([(1, 2), (2, 1)]), "1 > 2 > 1")]
+)
+def test_a_networkx_graph_that_is_no_hierarchy_is_refused(graph, message):
+    with pytest.raises(HastcwError, match=message):
+        load_tree(graph)
+
+
+def test_a_networkx_graph_that_points_upwards_gets_a_warning():
+    with pytest.warns(HastcwWarning, match="reverse"):
+        load_tree(nx.DiGraph([("Fuji", "Apple"), ("Gala", "Apple")]))
+
+
+def test_keep_prunes_to_the_named_concepts():
+    tree = load_tree(orchard(), keep=["fuji", "pear"])
+    assert parents_of(tree) == {"Fruit": None, "Fuji": "Fruit", "Pear": "Fruit"}
+
+
+def test_the_classes_choose_among_parents_of_a_tree_loaded_earlier():
+    tree = load_tree(graph_of("pear < dessert < sweet < food", "pear < pome < food", "apple < pome", "leek < food"))
+    assert tree_for_classes(tree, ["Pear", "Apple", "Leek"])["pear"].parent == "pome"
+
+
+def test_an_unmatched_class_is_refused_with_the_command_that_suggests_a_map():
+    with pytest.raises(HastcwError, match=r"hastcw tree .*garments\.yaml'? --labels IMAGES --out suggested\.csv"):
+        tree_for_classes(PROJECT / "concepts/garments.yaml", ["Coat", "Sneakers"])
+
+
+def test_a_chain_10000_deep_is_pruned_and_drawn():
+    tree = load_tree(graph_of(" < ".join(map(str, range(10_000))), "0 < 9999"), root="9999")
+    assert draw(tree).endswith("9975  (+9,975)")
+    assert parents_of(load_tree(tree, keep=["0", "5000"])) == {"5000": None, "0": "5000"}
+
+
+def test_the_demo_has_the_garment_tree():
+    assert (PROJECT / "hastcw/data/garments/tree.yaml").read_text() == (PROJECT / "concepts/garments.yaml").read_text()
+
+
+def test_the_grocery_trees_have_the_same_81_classes():
+    plain, ontology, deep = (load_tree(PROJECT / name) for name in [*GROCERY, "concepts/grocery-deep.yaml"])
+    assert named_edges(ontology) == named_edges(plain)
+    assert sorted(deep.classes) == sorted(plain.classes)
+    assert (len(plain.classes), len(tree_for_classes(ontology, plain.classes))) == (81, 96)
+
+
+def test_the_grocery_tree_is_the_nesting_of_the_real_folders(real_data):
+    assert load_tree(real_data / "grocery") == load_tree(PROJECT / GROCERY[0])
+
+
+@pytest.mark.filterwarnings("ignore::hastcw.errors.HastcwWarning")
+def test_foodon_keeps_every_mapped_grocery_class(real_data):
+    foodon = load_tree(real_data / "ontologies/foodon-plant-parts.ofn", real_data / "ontologies/po.obo")
+    classes = read_label_map(real_data / "grocery")
+    for labels, count in [
+        (real_data / "grocery-foodon.csv", 47),
+        (PROJECT / "ontologies/grocery-foodon-labels.csv", 49),
+    ]:
+        tree = tree_for_classes(foodon, classes, labels=labels, skip_unmatched=True)
+        assert len(tree.classes) == count
+        assert "pome fruit" in [concept.name for concept in tree.lineage(tree.labels["Anjou"])]

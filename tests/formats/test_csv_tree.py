@@ -1,0 +1,105 @@
+import pytest
+from hypothesis import given
+
+from hastcw.data.trees import load_tree
+from hastcw.errors import HastcwError, HastcwWarning
+from tests.graphs import parents_of
+from tests.trees import random_trees
+
+EDGES = "child,parent\nApple,Fruit\nFuji,Apple\nGala,Apple\nMango,Fruit\n"
+LEVELS = "group,kind,variety\nFruit,Apple,Fuji\nFruit,Apple,Gala\nFruit,Mango,\n"
+TREE = {"Fruit": None, "Apple": "Fruit", "Mango": "Fruit", "Fuji": "Apple", "Gala": "Apple"}
+
+pytestmark = pytest.mark.filterwarnings("error")
+
+
+@pytest.fixture(scope="module")
+def read(tmp_path_factory):
+    path = tmp_path_factory.mktemp("tables") / "t.CSV"
+
+    def write_and_read(text):
+        path.write_bytes(text.encode())
+        return load_tree(path)
+
+    return write_and_read
+
+
+@pytest.mark.parametrize("text", [EDGES, LEVELS])
+@pytest.mark.parametrize(
+    "saved",
+    [
+        lambda text: text,
+        lambda text: text.replace(",", "\t"),
+        lambda text: text.replace(",", " , "),
+        lambda text: "sep=;\n" + text.replace(",", ";"),
+        lambda text: "\ufeff" + text.replace("\n", "\r\n"),
+        lambda text: text.replace("\n", ",,\n\n,,\n"),
+        lambda text: "Our fruit, 2024\nsecond draft,,\n\n" + text if text is LEVELS else "Our fruit, 2024\n" + text,
+        lambda text: text.replace("child,parent", "CHILD,Parent"),
+    ],
+)
+def test_a_table_as_people_save_it_reads_like_a_clean_one(read, text, saved):
+    assert parents_of(read(saved(text))) == TREE
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "parent,child\nFruit,Apple\nApple,Fuji\nApple,Gala\nFruit,Mango\nNA,Fruit",
+        "group,kind,variety\nFruit,Apple,Fuji\n,,Gala\n,Mango,",
+        "group,kind,variety\nFruit,Apple,Fuji\nFruit,Apple,Gala\nFruit,Mango,Mango",
+        "group,kind,variety\nFruit,Apple,Fuji\nFruit,Apple,Gala\nFruit,NA,Mango",
+        "grandparent,parent,child\nFruit,Apple,Fuji\nFruit,Apple,Gala\nFruit,,Mango",
+        ",group,kind,variety\n0,Fruit,Apple,Fuji\n1,Fruit,Apple,Gala\n2,Fruit,Mango,",
+    ],
+)
+def test_each_layout_gives_the_same_tree(read, text):
+    assert parents_of(read(text)) == TREE
+
+
+@given(random_trees())
+def test_any_tree_reads_from_its_edges_and_from_its_paths(read, tree):
+    edges = "".join(f"{concept.id},{concept.parent or ''}\n" for concept in tree)
+    paths = "".join(",".join(concept.id for concept in tree.lineage(leaf)) + "\n" for leaf in tree.classes)
+    assert parents_of(read("child,parent\n" + edges)) == parents_of(tree)
+    assert parents_of(read(",".join(f"level {n}" for n in range(21)) + "\n" + paths)) == parents_of(tree)
+
+
+def test_an_edge_list_may_have_ids_names_synonyms_and_several_parents(read):
+    tree = read('id,name,parent,synonyms\n1,Pome,,\n2,Dessert,,\n3,"Pear, wild",1|Dessert,Pyrus|Birne\n')
+    assert (tree["3"].name, tree["3"].parents, tree["3"].synonyms) == ("Pear, wild", ("1", "2"), ("Pyrus", "Birne"))
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("child,parent\nFruit,\nApple,Friut", "never declared.*Friut"),
+        ("child,parent\nApple,Fruit\nPear,FRUIT", "'FRUIT' and 'Fruit'"),
+        ("child,parent,colour\nApple,Fruit,red", "not read: 'colour'"),
+    ],
+)
+def test_a_likely_slip_gets_a_warning(read, text, message):
+    with pytest.warns(HastcwWarning, match=message):
+        read(text)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("child,parent\na,b\nb,c\nc,a\n,a\nd,d", "line 5 has no child.*a > c > b > a.*d > d"),
+        ("one,two,three\na,b,a", "a > b > a"),
+        (EDGES.partition("\n")[2], "no header"),
+        (LEVELS.partition("\n")[2], "no header"),
+        (EDGES.replace("child,parent", "from,to"), "which is the parent"),
+        ("variety,kind\nFuji,Apple\nGala,Apple", "'variety' to the left of a more general one"),
+        ("label,concept\na,b", "is a label map"),
+        (EDGES + "Pear, wild,Fruit", "line 6: there are more cells"),
+        (EDGES + '"Pear,Fruit\nPlum,Fruit', "from line 6.*Close the quote"),
+        ("child parent\nApple Fruit", "not separated"),
+        ("child,parent\n", "no concepts"),
+        ("\n", "is empty"),
+    ],
+)
+def test_a_fault_is_refused_with_its_cause(read, text, message):
+    with pytest.raises(HastcwError, match=r"(?s)t\.CSV.*" + message):
+        read(text)

@@ -1,0 +1,77 @@
+from contextlib import suppress
+from dataclasses import fields
+
+import numpy as np
+import pytest
+
+from hastcw.errors import HastcwError
+from hastcw.metrics.latents import Latents
+from tests.trees import orchard
+
+
+@pytest.fixture
+def latents():
+    labels = ["Fuji", "Bosc"]
+    return Latents(
+        z=np.float32([[1, 2], [3, 4]]),
+        labels=labels,
+        predicted=["Fuji", "Fuji"],
+        paths=["ä/1.jpg", "b/2.jpg"],
+        axes=["Apple"],
+        ranked=[labels, labels],
+        gain=[1.0, 2.0],
+        predicted_without_axes=["Mango", "Mango"],
+    )
+
+
+def test_numpy_reads_every_array_back_without_pickle(latents, tmp_path):
+    latents.save(tmp_path / "any name")
+    loaded = Latents.load(tmp_path / "any name")
+    with np.load(tmp_path / "any name", allow_pickle=False) as saved:
+        for key in (field.name for field in fields(Latents)):
+            assert saved[key].tolist() == getattr(loaded, key).tolist() == getattr(latents, key).tolist()
+    assert loaded.z.dtype == np.float32
+
+
+def test_scoring_uses_all_that_the_latents_hold(latents):
+    scores = latents.score(orchard())
+    assert (scores["top1"], scores["reliance"], scores["axis_auc"]) == (0.5, 0.5, 0)
+
+
+def test_another_models_file_needs_only_z_and_labels(tmp_path):
+    np.savez_compressed(tmp_path / "a.npz", z=np.eye(2), labels=np.array(["Äpfel".encode(), b"b"]), extra={"x": 1})
+    loaded = Latents.load(tmp_path / "a.npz")
+    assert (loaded.labels.tolist(), loaded.predicted) == (["Äpfel", "b"], None)
+
+
+def test_a_missing_key_and_pickled_labels_are_refused_together(tmp_path):
+    np.savez(tmp_path / "a.npz", features=np.eye(2), labels=np.array(["a", "b"], dtype=object))
+    with pytest.raises(HastcwError, match=r"(?s)z is missing; the file holds features.*labels holds Python objects"):
+        Latents.load(tmp_path / "a.npz")
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [lambda _: b"", lambda data: data[:200], lambda _: b"z,labels\n", lambda data: data[:80] + bytes(9) + data[89:]],
+    ids=["empty", "cut short", "text", "changed"],
+)
+def test_a_damaged_file_is_refused_by_name(latents, tmp_path, damage):
+    latents.save(path := tmp_path / "a.npz")
+    path.write_bytes(damage(path.read_bytes()))
+    with pytest.raises(HastcwError, match=r"a\.npz is damaged or is not an \.npz file"):
+        Latents.load(path)
+
+
+def test_no_changed_byte_gives_a_traceback_or_other_numbers(tmp_path):
+    np.savez_compressed(path := tmp_path / "a.npz", z=np.eye(2), labels=["a", "b"])
+    data = path.read_bytes()
+    for place in range(len(data)):
+        path.write_bytes(data[:place] + bytes([data[place] ^ 0x81]) + data[place + 1 :])
+        with suppress(HastcwError):
+            assert Latents.load(path).z.tolist() == [[1, 0], [0, 1]]
+
+
+def test_a_newer_format_is_refused(tmp_path):
+    np.savez(tmp_path / "a.npz", format=2)
+    with pytest.raises(HastcwError, match="Upgrade"):
+        Latents.load(tmp_path / "a.npz")

@@ -1,0 +1,125 @@
+import json
+import shutil
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+import torch
+
+import hastcw
+from hastcw import HastcwError, HastcwWarning
+from tests.tiny import train
+from tests.trees import nested
+
+
+@pytest.fixture(params=["head_run", "inside_run"])
+def run(request):
+    return request.getfixturevalue(request.param)
+
+
+def test_folder_alone_gives_the_model_that_was_trained(run, colour_images, tmp_path, monkeypatch):
+    monkeypatch.setenv("HASTCW_CACHE", str(tmp_path / "empty"))
+    again = hastcw.load(shutil.copytree(run.folder, tmp_path / "moved"), device="cpu").embed(colour_images / "test")
+    assert np.array_equal(again.paths, run.latents.paths)
+    assert np.array_equal(again.labels, run.latents.labels)
+    np.testing.assert_allclose(again.z, run.latents.z, atol=1e-4)
+
+
+def test_latents_are_the_deepest_layers_output_and_shallower_layers_are_kept(inside_run):
+    assert inside_run.latents.z.shape == (30, 64)
+    assert {name: values.shape for name, values in inside_run.activations.items()} == {"bn2": (30, 10), "bn3": (30, 10)}
+    assert list(inside_run.activations) == ["bn2", "bn3"]
+
+
+def test_zeroing_the_axes_of_a_head_leaves_the_classifier_only_the_other_columns(head_run):
+    z = torch.tensor(head_run.latents.z)
+    z[:, :10] = 0
+    columns = head_run.model.learner.classifier.cpu()(z).argmax(1)
+    assert list(head_run.latents.predicted_without_axes) == [head_run.tree.classes[column] for column in columns]
+
+
+def test_embed_leaves_out_skipped_classes_and_keeps_new_ones(colour_images, tmp_path):
+    with pytest.warns(HastcwWarning):
+        run = train(colour_images, tmp_path / "run", tree=nested(["fuji", "bosc"]), skip_unmatched=True, epochs=1)
+    with pytest.warns(HastcwWarning, match="left out.*Melrose"):
+        assert set(run.embed(colour_images).labels) == {"fuji", "bosc"}
+    shutil.copytree(colour_images / "test/Weed/Parkinsonia", tmp_path / "new/Thistle")
+    shutil.copytree(colour_images / "test/Fruit/Pear/Bosc", tmp_path / "new/BOSC")
+    with pytest.warns(HastcwWarning, match="keep their names: 'Thistle'"):
+        assert set(run.embed(tmp_path / "new").labels) == {"Thistle", "bosc"}
+
+
+@pytest.mark.parametrize("name", ["run.json", "tree.json", "model.safetensors", "latents.npz", "shallower-layers.npz"])
+@pytest.mark.parametrize("harm", [lambda file: file.unlink(), lambda file: file.write_bytes(file.read_bytes()[:-20])])
+def test_missing_or_cut_file_is_named(inside_run, tmp_path, name, harm):
+    harm(shutil.copytree(inside_run.folder, tmp_path / "run") / name)
+    with pytest.raises(HastcwError, match=name):
+        hastcw.load(tmp_path / "run")
+
+
+def test_newer_format_is_refused_whatever_it_holds(tmp_path):
+    (tmp_path / "run.json").write_text(json.dumps({"format": 2, "novelty": True}))
+    with pytest.raises(HastcwError, match=r"format 2.*Upgrade"):
+        hastcw.load(tmp_path)
+
+
+def test_scoring_a_run_imports_no_torch(head_run):
+    program = "import hastcw, sys; hastcw.load(sys.argv[1]).score(); assert 'torch' not in sys.modules"
+    subprocess.run([sys.executable, "-c", program, head_run.folder], check=True)
+
+
+def test_prediction_is_a_path_whose_probabilities_add_up(run):
+    predictions = run.predict(run.latents.paths)
+    assert [prediction.predicted for prediction in predictions] == list(run.latents.predicted)
+    fuji = predictions[list(run.latents.predicted).index("Fuji")]
+    assert [step.name for step in fuji.path] == ["Fruit", "Apple", "Fuji"]
+    assert 1 >= fuji.path[0].probability > fuji.path[1].probability > fuji.path[2].probability == fuji.probability
+
+
+def test_unsure_prediction_stops_above_the_classes_and_may_differ_from_the_cheapest(head_run, colour_images):
+    run = hastcw.load(head_run.folder)
+    odds = {"Fuji": 0.26, "Melrose": 0.24, "Anjou": 0.1, "Bosc": 0.1, "Snake Weed": 0.29, "Parkinsonia": 0.01}
+    learner = run.model.learner
+    learner.temperature.fill_(1)
+    learner.classifier.weight.data.zero_()
+    learner.classifier.bias.data.copy_(torch.tensor([odds[id_] for id_ in run.tree.classes]).log())
+    picture = colour_images / "test/Weed/Parkinsonia/0.png"
+
+    assert str(run.predict(picture)[0]) == "Weed 0.30 > Snake Weed 0.29"
+    assert run.predict(picture, least_cost=True)[0].name == "Fuji"
+    others = "  (Snake Weed 0.29, Fuji 0.26, Melrose 0.24)"
+    assert str(run.predict(picture, confidence=0.45)[0]) == "Fruit 0.70 > Apple 0.50" + others
+    assert str(run.predict(picture, confidence=0.9)[0]) == "unsure" + others
+
+
+def test_every_unreadable_picture_is_named(head_run, tmp_path):
+    (tmp_path / "cut.png").write_text("no picture")
+    with pytest.raises(HastcwError, match=r"(?s)(?=.*cut\.png)(?=.*absent\.png)"):
+        head_run.predict([tmp_path / "cut.png", tmp_path / "absent.png"])
+
+
+@pytest.mark.parametrize("suffix", [".pt2", ".onnx"])
+def test_exported_model_gives_the_same_answers_for_any_batch(run, tmp_path, suffix):
+    path = tmp_path / f"model{suffix}"
+    run.export(path)
+    if suffix == ".onnx":
+        import onnxruntime
+
+        session = onnxruntime.InferenceSession(path)
+        notes = session.get_modelmeta().custom_metadata_map
+
+        def exported(images):
+            return session.run(["probabilities", "concepts"], {"images": images.numpy()})
+    else:
+        notes = {"hastcw.json": ""}
+        exported = torch.export.load(path, extra_files=notes).module()
+    assert json.loads(notes["hastcw.json"])["axes"] == list(run.latents.axes)
+    model = hastcw.load(run.folder, device="cpu").model
+    for count in 1, 5:
+        images = torch.randn(count, 3, 16, 16, generator=torch.Generator().manual_seed(0))
+        with torch.no_grad():
+            logits, z, _ = model(images)
+            probabilities, concepts = exported(images)
+        np.testing.assert_allclose(probabilities, (logits / model.learner.temperature).softmax(1), atol=1e-3)
+        np.testing.assert_allclose(concepts, z, atol=1e-3)
