@@ -37,6 +37,18 @@ def random_trees(draw, min_size=1, max_size=20):
     return ConceptTree(Concept(f"c{i}", f"c{i}", id_, (id_,) if id_ else ()) for i, id_ in enumerate(ids))
 
 
+@st.composite
+def random_graphs(draw, min_size=1, max_size=14):
+    """The same with up to three parents for a concept, which all count."""
+    concepts = []
+    for child in range(draw(st.integers(min_size, max_size))):
+        above = draw(st.lists(st.integers(0, child - 1), max_size=3, unique=True)) if child else []
+        parents = tuple(f"c{parent}" for parent in above)
+        concepts.append(Concept(f"c{child}", f"c{child}", parents[0] if parents else None, parents))
+    return ConceptTree(concepts, all_parents=True)
+
+
 def as_networkx(tree):
     """The tree as an oracle sees it: edges from parent to child, with the roots under TOP."""
-    return nx.DiGraph([(concept.parent or TOP, concept.id) for concept in tree])
+    above = {c.id: (tree.keeps_all_parents and c.parents) or [c.parent or TOP] for c in tree}
+    return nx.DiGraph([(parent, child) for child in above for parent in above[child]])

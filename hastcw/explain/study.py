@@ -28,7 +28,7 @@ class Study:
     """What the figures of one run share, each part computed once."""
 
     def __init__(self, run: Run, images: str | Path | None = None) -> None:
-        self.run, self.tree, self.relations = run, run.tree, run.tree.relations
+        self.run, self.tree, self.relations = run, run.tree, run.tree.spans
         self.name = legible(run.name)
         self.images = None if images is None else Path(images)
         self.most_dots = MOST_DOTS

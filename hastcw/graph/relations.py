@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import dataclass, fields
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 import numpy as np
@@ -19,91 +19,65 @@ TOP = -1
 
 @dataclass(frozen=True)
 class Relations(Generic[Array]):
-    """Index arrays over a tree's n concepts: numpy arrays, or tensors after `to`.
+    """Index arrays by position: numpy arrays, or tensors after `to`.
 
-    Concepts are numbered breadth-first, so the children of one concept are consecutive, and so are its
-    grandchildren. Each relation is therefore a span `[start, stop)` of positions, never a list of pairs.
-    The methods take arrays of positions and broadcast: `are_brothers(labels[:, None], labels)` is a batch's mask.
+    A short row repeats its first entry. One with no entry at all, as a combination of labels has no one place in the
+    tree, holds a number below TOP that no other row does. The methods take arrays of positions and broadcast:
+    `are_brothers(labels[:, None], labels)` is a batch's mask.
     """
 
-    parent: Array
-    """(n,) The parent's position, or TOP."""
-    depth: Array
-    """(n,) Edges up to the top, so a root has depth 1."""
-    height: Array
-    """(n + 1,) Edges down to the farthest leaf. The last entry, `height[TOP]`, is the top's."""
-    children: Array
-    """(n, 2) The span of the children."""
-    brothers: Array
-    """(n, 2) The span of the parent's children, the concept itself among them."""
-    cousins: Array
-    """(n, 2) The span of the grandparent's grandchildren, the brothers among them. A root's is its brothers'."""
-    lineage: Array
-    """(n, greatest depth + 1) The concept's ancestor at each depth, from the top to itself, then padded with TOP."""
+    parents: Array
+    """(classes, any) The parents' positions, the chosen one first. A root's is TOP."""
+    grandparents: Array
+    """(classes, any) The parents' parents."""
 
     @staticmethod
-    def from_parents(parents: Sequence[int]) -> Relations[np.ndarray]:
-        """Build them from each concept's parent position, in breadth-first order."""
-        parent = np.array(parents, dtype=np.int64)
-        size = len(parent)
-        depth, height = np.zeros(size + 1, dtype=np.int64), np.zeros(size + 1, dtype=np.int64)
-        for concept in range(size):
-            depth[concept] = depth[parent[concept]] + 1
-        for concept in reversed(range(size)):
-            height[parent[concept]] = max(height[parent[concept]], height[concept] + 1)
+    def of(parents: Sequence[Sequence[int]], combinations: int = 0) -> Relations[np.ndarray]:
+        """From each concept's parent positions, and the number of combinations that follow the concepts."""
+        above = [list(some) or [TOP] for some in parents] + [[]] * combinations
+        grandparents = ([far for near in some if near != TOP for far in above[near]] for some in above)
+        return Relations(_padded(above), _padded(grandparents))
 
-        lineage = np.full((size + 1, depth.max() + 1), TOP)
-        for level in range(1, depth.max() + 1):
-            members = np.flatnonzero(depth == level)
-            lineage[members] = lineage[parent[members]]
-            lineage[members, level] = members
-
-        grandparent = np.where(parent == TOP, TOP - 1, parent[parent])
-        return Relations(
-            parent=parent,
-            depth=depth[:size],
-            height=height,
-            children=_spans(parent, np.arange(size)),
-            brothers=_spans(parent, parent),
-            cousins=_spans(grandparent, grandparent),
-            lineage=lineage[:size],
-        )
+    @property
+    def parent(self) -> Array:
+        """(classes,) The chosen parent."""
+        return self.parents[:, 0]
 
     def to(self, device: torch.device | str) -> Relations[torch.Tensor]:
         """The same relations as LongTensors on a device."""
         import torch
 
-        return Relations(*(torch.as_tensor(getattr(self, field.name), device=device) for field in fields(self)))
+        return Relations(*(torch.as_tensor(array, device=device) for array in (self.parents, self.grandparents)))
+
+    def are_children(self, a: Array, b: Array) -> Array:
+        """Whether `b`, which may be TOP, is one of the parents of `a`."""
+        return (self.parents[a] == b[..., None]).any(-1)
 
     def are_brothers(self, a: Array, b: Array) -> Array:
-        """Whether two different concepts have the same parent. Roots are brothers."""
-        return _within(self.brothers[a], b) & (a != b)
+        """Whether two different concepts share a parent. Roots are brothers."""
+        return _meet(self.parents, a, b) & (a != b)
 
     def are_cousins(self, a: Array, b: Array) -> Array:
-        """Whether the concepts' parents are brothers."""
-        return _within(self.cousins[a], b) & ~_within(self.brothers[a], b)
+        """Whether the concepts share a grandparent, and no parent."""
+        return _meet(self.grandparents, a, b) & ~_meet(self.parents, a, b)
 
-    def is_under(self, a: Array, b: Array) -> Array:
-        """Whether `a` is `b` or lies below it."""
-        return self.lineage[a, self.depth[b]] == b
-
-    def common_depth(self, a: Array, b: Array) -> Array:
-        """The depth of the lowest common ancestor: 0 if that is the top."""
-        line = self.lineage[a]
-        return ((line == self.lineage[b]) & (line != TOP)).sum(-1)
-
-    def common_ancestor(self, a: Array, b: Array) -> Array:
-        """The position of the lowest common ancestor, which may be TOP."""
-        return self.lineage[a, self.common_depth(a, b)]
-
-    def distance(self, a: Array, b: Array) -> Array:
-        """The number of edges on the path between the concepts."""
-        return self.depth[a] + self.depth[b] - 2 * self.common_depth(a, b)
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        if "parents" not in state:  # pickled in format 1, inside a loss or a tree
+            single = Relations.of([[] if parent == TOP else [parent] for parent in state["parent"].tolist()])
+            state = vars(single if isinstance(state["parent"], np.ndarray) else single.to(state["parent"].device))
+        vars(self).update(state)
 
 
-def _spans(ordered: np.ndarray, values: np.ndarray) -> np.ndarray:
-    return np.stack([np.searchsorted(ordered, values, "left"), np.searchsorted(ordered, values, "right")], axis=1)
+def _padded(rows: Iterable[Sequence[int]]) -> np.ndarray:
+    filled = [list(dict.fromkeys(row)) or [TOP - 1 - place] for place, row in enumerate(rows)]
+    width = max(map(len, filled))
+    return np.array([row + row[:1] * (width - len(row)) for row in filled], np.int64)
 
 
-def _within(span: Array, position: Array) -> Array:
-    return (span[..., 0] <= position) & (position < span[..., 1])
+def _meet(table: Array, a: Array, b: Array) -> Array:
+    """Whether two rows have an entry in common. A column at a time, so that memory grows with the width alone."""
+    left, right = table[a], table[b]
+    met = (left[..., :1] == right).any(-1)
+    for column in range(1, table.shape[1]):
+        met = met | (left[..., column : column + 1] == right).any(-1)
+    return met

@@ -7,6 +7,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from operator import attrgetter
 from typing import TYPE_CHECKING, Any, Literal
 
 from hastcw.errors import HastcwError, listing, refuse
@@ -17,9 +18,14 @@ if TYPE_CHECKING:
     import numpy as np
     import torch
 
+    from hastcw.graph.membership import Membership
     from hastcw.graph.relations import Relations
+    from hastcw.graph.spans import Spans
 
 MOST_LABELS_SHOWN = 10
+JOINER = "|"
+"""What stands between the labels of one sample, in a cell and in the id of a combination."""
+NO_CONCEPT = "none of these"
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,11 +54,20 @@ class Choice:
 
 
 class ConceptTree:
-    """Concepts with one parent each, in breadth-first order. A concept's *position* is its place in that order.
+    """Concepts in breadth-first order along their chosen parents. A concept's *position* is its place in that order.
 
-    `labels` maps each class of an image set to the id of its concept, and is empty until the tree meets one.
+    `labels` maps each label of a data set to the id of its concept, and is empty until the tree meets one.
     Two trees are equal if their concepts, order and labels are.
+
+    Args:
+        all_parents: Every parent counts, and the chosen one serves only to draw the tree and to name a path.
+        combinations: The sets of concept ids, other than single ones, that samples are labelled with. Each is a class
+            too, whose position comes after those of the concepts.
     """
+
+    # For trees that were pickled without them.
+    keeps_all_parents = False
+    combinations: tuple[tuple[str, ...], ...] = ()
 
     def __init__(
         self,
@@ -61,6 +76,8 @@ class ConceptTree:
         *,
         choices: Iterable[Choice] = (),
         prefixes: Mapping[str, str] | None = None,
+        all_parents: bool = False,
+        combinations: Iterable[Iterable[str]] = (),
     ) -> None:
         given = list(concepts)
         self._children: dict[str | None, list[Concept]] = {}
@@ -77,6 +94,7 @@ class ConceptTree:
         self._labelled = set(self.labels.values())
         self.choices = tuple(choices)
         self.prefixes = dict(prefixes or {})
+        self.keeps_all_parents, self.combinations = all_parents, tuple(map(tuple, combinations))
         self._position = {id_: position for position, id_ in enumerate(self.ids)}
         if not (0 < len(self._position) == len(given) and all(id_ in self for id_ in self.labels.values())):
             refuse("These concepts do not form a tree", _faults(given, self.labels))
@@ -86,7 +104,8 @@ class ConceptTree:
         return f"<ConceptTree of {len(self):,} concepts and {len(self.classes):,} classes: {roots}>"
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, ConceptTree) and (self.concepts, self.labels) == (other.concepts, other.labels)
+        parts = attrgetter("concepts", "labels", "keeps_all_parents", "combinations")
+        return isinstance(other, ConceptTree) and parts(self) == parts(other)
 
     def __hash__(self) -> int:
         return hash(self.ids)
@@ -124,6 +143,10 @@ class ConceptTree:
             return []
         return [parent for parent in dict.fromkeys((concept.parent, *concept.parents)) if parent in self._position]
 
+    def parents_of(self, id_: str) -> list[str]:
+        """The ids of the parents that count, the chosen one first."""
+        return self.all_parents(id_)[: None if self.keeps_all_parents else 1]
+
     @cached_property
     def classes(self) -> tuple[str, ...]:
         """The ids of the concepts that carry images, in tree order: the labelled ones, or else the leaves."""
@@ -132,18 +155,43 @@ class ConceptTree:
     @cached_property
     def axes(self) -> tuple[str, ...]:
         """The ids of the concepts that get a latent axis, breadth-first: all but those that cover every image."""
-        skipped, below = 0, self.children(None)
+        skipped, below = 0, () if () in self.combinations else self.children(None)
         while len(below) == 1:
             skipped += 1
             below = () if below[0].id in self.classes else self.children(below[0].id)
         return self.ids[skipped:]
 
     @cached_property
+    def class_ids(self) -> tuple[str, ...]:
+        """By position: the id of each concept, and then those of each combination, joined."""
+        return (*self.ids, *map(JOINER.join, self.combinations))
+
+    @cached_property
+    def class_names(self) -> tuple[str, ...]:
+        """By position, what to call each. A name that several concepts share is followed by the id."""
+        counts = Counter(self.names)
+        names = {c.id: c.name if counts[c.name] == 1 else self.lookup.show(c.id) for c in self}
+        return (*names.values(), *(" + ".join(map(names.__getitem__, ids)) or NO_CONCEPT for ids in self.combinations))
+
+    @cached_property
+    def membership(self) -> Membership:
+        """Which concepts each class falls under, by position."""
+        from hastcw.graph.membership import Membership
+
+        return Membership(self._parent_positions(), [[self._position[id_] for id_ in ids] for ids in self.combinations])
+
+    @cached_property
     def relations(self) -> Relations[np.ndarray]:
         """Who is whose child, brother and cousin, by position."""
-        from hastcw.graph.relations import TOP, Relations
+        from hastcw.graph.relations import Relations
 
-        return Relations.from_parents([TOP if c.parent is None else self._position[c.parent] for c in self])
+        return Relations.of(self._parent_positions(), len(self.combinations))
+
+    @cached_property
+    def spans(self) -> Spans[np.ndarray]:
+        from hastcw.graph.spans import TOP, Spans
+
+        return Spans.from_parents([TOP if c.parent is None else self._position[c.parent] for c in self])
 
     @cached_property
     def lookup(self) -> Names:
@@ -155,21 +203,48 @@ class ConceptTree:
         # A label outranks the id of a concept without images: class Tomato may have been put below concept Tomato.
         return [self.labels[label]] if label in self.labels and label not in self._labelled else self.lookup.find(label)
 
-    def positions(self, labels: Iterable[Any]) -> np.ndarray:
-        """The position of each label's concept.
+    def concepts_in(self, label: str) -> tuple[str, ...] | None:
+        """The ids that one sample's labels, joined by `|`, stand for. None if any of them means no single concept.
 
-        A label is an id, a class label, a name or a synonym, in any case and with any separators.
+        They come in tree order, and without those that another of them implies.
+        """
+        found = [self.meanings(label)] if label else []
+        if JOINER in label and not found[0]:
+            found = [self.meanings(part.strip()) for part in label.split(JOINER) if part.strip()]
+        if any(len(ids) != 1 for ids in found):
+            return None
+        given = {self._position[ids[0]] for ids in found}
+        if len(given) > 1:
+            given -= {above for position in given for above in self.membership.concepts_of(position)[:-1]}
+        return tuple(self.ids[position] for position in sorted(given))
+
+    def with_combinations(self, labels: Iterable[Any]) -> ConceptTree:
+        """This tree, with a class for each new set of several labels, or of none, among these samples' labels."""
+        met = (self.concepts_in(text) for text in sorted(set(label_texts(labels))))
+        combinations = dict.fromkeys([*self.combinations, *(ids for ids in met if ids is not None and len(ids) != 1)])
+        if len(combinations) == len(self.combinations):
+            return self
+        options = {"choices": self.choices, "prefixes": self.prefixes, "all_parents": self.keeps_all_parents}
+        return ConceptTree(self.concepts, self.labels, combinations=combinations, **options)  # type: ignore[arg-type]
+
+    def positions(self, labels: Iterable[Any]) -> np.ndarray:
+        """The position of each sample's class.
+
+        A label is an id, a class label, a name or a synonym, in any case and with any separators. Several are given
+        as a list or joined by `|`, to a tree that `with_combinations` has shown them to.
         """
         import numpy as np
 
-        if isinstance(labels, str):
-            raise HastcwError(f"Give a list of labels, such as [{labels!r}], not a single text.")
-        values = labels.tolist() if hasattr(labels, "tolist") else labels
-        texts = [label.decode() if isinstance(label, bytes) else str(label) for label in values]
-        found = {text: self.meanings(text) for text in set(texts)}
-        position = {text: self._position[ids[0]] for text, ids in found.items() if len(ids) == 1}
-        if len(position) < len(found):
-            self._refuse_labels((row, text) for row, text in enumerate(texts) if text not in position)
+        texts = label_texts(labels)
+        found = {text: self.concepts_in(text) for text in set(texts)}
+        if None in found.values():
+            self._refuse_labels((row, text) for row, text in enumerate(texts) if found[text] is None)
+        position = {text: self._class_position.get(ids) for text, ids in found.items()}
+        if new := [repr(text) for text in position if position[text] is None]:
+            raise HastcwError(
+                f"These samples have several labels or none: {listing(sorted(new), 3)}. "
+                "Make them classes first: tree = tree.with_combinations(labels)."
+            )
         return np.array([position[text] for text in texts], dtype=np.int64)
 
     def index(self, labels: Iterable[Any]) -> torch.Tensor:
@@ -182,7 +257,9 @@ class ConceptTree:
         """The text of `tree.json`."""
         parts = {
             "concepts": [{"id": c.id, "name": c.name, "parent": c.parent, "parents": c.parents} for c in self],
+            "all_parents": self.keeps_all_parents,
             "labels": self.labels,
+            "combinations": self.combinations,
             "synonyms": {c.id: c.synonyms for c in self if c.synonyms},
             "descriptions": {c.id: c.description for c in self if c.description},
         }
@@ -193,9 +270,16 @@ class ConceptTree:
         """The tree that `to_json` wrote. Messages call the text by `source`."""
         from hastcw.graph.tree_json import parse_tree_json  # pydantic, which other formats are spared
 
-        concepts, labels = parse_tree_json(text, source)
-        refuse(f"{source} is not a tree", _faults(concepts, labels))
-        return cls(concepts, labels)
+        concepts, saved = parse_tree_json(text, source)
+        refuse(f"{source} is not a tree", _faults(concepts, saved.labels))
+        return cls(concepts, saved.labels, all_parents=saved.all_parents, combinations=saved.combinations)
+
+    @cached_property
+    def _class_position(self) -> dict[tuple[str, ...] | None, int]:
+        return {ids: position for position, ids in enumerate([*zip(self.ids), *self.combinations])}
+
+    def _parent_positions(self) -> list[list[int]]:
+        return [[self._position[parent] for parent in self.parents_of(id_)] for id_ in self.ids]
 
     def _refuse_labels(self, strays: Iterable[tuple[int, str]]) -> None:
         rows = defaultdict(list)
@@ -211,6 +295,26 @@ class ConceptTree:
         remedy = "These look like class numbers. Give names instead" if numbers else "Give concept ids or names"
         examples = listing((repr(self[id_].name) for id_ in self.classes[:3]), 3)
         refuse("These labels are not in the tree", faults, f"{remedy}, such as {examples}. Rows count from 0.")
+
+
+def label_texts(labels: Iterable[Any]) -> list[str]:
+    """One text for each sample, from labels of any kind. Several for one sample are joined.
+
+    >>> label_texts([b"rust", 7, ["rust", "miner"], []])
+    ['rust', '7', 'rust|miner', '']
+    """
+    if isinstance(labels, str):
+        raise HastcwError(f"Give a list of labels, such as [{labels!r}], not a single text.")
+
+    def text(label: Any) -> str:
+        if isinstance(label, list | tuple | set | frozenset):
+            return JOINER.join(map(text, sorted(label, key=str) if isinstance(label, set | frozenset) else label))
+        return label.decode(errors="replace") if isinstance(label, bytes) else str(label)
+
+    def plain(values: Any) -> Any:
+        return values.tolist() if hasattr(values, "tolist") else values
+
+    return [text(plain(label)) for label in plain(labels)]
 
 
 def check_is_tree(tree: object) -> None:

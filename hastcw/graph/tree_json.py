@@ -10,12 +10,14 @@ from hastcw.graph.tree import Concept
 
 class SavedTree(BaseModel):
     concepts: list[Concept]
+    all_parents: bool = False
     labels: dict[str, str] = {}
+    combinations: list[tuple[str, ...]] = []
     synonyms: dict[str, tuple[str, ...]] = {}
     descriptions: dict[str, str] = {}
 
 
-def parse_tree_json(text: str | bytes, source: str) -> tuple[list[Concept], dict[str, str]]:
+def parse_tree_json(text: str | bytes, source: str) -> tuple[list[Concept], SavedTree]:
     """The concepts and labels of a saved tree."""
     try:
         saved = SavedTree.model_validate_json(text)
@@ -29,4 +31,4 @@ def parse_tree_json(text: str | bytes, source: str) -> tuple[list[Concept], dict
             c, synonyms=saved.synonyms.get(c.id, c.synonyms), description=saved.descriptions.get(c.id, c.description)
         )
         for c in saved.concepts
-    ], saved.labels
+    ], saved

@@ -12,7 +12,7 @@ def axis_auc(inputs: Inputs, *, among_brothers: bool = False) -> Estimate:
 
     Among brothers, the others are the rest of the parent's images. An axis that lacks either kind is left out.
     """
-    relations, labels = inputs.tree.relations, inputs.labels
+    relations, labels = inputs.tree.spans, inputs.labels
     aucs, influence = [], np.zeros(len(labels))
     for column, concept in enumerate(_axes(inputs).tolist()):
         if concept == TOP:

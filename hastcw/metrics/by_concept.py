@@ -18,7 +18,7 @@ _COLUMNS = ("axis_auc", "axis_auc_brothers", "brother_cousin", "parent_uncle")
 def concept_table(inputs: Inputs, centroids: Centroids, estimates: Mapping[str, Estimate]) -> list[ConceptScores]:
     """A row for each concept that has images, depth-first."""
     tree = inputs.tree
-    images = (centroids.counts @ membership(centroids.classes, tree.relations)).astype(int)
+    images = (centroids.counts @ membership(centroids.classes, tree.spans)).astype(int)
     columns = {key: estimates[key].by_concept if key in estimates else {} for key in _COLUMNS}
     cpccs, nearest = cpcc_by_class(centroids), _nearest(centroids, inputs.names)
     rows = []
@@ -28,7 +28,7 @@ def concept_table(inputs: Inputs, centroids: Centroids, estimates: Mapping[str, 
             ConceptScores(
                 id=tree.ids[concept],
                 name=inputs.names[concept],
-                depth=int(tree.relations.depth[concept]),
+                depth=int(tree.spans.depth[concept]),
                 images=int(images[concept]),
                 accuracy=accuracy,
                 cpcc=cpccs.get(concept),
@@ -41,7 +41,7 @@ def concept_table(inputs: Inputs, centroids: Centroids, estimates: Mapping[str, 
 
 
 def _depth_first(concepts: np.ndarray, tree: ConceptTree) -> list[int]:
-    return concepts[np.lexsort(tree.relations.lineage[concepts].T[::-1])].tolist()
+    return concepts[np.lexsort(tree.spans.lineage[concepts].T[::-1])].tolist()
 
 
 def _nearest(centroids: Centroids, names: list[str]) -> dict[int, str]:
@@ -57,7 +57,7 @@ def _predictions_under(concept: np.ndarray, inputs: Inputs) -> tuple[float | Non
     """The share of the concept's images that were predicted within it, and the commonest class of the rest."""
     if inputs.predicted is None:
         return None, None
-    relations = inputs.tree.relations
+    relations = inputs.tree.spans
     predicted = inputs.predicted[relations.is_under(inputs.labels, concept)]
     strays = predicted[~relations.is_under(predicted, concept)]
     return 1 - len(strays) / len(predicted), inputs.names[np.bincount(strays).argmax()] if len(strays) else None

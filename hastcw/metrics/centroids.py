@@ -9,7 +9,7 @@ import numpy as np
 from scipy.sparse import csr_array
 from scipy.spatial.distance import cdist, pdist, squareform
 
-from hastcw.graph.relations import TOP, Relations
+from hastcw.graph.spans import TOP, Spans
 from hastcw.metrics.ancestry import membership, path_length
 from hastcw.metrics.estimate import Estimate, UnsupportedError
 from hastcw.metrics.inputs import Inputs
@@ -23,7 +23,7 @@ _ROUNDING = 1e-10  # relative, of a distance between means
 class Centroids:
     """The mean latent of each of the k classes that have images."""
 
-    relations: Relations[np.ndarray]
+    relations: Spans[np.ndarray]
     classes: np.ndarray
     """(k,) Their positions."""
     counts: np.ndarray
@@ -40,7 +40,7 @@ class Centroids:
         classes, which, counts = np.unique(inputs.labels, return_inverse=True, return_counts=True)
         means = csr_array((np.ones(len(which)), (which, np.arange(len(which))))) @ inputs.points / counts[:, None]
         paired = np.sort(rng.permutation(len(classes))[:MOST_CLASSES])
-        return cls(inputs.tree.relations, classes, counts, means, paired, pdist(means[paired]))
+        return cls(inputs.tree.spans, classes, counts, means, paired, pdist(means[paired]))
 
     def relabelled(self, moved: np.ndarray) -> Centroids:
         return replace(self, classes=moved[self.classes])

@@ -16,7 +16,7 @@ def top1(inputs: Inputs) -> Estimate:
 
 def mistake_severity(inputs: Inputs) -> Estimate:
     """The mean, over mistakes alone, of the height of the lowest common ancestor."""
-    heights = severity(inputs.labels, _predicted(inputs), inputs.tree.relations)
+    heights = severity(inputs.labels, _predicted(inputs), inputs.tree.spans)
     wrong = heights > 0
     if not wrong.any():
         raise UnsupportedError("there are no mistakes")
@@ -26,7 +26,7 @@ def mistake_severity(inputs: Inputs) -> Estimate:
 
 def hierarchical_f(inputs: Inputs, *, recall_weight: float) -> Estimate:
     """Overlap of the true and predicted paths, summed over images: precision at weight 0, F1 at ½, recall at 1."""
-    relations, predicted = inputs.tree.relations, _predicted(inputs)
+    relations, predicted = inputs.tree.spans, _predicted(inputs)
     lengths = recall_weight * relations.depth[inputs.labels] + (1 - recall_weight) * relations.depth[predicted]
     return Estimate(common_depth(inputs.labels, predicted, relations).sum() / lengths.sum())
 
@@ -38,14 +38,14 @@ def hierarchical_distance(inputs: Inputs, *, k: int) -> Estimate:
     ranked = _predicted(inputs)[:, None] if inputs.ranked is None else inputs.ranked
     if ranked.shape[1] < k:
         raise UnsupportedError(f"fewer than {k} classes are ranked")
-    return Estimate(severity(inputs.labels[:, None], ranked[:, :k], inputs.tree.relations).mean())
+    return Estimate(severity(inputs.labels[:, None], ranked[:, :k], inputs.tree.spans).mean())
 
 
 def level_accuracies(inputs: Inputs) -> list[float]:
     """For each depth from 1, the accuracy once deeper classes are replaced by their ancestors at that depth."""
     if inputs.predicted is None:
         return []
-    relations, wrong = inputs.tree.relations, inputs.labels != inputs.predicted
+    relations, wrong = inputs.tree.spans, inputs.labels != inputs.predicted
     deepest = max(relations.depth[inputs.labels].max(), relations.depth[inputs.predicted].max())
     last_right = common_depth(inputs.labels[wrong], inputs.predicted[wrong], relations)
     return (1 - np.bincount(last_right, minlength=deepest).cumsum() / len(wrong)).tolist()

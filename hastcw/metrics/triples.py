@@ -7,7 +7,7 @@ from itertools import pairwise
 import numpy as np
 from scipy.spatial.distance import cdist
 
-from hastcw.graph.relations import Relations
+from hastcw.graph.spans import Spans
 from hastcw.metrics.centroids import Centroids
 from hastcw.metrics.estimate import Estimate, UnsupportedError
 from hastcw.metrics.inputs import TIE, Inputs
@@ -30,7 +30,7 @@ class _ByClass:
     def of(self, concept: int) -> np.ndarray:
         return self._order[slice(*self._sorted.searchsorted([concept, concept + 1]))]
 
-    def family(self, concept: int, relations: Relations[np.ndarray]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    def family(self, concept: int, relations: Spans[np.ndarray]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The rows of the concept, of its brothers and of its cousins. Each span lies inside the next."""
         brothers, cousins = relations.brothers[concept], relations.cousins[concept]
         cuts = self._sorted.searchsorted([cousins[0], brothers[0], concept, concept + 1, brothers[1], cousins[1]])
@@ -44,7 +44,7 @@ def brother_cousin(inputs: Inputs, rng: np.random.Generator, *, most: int | None
     Each image meets at most `most` brothers' and as many cousins' images. The classes keep the weights that all their
     triples would give them, so the sampled figure is unbiased.
     """
-    relations, images = inputs.tree.relations, len(inputs.labels)
+    relations, images = inputs.tree.spans, len(inputs.labels)
     most = most or max(EXACT_IMAGES**2 // images, 100)
     by_class = _ByClass(inputs.labels)
     # For each image, the triples that it is part of in any role, and those of them that are right.
@@ -73,7 +73,7 @@ def brother_cousin(inputs: Inputs, rng: np.random.Generator, *, most: int | None
 
 def violations(inputs: Inputs, centroids: Centroids, rng: np.random.Generator) -> list[Violation]:
     """Each class whose nearest cousin is nearer than its farthest brother, by centroids and for most images."""
-    relations, names = inputs.tree.relations, inputs.names
+    relations, names = inputs.tree.spans, inputs.names
     images, classes = _ByClass(inputs.labels), _ByClass(centroids.classes)
     found = []
     for concept in centroids.classes:

@@ -3,12 +3,12 @@
 import torch
 from torch import Tensor
 
-from hastcw.graph.relations import Relations
+from hastcw.graph.spans import Spans
 from hastcw.nn.distances import pairwise_distances
 from hastcw.nn.precision import widened
 
 
-def cpcc_loss(z: Tensor, labels: Tensor, relations: Relations[Tensor]) -> Tensor:
+def cpcc_loss(z: Tensor, labels: Tensor, relations: Spans[Tensor]) -> Tensor:
     """1 − CPCC of the batch's class centroids, plus 1 − CPCC of its latents (N, C) themselves.
 
     CPCC is the correlation, over all pairs, of Euclidean distance with path length in the tree. Where the path lengths

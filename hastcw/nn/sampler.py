@@ -28,8 +28,8 @@ class TreeBatchSampler(Sampler[list[int]]):
         self.batch_size, self.seed, self.epoch = batch_size, seed, 0
         self._labels = labels.cpu().numpy()
         # The start of a span names it.
-        self._brotherhoods = tree.relations.brothers[self._labels, 0]
-        self._clans = tree.relations.cousins[self._labels, 0]
+        self._brotherhoods = tree.spans.brothers[self._labels, 0]
+        self._clans = tree.spans.cousins[self._labels, 0]
 
     def set_epoch(self, epoch: int) -> None:
         self.epoch = epoch

@@ -19,7 +19,7 @@ def axis_positions(tree: ConceptTree, channels: int) -> slice:
 
 def subtree_sums(values: Tensor, tree: ConceptTree) -> Tensor:
     """Each concept's row of `values` (concepts, ...) plus those of all the concepts below it."""
-    relations, sums = tree.relations.to(values.device), values.clone()
+    relations, sums = tree.spans.to(values.device), values.clone()
     for depth in range(int(relations.depth.max()), 1, -1):
         level = relations.depth == depth
         sums.index_add_(0, relations.parent[level], sums[level])
@@ -45,7 +45,7 @@ def own_targets(means: Tensor, tree: ConceptTree) -> Tensor:
 
 def alignment_targets(means: Tensor, tree: ConceptTree) -> Tensor:
     """M_c = m_c + m_parent / (the parent's number of children), so that tr(QᵀM) is the objective of Eq. 2."""
-    relations = tree.relations.to(means.device)
+    relations = tree.spans.to(means.device)
     family_size = relations.brothers.diff(dim=1)
     inherited = torch.where(relations.parent[:, None] == TOP, 0, means[relations.parent] / family_size)
     return own_targets(means + inherited, tree)

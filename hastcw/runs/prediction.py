@@ -79,7 +79,7 @@ def predict(
     masses = decisions.concept_probabilities(probabilities, tree)
 
     def prediction(file: Path, answer: int, of_classes: np.ndarray, of_concepts: np.ndarray) -> Prediction:
-        line = [] if answer == TOP else [at for at in tree.relations.lineage[answer] if at != TOP]
+        line = [] if answer == TOP else [at for at in tree.spans.lineage[answer] if at != TOP]
         path = tuple(Step(tree.ids[at], tree.names[at], float(of_concepts[at])) for at in line)
         likeliest = np.argsort(-of_classes, kind="stable")[:CANDIDATES]
         candidates = tuple(Step(tree.ids[classes[c]], tree.names[classes[c]], float(of_classes[c])) for c in likeliest)

@@ -30,7 +30,7 @@ class Objective(nn.Module):
         self.learner, self.config, self.method = learner, config, METHODS[config.method]
         device = learner.temperature.device
         self.mixed = config.precision == "bfloat16" or (config.precision == "auto" and has_bfloat16(device))
-        self.relations = tree.relations.to(device)
+        self.relations = tree.spans.to(device)
         self.classes, self.axes = (tree.index(ids).to(device) for ids in (tree.classes, tree.axes))
         self.semantic_loss = SemanticConstraintLoss(
             tree,

@@ -1,9 +1,9 @@
 import json
 
 import pytest
-from tests.training.test_comparison import run
 
 from hastcw.cli.app import main
+from tests.runs.test_comparison import run
 
 
 @pytest.fixture(autouse=True)

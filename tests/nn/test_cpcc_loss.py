@@ -27,18 +27,18 @@ def test_loss_is_one_minus_cpcc_of_centroids_plus_that_of_images(tree, count, se
     classes = sorted(set(ids))
     centroids = [z[ids == id_].mean(0) for id_ in classes]
     expected = uncorrelation(centroids, classes, tree) + uncorrelation(z, ids, tree)
-    assert cpcc_loss(torch.tensor(z), tree.index(ids), tree.relations.to("cpu")) == pytest.approx(expected, abs=1e-6)
+    assert cpcc_loss(torch.tensor(z), tree.index(ids), tree.spans.to("cpu")) == pytest.approx(expected, abs=1e-6)
 
 
 def test_gradient_agrees_with_finite_differences():
     tree = orchard()
     labels = tree.index(["Fuji", "Fuji", "Anjou", "Mango", "Parkinsonia", "Melrose"])
     z = torch.randn(6, 3, dtype=torch.float64, generator=torch.Generator().manual_seed(0), requires_grad=True)
-    assert torch.autograd.gradcheck(lambda z: cpcc_loss(z, labels, tree.relations.to("cpu")), z)
+    assert torch.autograd.gradcheck(lambda z: cpcc_loss(z, labels, tree.spans.to("cpu")), z)
 
 
 @pytest.mark.parametrize("labels", [["a", "a", "a"], ["a", "b", "c"], ["a", "a", "b"]])
 def test_equal_points_and_flat_trees_give_a_finite_gradient(labels):
     tree, z = nested(["a", "b", "c"]), torch.ones(3, 2, requires_grad=True)
-    cpcc_loss(z, tree.index(labels), tree.relations.to("cpu")).backward()
+    cpcc_loss(z, tree.index(labels), tree.spans.to("cpu")).backward()
     assert z.grad.isfinite().all()
