@@ -23,7 +23,7 @@ class Membership:
 
     def __init__(self, parents: Sequence[Sequence[int]], combinations: Sequence[Collection[int]] = ()) -> None:
         concepts = len(parents)
-        upwards = nx.DiGraph(dict(enumerate(parents)))
+        upwards: nx.DiGraph[int] = nx.from_dict_of_lists(dict(enumerate(parents)), nx.DiGraph)
         order = list(nx.topological_sort(upwards))
         lines: list[set[int]] = [{concept} for concept in range(concepts)]
         self.depth = np.ones(concepts, np.int64)
