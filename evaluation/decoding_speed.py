@@ -24,8 +24,7 @@ from torchvision.datasets.folder import pil_loader
 from torchvision.transforms import v2
 
 from hastcw.data.folders import find_images
-from hastcw.data.loading import image_batches
-from hastcw.data.transforms import Crop, Preprocessing
+from hastcw.data.transforms import Crop, Preprocessing, image_batches
 
 BATCH = 16
 PREPROCESSING = Preprocessing()

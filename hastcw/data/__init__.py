@@ -1,1 +1,1 @@
-"""Image sets, their splits and transforms, and the files of features and latents."""
+"""Samples, and the folders and tables that fill them; their splits, their pixels and the cache."""

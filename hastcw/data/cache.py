@@ -1,11 +1,20 @@
-"""Where work is kept from run to run. Anything there may be deleted at any time between runs."""
+"""What is kept from run to run, such as which images can be read. Any of it may be deleted between runs."""
 
 import hashlib
 import json
 import os
+import warnings
+from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 
+from PIL import Image
 from platformdirs import user_cache_path
+
+from hastcw.data.decoding import map_ahead, open_image
+from hastcw.errors import HastcwError
+from hastcw.outputs import replacing
+from hastcw.terminal import track
 
 
 def cache_path(kind: str, *identity: object) -> Path:
@@ -26,3 +35,52 @@ def file_stamp(path: Path) -> str:
     except OSError:
         return "missing"
     return f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
+
+
+def image_digests(paths: Iterable[Path]) -> tuple[dict[Path, str], list[str]]:
+    """The SHA-256 of each image that decodes to its last pixel, and a line on what is wrong with each other one."""
+    stamps = {path: file_stamp(path) for path in paths}
+    remembered = {folder: _recall(folder) for folder in {path.parent for path in stamps}}
+    digests = {}
+    for path, stamp in stamps.items():
+        match remembered[path.parent].get(path.name):
+            case [then, digest] if then == stamp:
+                digests[path] = digest
+    unseen = [path for path in stamps if path not in digests]
+    if not unseen:
+        return digests, []
+
+    faults = []
+    with warnings.catch_warnings(action="ignore", category=Image.DecompressionBombWarning):
+        verdicts = track(map_ahead(_examine, unseen), "Checking images", len(unseen))
+        for path, verdict in zip(unseen, verdicts, strict=True):
+            if isinstance(verdict, HastcwError):
+                faults.append(str(verdict))
+            else:
+                digests[path] = verdict
+                remembered[path.parent][path.name] = [stamps[path], verdict]
+    for folder in {path.parent for path in unseen}:
+        # A cache that cannot be written costs only time.
+        with suppress(OSError), replacing(_digests_file(folder)) as scratch:
+            scratch.write_text(json.dumps(remembered[folder]), encoding="utf-8")
+    return digests, faults
+
+
+def _examine(path: Path) -> str | HastcwError:
+    try:
+        open_image(path, short_side=1)
+    except HastcwError as fault:
+        return fault
+    return file_digest(path)
+
+
+def _digests_file(folder: Path) -> Path:
+    return cache_path("checked", str(folder.absolute())).with_suffix(".json")
+
+
+def _recall(folder: Path) -> dict[str, list[str]]:
+    """The stamp and the digest of each of a folder's readable images, by its name."""
+    try:
+        return json.loads(_digests_file(folder).read_bytes())
+    except (OSError, ValueError):
+        return {}

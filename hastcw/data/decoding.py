@@ -1,12 +1,24 @@
-"""Any picture file as upright 8-bit RGB."""
+"""Any picture file as upright 8-bit RGB, and the threads that decode many."""
 
+import os
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
 from PIL import ExifTags, Image, UnidentifiedImageError
 
 from hastcw.errors import HastcwError
+
+T = TypeVar("T")
+R = TypeVar("R")
+Picture = Path | Image.Image
+
+IMAGE_SUFFIXES = {".avif", ".bmp", ".gif", ".pgm", ".png", ".ppm", ".tif", ".tiff", ".webp"}
+IMAGE_SUFFIXES |= {".jfif", ".jp2", ".jpe", ".jpeg", ".jpg"}
 
 # Under Pillow's own warning level, and 320 MB once decoded.
 MAX_PIXELS = 80_000_000
@@ -15,6 +27,8 @@ MAX_PIXELS = 80_000_000
 _FORMATS = sorted(
     {"AVIF", "BMP", "GIF", "JPEG", "JPEG2000", "PNG", "PPM", "TIFF", "WEBP"} & {*Image.registered_extensions().values()}
 )
+
+_WORKERS = min(8, os.cpu_count() or 1)
 
 _TURNS = {
     2: Image.Transpose.FLIP_LEFT_RIGHT,
@@ -48,6 +62,21 @@ def open_image(path: Path, short_side: int | None = None) -> Image.Image:
         raise HastcwError(f"{path}: not an image in a format that can be read ({', '.join(_FORMATS)})") from None
     except Exception as fault:  # On a damaged file, Pillow's decoders raise nearly every kind.
         raise HastcwError(f"{path}: {getattr(fault, 'strerror', None) or f'damaged ({fault})'}") from None
+
+
+def map_ahead(work: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
+    """`map`, in order, with a few results kept ready. `Executor.map` would run on until memory is full.
+
+    Pillow and hashlib release the GIL, and threads, unlike processes, are safe in any script or notebook.
+    """
+    pending: deque[Future[R]] = deque()
+    with ThreadPoolExecutor(_WORKERS, thread_name_prefix="hastcw-images") as pool:
+        for item in items:
+            pending.append(pool.submit(work, item))
+            if len(pending) > _WORKERS:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
 
 
 def _upright(image: Image.Image) -> Image.Image:

@@ -15,10 +15,8 @@ from safetensors import SafetensorError
 from safetensors.torch import load_file, save
 from torch import Tensor
 
-from hastcw.data.cache import cache_path, file_digest
-from hastcw.data.digests import image_digests
-from hastcw.data.loading import image_batches
-from hastcw.data.transforms import Preprocessing
+from hastcw.data.cache import cache_path, file_digest, image_digests
+from hastcw.data.transforms import Preprocessing, image_batches
 from hastcw.errors import HastcwError, refuse, warn
 from hastcw.nn.distributed import is_shared
 from hastcw.outputs import replacing

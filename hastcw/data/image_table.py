@@ -2,9 +2,8 @@
 
 from pathlib import Path
 
-from hastcw.data.folders import SPLIT_NAMES
+from hastcw.data.samples import SPLIT_CALLED, Samples
 from hastcw.errors import HastcwError, listing, refuse, warn
-from hastcw.formats.paths import NamePath
 from hastcw.formats.table import read_table
 
 _PATH = ("path", "paths", "image path", "file path", "file name", "file", "image")
@@ -13,8 +12,8 @@ _SPLIT = ("split", "subset", "set")
 _MOST_FAULTS = 20
 
 
-def read_image_table(source: Path) -> dict[str, dict[Path, NamePath]]:
-    """For each split that has images, each image's label, as a path of one name. With no splits, all are `train`."""
+def read_image_table(source: Path) -> Samples:
+    """The images of each split, each once. With no splits, all are `train`."""
     table = read_table(source, expected=[*_PATH, *_LABEL])
     path_at, label_at, split_at = table.column(*_PATH), table.column(*_LABEL), table.column(*_SPLIT)
     if path_at is None or label_at is None or not table.rows:
@@ -22,11 +21,10 @@ def read_image_table(source: Path) -> dict[str, dict[Path, NamePath]]:
             f"{source} is not a table of images: it needs a header with the columns `path` and `label`, and a row "
             f"for each image. It has the columns {listing(map(repr, table.header))} and {len(table.rows):,} rows."
         )
-    split_called = {name: split for split, names in SPLIT_NAMES.items() for name in names}
     if split_at is not None and not any(cells[split_at] for _, cells in table.rows):
         split_at = None
 
-    splits: dict[str, dict[Path, NamePath]] = {}
+    splits: dict[str, dict[Path, str]] = {}
     first_seen: dict[Path, tuple[int, str]] = {}
     faults = []
     for line, cells in table.rows:
@@ -41,8 +39,8 @@ def read_image_table(source: Path) -> dict[str, dict[Path, NamePath]]:
             faults.append(
                 f"line {line} labels {written} {label!r}, but line {earlier_line} labels it {earlier_label!r}"
             )
-        if split.casefold() in split_called:
-            splits.setdefault(split_called[split.casefold()], {})[path] = (label,)
+        if split.casefold() in SPLIT_CALLED:
+            splits.setdefault(SPLIT_CALLED[split.casefold()], {})[path] = label
         else:
             faults.append(f"line {line} has the split {split!r}, which is not train, val or test")
     if len(faults) > _MOST_FAULTS:
@@ -55,7 +53,8 @@ def read_image_table(source: Path) -> dict[str, dict[Path, NamePath]]:
             "Write each path in full, or from the folder that the table is in."
         )
     _warn_of_spellings(source, {label for _, label in first_seen.values()})
-    return splits
+    rows = [(path, (label,), split) for split, labels in splits.items() for path, label in labels.items()]
+    return Samples.of_files(rows, source.parent)
 
 
 def _warn_of_spellings(source: Path, labels: set[str]) -> None:

@@ -1,7 +1,7 @@
 import pytest
 
 import hastcw
-from hastcw.data.folders import class_labels, find_images, read_folders, split_folders
+from hastcw.data.folders import class_labels, find_images, read_folders
 from hastcw.errors import HastcwError, HastcwWarning
 from hastcw.formats.paths import path_ids
 
@@ -32,7 +32,6 @@ def test_links_are_followed_but_not_back_up(tmp_path):
 
 def test_the_tree_is_the_nesting_of_the_training_split(tmp_path):
     touch(tmp_path, "Train/Fruit/Fuji/1.jpg", "Train/Fruit/docs/a.txt", "Valid/Leek/1.jpg", "extra/x/1.jpg")
-    assert split_folders(tmp_path) == {"train": tmp_path / "Train", "val": tmp_path / "Valid"}
     graph = read_folders(tmp_path)
     assert (list(graph.names), graph.parents) == (["Fruit", "Fuji"], {"Fuji": ["Fruit"]})
 

@@ -4,8 +4,8 @@ from collections import Counter
 
 import pytest
 
-from hastcw.data import digests
-from hastcw.data.image_set import check_images, read_all_images, read_image_set, readable
+from hastcw.data import cache
+from hastcw.data.reading import checked, read_inputs, read_labelled, read_samples, readable
 from hastcw.errors import HastcwError, HastcwWarning
 from tests.data.pictures import write_pictures
 
@@ -21,13 +21,17 @@ def photos(tmp_path):
     return write
 
 
-def sizes(image_set):
-    return [Counter(split.labels) if split else None for split in (image_set.train, image_set.val, image_set.test)]
+def texts(samples):
+    return ["|".join(labels) for labels in samples.labels]
+
+
+def sizes(samples):
+    return [Counter(texts(samples.split(split))) or None for split in ("train", "val", "test")]
 
 
 class TestFolders:
     def test_class_folders_are_split_by_class_and_their_nesting_is_the_graph(self, photos):
-        found = read_image_set(photos({"Fruit/Apple/Fuji": 10, "Fruit": 5, "Leek": 5}), 0)
+        found = read_samples(photos({"Fruit/Apple/Fuji": 10, "Fruit": 5, "Leek": 5}))
         held_out = {"Fuji": 2, "Fruit": 1, "Leek": 1}
         assert sizes(found) == [{"Fuji": 6, "Fruit": 3, "Leek": 3}, held_out, held_out]
         assert found.graph().parents == {"Apple": ["Fruit"], "Fuji": ["Apple"]}
@@ -44,24 +48,24 @@ class TestFolders:
         ],
     )
     def test_split_folders_are_the_splits(self, photos, folders, expected):
-        assert sizes(read_image_set(photos(folders), 0)) == [{"a": n} if n else None for n in expected]
+        assert sizes(read_samples(photos(folders))) == [{"a": n} if n else None for n in expected]
 
     def test_a_class_may_be_called_train(self, photos):
-        found = read_image_set(root := photos({"bus": 5, "train": 5}), 0)
+        found = read_samples(root := photos({"bus": 5, "train": 5}))
         assert sizes(found)[0] == {"bus": 3, "train": 3}
-        assert Counter(read_all_images(root, found.nesting).labels) == {"bus": 5, "train": 5}
+        assert Counter(texts(read_labelled(root, found.nesting))) == {"bus": 5, "train": 5}
 
     def test_unlabelled_test_images_are_left_out_and_val_takes_their_place(self, photos):
         with pytest.warns(HastcwWarning, match="in no class folder"):
-            found = read_image_set(photos({"train/a": 5, "val/a": 2, "test": 9}), 0)
+            found = read_samples(photos({"train/a": 5, "val/a": 2, "test": 9}))
         assert sizes(found) == [{"a": 5}, None, {"a": 2}]
 
     def test_a_class_may_be_nested_otherwise_in_another_split(self, photos):
-        found = read_image_set(photos({"train/Veg/Morel": 2, "test/Veg/Mushroom/Morel": 1}), 0)
+        found = read_samples(photos({"train/Veg/Morel": 2, "test/Veg/Mushroom/Morel": 1}))
         assert sizes(found) == [{"Morel": 2}, None, {"Morel": 1}]
 
     def test_namesakes_in_two_branches_stay_two_classes(self, photos):
-        found = read_image_set(photos({"train/Pear/ill": 2, "train/Plum/ill": 3, "test/Plum/ill": 1}), 0)
+        found = read_samples(photos({"train/Pear/ill": 2, "train/Plum/ill": 3, "test/Plum/ill": 1}))
         assert sizes(found) == [{"Pear/ill": 2, "Plum/ill": 3}, None, {"Plum/ill": 1}]
 
     def test_hidden_and_stray_files_are_passed_over_and_links_followed(self, photos):
@@ -70,12 +74,12 @@ class TestFolders:
         for stray in "train/a/._0.PNG", "train/a/Thumbs.db", "train/notes.txt", "README":
             (root / stray).write_text("stray")
         (root / "train/b").symlink_to(root / ".store/b")
-        assert sizes(read_image_set(root, 0))[0] == {"a": 1, "b": 2}
+        assert sizes(read_samples(root))[0] == {"a": 1, "b": 2}
 
     @pytest.mark.parametrize(
         ("stray", "warning"),
         [
-            ("train/a/IMG_1.HEIC", r"converted to JPEG or PNG: a/IMG_1\.HEIC"),
+            ("train/a/IMG_1.HEIC", r"converted to JPEG or PNG: train/a/IMG_1\.HEIC"),
             ("train/annotations/1.xml", "not classes: annotations"),
             ("icons/a/1.png", "left out: icons"),
         ],
@@ -85,7 +89,7 @@ class TestFolders:
         (root / stray).parent.mkdir(parents=True, exist_ok=True)
         (root / stray).write_text("stray")
         with pytest.warns(HastcwWarning, match=warning):
-            assert sizes(read_image_set(root, 0))[0] == {"a": 2}
+            assert sizes(read_samples(root))[0] == {"a": 2}
 
     @pytest.mark.parametrize(
         ("folders", "message"),
@@ -100,21 +104,21 @@ class TestFolders:
     )
     def test_faulty_folders_are_refused_with_every_fault(self, photos, folders, message):
         with pytest.raises(HastcwError, match=message):
-            read_image_set(photos(folders), 0)
+            read_samples(photos(folders))
 
     @pytest.mark.parametrize(("name", "message"), [("b", "does not exist"), ("a/0.png", "neither a folder nor")])
     def test_a_source_is_a_folder_or_a_table(self, photos, name, message):
         with pytest.raises(HastcwError, match=message):
-            read_image_set(photos({"a": 1}) / name, 0)
+            read_samples(photos({"a": 1}) / name)
 
     def test_only_keeps_the_splits_of_the_chosen_classes(self, photos):
-        found = read_image_set(photos({"train/a": 2, "train/b": 3, "val/a": 1, "test/a": 1, "test/b": 2}), 0)
+        found = read_samples(photos({"train/a": 2, "train/b": 3, "val/a": 1, "test/a": 1, "test/b": 2}))
         assert sizes(found.only(["b"])) == [{"b": 3}, None, {"b": 2}]
 
     def test_grocery_reads_as_its_authors_count_it(self, real_data):
-        found = read_image_set(real_data / "grocery", 0)
-        assert [len(found.train), len(found.val), len(found.test), len(found.classes)] == [2640, 296, 2485, 81]
-        assert set(found.test.labels) == set(found.classes)
+        found = read_samples(real_data / "grocery")
+        assert Counter(found.splits) == {"train": 2640, "val": 296, "test": 2485}
+        assert len(found.label_names) == len(set(found.split("test").labels)) == 81
 
 
 class TestTable:
@@ -135,21 +139,21 @@ class TestTable:
         ],
     )
     def test_a_table_reads_alike_however_it_was_saved(self, table, tmp_path, text):
-        found = read_image_set(table(text), 0)
-        assert found.train.paths == (tmp_path / "all/0.png", tmp_path / "all/1.png")
+        found = read_samples(table(text))
+        assert found.split("train").inputs == (tmp_path / "all/0.png", tmp_path / "all/1.png")
         assert sizes(found) == [{"T-shirt/top": 1, "Bag": 1}, None, {"Bag": 1}]
         assert (list(found.graph().names), found.root) == (["T-shirt/top", "Bag"], tmp_path)
 
     def test_without_splits_each_image_is_used_once(self, table, tmp_path):
         rows = "".join(f"{tmp_path}/all/{number % 5}.png,a\n" for number in range(7))
-        assert sizes(read_image_set(table(f"path,label\n{rows}"), 0)) == [{"a": 3}, {"a": 1}, {"a": 1}]
+        assert sizes(read_samples(table(f"path,label\n{rows}"))) == [{"a": 3}, {"a": 1}, {"a": 1}]
 
     def test_the_kind_of_space_in_a_label_makes_no_new_class(self, table):
-        assert read_image_set(table("path,label\nall/0.png,a b\nall/1.png,a\xa0 b\n"), 0).classes == ("a b",)
+        assert read_samples(table("path,label\nall/0.png,a b\nall/1.png,a\xa0 b\n")).label_names == ("a b",)
 
     def test_labels_that_differ_only_in_case_stay_apart_with_a_warning(self, table):
         with pytest.warns(HastcwWarning, match="'A' and 'a'"):
-            assert read_image_set(table("path,label\nall/0.png,a\nall/1.png,A\n"), 0).classes == ("a", "A")
+            assert read_samples(table("path,label\nall/0.png,a\nall/1.png,A\n")).label_names == ("a", "A")
 
     @pytest.mark.parametrize(
         ("text", "message"),
@@ -165,7 +169,7 @@ class TestTable:
     )
     def test_a_faulty_table_is_refused_with_every_fault(self, table, text, message):
         with pytest.raises(HastcwError, match=message):
-            read_image_set(table(text), 0)
+            read_samples(table(text))
 
 
 class TestAllImages:
@@ -173,7 +177,7 @@ class TestAllImages:
     def nesting(self, photos):
         training = {"train/Pear/ill": 1, "train/Plum/ill": 1, "train/Veg/Morel": 1}
         root = photos(training | {"test/Plum/ill": 2, "test/Veg/Mushroom/Morel": 3})
-        return json.loads(json.dumps(read_image_set(root, 0).nesting))
+        return json.loads(json.dumps(read_samples(root).nesting))
 
     @pytest.mark.parametrize(
         ("folder", "expected"),
@@ -186,20 +190,20 @@ class TestAllImages:
         ],
     )
     def test_any_part_of_a_set_is_named_as_in_training(self, tmp_path, nesting, folder, expected):
-        assert Counter(read_all_images(tmp_path / folder, nesting).labels) == expected
+        assert Counter(texts(read_labelled(tmp_path / folder, nesting))) == expected
 
     def test_an_unknown_or_ambiguous_class_keeps_its_own_name(self, photos, nesting):
         root = photos({"new/morel": 1, "new/Leek": 1, "new/ill": 1})
-        assert sorted(read_all_images(root / "new", nesting).labels) == ["Leek", "Morel", "ill"]
+        assert sorted(texts(read_labelled(root / "new", nesting))) == ["Leek", "Morel", "ill"]
 
     def test_a_tables_rows_are_taken_from_every_split(self, tmp_path, nesting):
         rows = "path,label,split\ntrain/Plum/ill/0.png,Plum/ill,train\ntrain/Veg/Morel/0.png,morel,test\n"
         (tmp_path / "a.csv").write_text(rows)
-        assert read_all_images(tmp_path / "a.csv", nesting).labels == ("Plum/ill", "Morel")
+        assert texts(read_labelled(tmp_path / "a.csv", nesting)) == ["Plum/ill", "Morel"]
 
     def test_a_folder_without_images_is_refused(self, tmp_path):
         with pytest.raises(HastcwError, match="holds no image"):
-            read_all_images(tmp_path, [["a"]])
+            read_labelled(tmp_path, [["a"]])
 
 
 class TestChecking:
@@ -213,35 +217,41 @@ class TestChecking:
         (root / "test/a/link.png").symlink_to("nowhere")
         listed = r"3 of 9 images.*\n.*1\.png: not an image.*\n.*0\.png: damaged.*\n.*link\.png: No such file"
         with pytest.raises(HastcwError, match=listed + ".*\n.*--skip-unreadable"):
-            check_images(read_image_set(root, 0), False)
+            checked(read_samples(root), False)
         with pytest.warns(HastcwWarning, match=listed):
-            checked = check_images(read_image_set(root, 0), True)
-        assert sizes(checked) == [{"a": 2, "b": 1}, None, {"a": 2, "b": 1}]
+            kept = checked(read_samples(root), True)
+        assert sizes(kept) == [{"a": 2, "b": 1}, None, {"a": 2, "b": 1}]
 
     def test_skipping_may_not_empty_a_class(self, root):
         (root / "train/b/0.png").write_text("no picture")
         with pytest.warns(HastcwWarning), pytest.raises(HastcwError, match="that can be read:\n  - b"):
-            check_images(read_image_set(root, 0), True)
+            checked(read_samples(root), True)
         with pytest.raises(HastcwError, match="1 of 1 images cannot be read"):
-            readable(read_all_images(root / "train/b", [["b"]]), True)
+            readable(read_labelled(root / "train/b", [["b"]]), True)
 
     def test_a_copy_in_train_and_test_is_named(self, root):
         shutil.copy(root / "train/a/2.png", root / "test/a/copy.png")
         with pytest.warns(HastcwWarning, match=r"both train and test.*test/a/copy\.png = .*train/a/2\.png"):
-            check_images(read_image_set(root, 0), False)
+            checked(read_samples(root), False)
 
     def test_a_class_that_cannot_be_scored_is_named(self, photos):
         with pytest.warns(HastcwWarning, match="no test image.*: rare"):
-            check_images(read_image_set(photos({"usual": 5, "rare": 1}), 0), False)
+            checked(read_samples(photos({"usual": 5, "rare": 1})), False)
 
     def test_a_set_with_nothing_to_test_on_is_refused(self, photos):
         with pytest.raises(HastcwError, match="no image to test on"):
-            check_images(read_image_set(photos({"a": 1, "b": 1}), 0), False)
+            checked(read_samples(photos({"a": 1, "b": 1})), False)
 
     def test_a_second_check_opens_only_what_has_changed(self, root, monkeypatch):
-        check_images(read_image_set(root, 0), False)
+        checked(read_samples(root), False)
         shutil.copy(root / "train/a/1.png", root / "train/a/2.png")
         opened = []
-        monkeypatch.setattr(digests, "open_image", lambda path, **_: opened.append(path))
-        check_images(read_image_set(root, 0), False)
+        monkeypatch.setattr(cache, "open_image", lambda path, **_: opened.append(path))
+        checked(read_samples(root), False)
         assert opened == [root / "train/a/2.png"]
+
+
+def test_inputs_to_predict_keep_their_order_and_repeats(photos):
+    root = photos({"a": 2, "b": 1})
+    found = read_inputs([root / "b/0.png", str(root / "a"), root / "b/0.png"], features=False)
+    assert found.ids == tuple(str(root / f"{name}.png") for name in ("b/0", "a/0", "a/1", "b/0"))

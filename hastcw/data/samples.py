@@ -1,0 +1,87 @@
+"""What a model learns from, or is asked about. Nothing past `data` knows from what kind of source it came."""
+
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass, replace
+from hashlib import sha256
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+
+from hastcw.data.cache import image_digests
+from hastcw.data.decoding import Picture
+from hastcw.formats.paths import graph_from_paths
+from hastcw.graph.concept_graph import ConceptGraph
+
+SPLITS = ("train", "val", "test")
+SPLIT_CALLED = {"train": "train", "training": "train", "val": "val", "valid": "val", "validation": "val"}
+SPLIT_CALLED |= {"test": "test", "testing": "test"}
+
+
+@dataclass(frozen=True, eq=False)
+class Samples:
+    """Inputs, each with a set of labels, a split and perhaps a group."""
+
+    inputs: np.ndarray | tuple[Picture, ...]
+    """Features (samples, width) as float32, or pictures."""
+    ids: tuple[str, ...]
+    """A photo's path. A row's id, or else its number."""
+    labels: tuple[tuple[str, ...], ...]
+    """As written. `()` is "none of these", or unlabelled at prediction."""
+    splits: tuple[str, ...]
+    """`train`, `val` or `test`, and `""` where there are no splits."""
+    groups: tuple[str, ...] | None
+    root: Path | None
+    """The folder that was given, or the one that the file is in."""
+    nesting: list[list[str]]
+    """For each training label, even one that `only` has left out, the names of the folders that lead down to it."""
+
+    @classmethod
+    def of_files(cls, rows: Sequence[tuple[Path, tuple[str, ...], str]], root: Path | None) -> Self:
+        """From each photo's path, labels and split."""
+        paths, labels, splits = zip(*rows, strict=True)
+        return cls(paths, tuple(map(str, paths)), labels, splits, None, root, [])
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    @property
+    def label_names(self) -> tuple[str, ...]:
+        """Each label of the samples that are not held out, once."""
+        learnt = (labels for labels, split in zip(self.labels, self.splits, strict=True) if split in ("train", ""))
+        return tuple(dict.fromkeys(label for labels in learnt for label in labels))
+
+    def graph(self) -> ConceptGraph:
+        """The nesting of the training folders. A label is its concept's id there."""
+        return graph_from_paths(self.nesting)
+
+    def take(self, rows: Iterable[int]) -> Self:
+        """The samples with these numbers, in this order."""
+        rows = list(rows)
+
+        def taken(column: Sequence) -> tuple:
+            return tuple(column[row] for row in rows)
+
+        inputs = self.inputs[rows] if isinstance(self.inputs, np.ndarray) else taken(self.inputs)
+        ids, labels, splits = map(taken, (self.ids, self.labels, self.splits))
+        return type(self)(inputs, ids, labels, splits, self.groups and taken(self.groups), self.root, self.nesting)
+
+    def split(self, name: str) -> Self:
+        return self.take(row for row, split in enumerate(self.splits) if split == name)
+
+    def only(self, labels: Collection[str]) -> Self:
+        """Without any other label, and without the samples that lose all of theirs."""
+        wanted = set(labels)
+        left = tuple(tuple(label for label in own if label in wanted) for own in self.labels)
+        return replace(self, labels=left).take(row for row, own in enumerate(self.labels) if left[row] or not own)
+
+    def contents(self) -> list[tuple[list[object], object]]:
+        """Each split's labels and digests, as JSON can hold them. They stay the same when the files are moved."""
+        parts = filter(None, map(self.split, (*SPLITS, "")))
+        return [([own[0] if len(own) == 1 else own for own in part.labels], part._digests()) for part in parts]
+
+    def _digests(self) -> object:
+        if isinstance(self.inputs, np.ndarray):
+            return sha256(np.ascontiguousarray(self.inputs).data).hexdigest()
+        files = image_digests(picture for picture in self.inputs if isinstance(picture, Path))[0]
+        return [files[one] if isinstance(one, Path) else sha256(one.tobytes()).hexdigest() for one in self.inputs]
