@@ -10,9 +10,8 @@ from hastcw.errors import HastcwError, HastcwWarning
 
 if TYPE_CHECKING:
     from hastcw import explain
-    from hastcw.data.trees import load_tree
+    from hastcw.data.trees import load_tree, save_tree
     from hastcw.explain.page import report
-    from hastcw.formats.saving import save_tree
     from hastcw.graph.tree import Concept, ConceptTree
     from hastcw.metrics.latents import Latents
     from hastcw.metrics.scoring import score
@@ -48,7 +47,7 @@ _HOMES = {
     "recalibrate": "nn.calibration",
     "record": "nn.activation",
     "report": "explain.page",
-    "save_tree": "formats.saving",
+    "save_tree": "data.trees",
     "score": "metrics.scoring",
     "single_process": "nn.distributed",
     "train": "runs.train",

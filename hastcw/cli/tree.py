@@ -7,10 +7,10 @@ from typing import Annotated
 from cyclopts import Parameter, validators
 
 from hastcw.cli.tree_options import TreeOptions
-from hastcw.data.trees import load_tree
+from hastcw.data.trees import WRITERS, load_tree, save_label_map, save_tree
 from hastcw.errors import HastcwError
-from hastcw.formats.saving import check_target, save_label_map, save_tree
 from hastcw.graph.drawing import WHOLE, draw, draw_choices, draw_places, summary
+from hastcw.outputs import output_file
 from hastcw.terminal import say
 
 
@@ -38,8 +38,7 @@ def tree(
         json: Print the tree as JSON.
     """
     options = options or TreeOptions()
-    if out:
-        check_target(out, [*sources, options.labels])
+    out = out and output_file(out, [*WRITERS, ".csv"], [*sources, options.labels])
     if out and out.suffix.lower() == ".csv":
         whole = load_tree(sources, root=options.root, reason=options.reason)
         say(save_label_map(whole, options.labels, keep or [], out))

@@ -1,45 +1,37 @@
-"""From sources of any kind to one concept tree."""
-
-from __future__ import annotations
+"""From sources of any kind to one concept tree, and from that to a file."""
 
 import os
 import re
 import shlex
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import Any, TypeAlias
+
+import networkx as nx
 
 from hastcw.data.folders import read_folders
 from hastcw.data.label_map import Labels, read_label_map
 from hastcw.errors import HastcwError
 from hastcw.formats.csv_tree import read_csv_tree
 from hastcw.formats.networkx_graph import read_networkx
-from hastcw.formats.ontology import read_ontology
+from hastcw.formats.ontology import owl_text, read_ontology, read_owlready2
 from hastcw.formats.text import read_text
-from hastcw.formats.writing import with_plain_ids
-from hastcw.formats.yaml_tree import read_yaml_tree
-from hastcw.graph.concept_graph import ConceptGraph
-from hastcw.graph.matching import match_labels, matched
-from hastcw.graph.merging import merged
+from hastcw.formats.yaml_tree import read_yaml_tree, yaml_text
+from hastcw.graph.concept_graph import ConceptGraph, merged
+from hastcw.graph.matching import match_labels, matched, suggested_map
 from hastcw.graph.parents import as_graph, narrowed, whole_tree
 from hastcw.graph.pruning import pruned
 from hastcw.graph.tree import ConceptTree
-from hastcw.outputs import RUN_RECORD, RUN_TREE
+from hastcw.outputs import RUN_RECORD, RUN_TREE, output_file, replacing, write_csv
 
-if TYPE_CHECKING:
-    import networkx as nx
-
-Source: TypeAlias = "str | os.PathLike[str] | ConceptTree | ConceptGraph | nx.Graph"
-Sources: TypeAlias = "Source | Sequence[Source]"
+Source: TypeAlias = str | os.PathLike[str] | ConceptTree | ConceptGraph | nx.Graph
+Sources: TypeAlias = Source | Sequence[Source]
 Pins: TypeAlias = Mapping[str, str] | Iterable[str]
 
-READERS: dict[str, Callable[[Path], ConceptGraph]] = {
-    ".yaml": read_yaml_tree,
-    ".yml": read_yaml_tree,
-    ".csv": read_csv_tree,
-    ".tsv": read_csv_tree,
-}
+READERS = {".yaml": read_yaml_tree, ".yml": read_yaml_tree, ".csv": read_csv_tree, ".tsv": read_csv_tree}
 """By extension. Any other file is a saved tree or an ontology, which its first bytes tell."""
+WRITERS = {".yaml": yaml_text, ".yml": yaml_text, ".owl": owl_text, ".rdf": owl_text, ".json": None}
+"""JSON is the tree's own text, not that of its graph."""
 
 
 def load_tree(
@@ -56,7 +48,8 @@ def load_tree(
     Wherever a concept is asked for, give its id, its name or a synonym, in any case and with any separators.
 
     Args:
-        sources: Ontologies, YAML trees, CSV tables, folders of images or networkx graphs, merged by concept id.
+        sources: Ontologies, YAML trees, CSV tables, folders of images, networkx graphs or owlready2 ontologies,
+            merged by concept id.
         root: Take only this concept and those below it.
         keep: Prune the tree to these concepts and the ancestors at which they part.
         labels: Prune it to the classes of a label map: a CSV file, a `{label: concept}` mapping, or a folder of
@@ -93,6 +86,27 @@ def tree_for_classes(
     return pruned(tree, matched(tree, matches, skip_unmatched, _remedy([sources], labels, ())))
 
 
+def save_tree(tree: ConceptTree, path: str | Path) -> None:
+    """Write the tree as YAML, OWL or JSON, as the name's ending says. `load_tree` reads each back."""
+    path = output_file(path, WRITERS)
+    write = WRITERS[path.suffix.lower()]
+    with replacing(path) as scratch:
+        scratch.write_text(write(as_graph(tree)) if write else tree.to_json(), encoding="utf-8")
+
+
+def save_label_map(tree: ConceptTree, labels: Labels | None, names: Sequence[str], path: Path) -> str:
+    """Write a map for the labels and names, with guesses for those that do not match, and say how many do."""
+    if path.exists():
+        raise HastcwError(f"{path} exists, and label maps are never overwritten. Give another name.")
+    label_map = {name: name for name in names} | ({} if labels is None else read_label_map(labels))
+    if not label_map:
+        raise HastcwError(f"{path} would be a label map, so say which labels: give --labels IMAGES or --keep NAME...")
+    matches = match_labels(tree, list(label_map), label_map)
+    write_csv(path, suggested_map(tree, matches))
+    sure = sum(len(match.found) == 1 for match in matches)
+    return f"Wrote {path}: {sure} of {len(matches)} labels match. Check the rows with a note, then give it as --labels."
+
+
 def read_sources(sources: Iterable[Sources], *, reason: bool = False) -> ConceptTree:
     """Every concept of the sources. The faults of all of them are reported together."""
     parts, faults = [], []
@@ -115,10 +129,14 @@ def _flat(sources: Iterable[Sources]) -> list[Any]:
 def _read(source: Any, reason: bool) -> ConceptGraph | ConceptTree:
     if isinstance(source, ConceptGraph | ConceptTree):
         return source
-    if hasattr(source, "is_directed"):
+    if isinstance(source, nx.Graph):
         return read_networkx(source)
+    if hasattr(source, "annotation_properties"):  # owlready2 is slow to import, and whoever gives one has done so
+        return read_owlready2(source, reason=reason)
     if not isinstance(source, str | os.PathLike):
-        raise HastcwError(f"A tree's source is a path or a networkx graph, not a {type(source).__name__}.")
+        raise HastcwError(
+            f"A source is a path, a networkx graph or an owlready2 ontology, not a {type(source).__name__}."
+        )
     path = Path(source).expanduser()
     if (path / RUN_RECORD).is_file():
         path /= RUN_TREE
@@ -129,14 +147,9 @@ def _read(source: Any, reason: bool) -> ConceptGraph | ConceptTree:
         raise HastcwError(f"{source} does not exist. {advice}.")
     if reader := READERS.get(path.suffix.lower()):
         return reader(path)
-    if _is_saved_tree(path):
-        return ConceptTree.from_json(read_text(path), str(path))
-    return with_plain_ids(read_ontology(path, reason=reason))
-
-
-def _is_saved_tree(path: Path) -> bool:
     with path.open("rb") as file:
-        return bool(re.match(rb'\W*\{\s*"concepts"', file.read(256)))
+        saved = re.match(rb'\W*\{\s*"concepts"', file.read(256))
+    return ConceptTree.from_json(read_text(path), str(path)) if saved else read_ontology(path, reason=reason)
 
 
 def _remedy(sources: Iterable[Sources], labels: Labels | None, keep: Sequence[str]) -> str:

@@ -1,14 +1,9 @@
 """A networkx graph, whose edges run from parent to child."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
+import networkx as nx
 
 from hastcw.errors import HastcwError, refuse, warn
 from hastcw.graph.concept_graph import ConceptGraph, cycle_faults
-
-if TYPE_CHECKING:
-    import networkx as nx
 
 
 def read_networkx(source: nx.Graph) -> ConceptGraph:

@@ -1,14 +1,32 @@
-"""Read an ontology in any syntax, with the files that it imports, as a graph of concepts."""
+"""Ontologies: read in any syntax, with the files that they import, or from owlready2; written as RDF/XML."""
 
+import io
+import re
+from html import escape
 from pathlib import Path
+from typing import Any
+from urllib.parse import quote, unquote
 
 from hastcw.errors import HastcwError, listing, warn
-from hastcw.formats.owl.document import open_document
+from hastcw.formats.owl.document import Document, open_document
 from hastcw.formats.owl.hierarchy import Hierarchy
 from hastcw.formats.owl.imports import find_import
 from hastcw.formats.owl.reasoner import Reasoner
 from hastcw.formats.owl.syntaxes import syntax_of, triples_of
 from hastcw.graph.concept_graph import ConceptGraph, iri_end
+
+PLAIN_ID = "urn:hastcw:"
+"""What makes an IRI of an id that is none."""
+
+_IRI = re.compile(r"""(?:https?://|file:/|urn:)[^\s<>"{}|\\^`\x00-\x1f]+""")
+_NOT_IN_XML = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
+_OWL_START = """<?xml version="1.0" encoding="UTF-8"?>
+<rdf:RDF xmlns:rdf="http://www.w3.org/1999/02/22-rdf-syntax-ns#"
+         xmlns:rdfs="http://www.w3.org/2000/01/rdf-schema#"
+         xmlns:owl="http://www.w3.org/2002/07/owl#"
+         xmlns:skos="http://www.w3.org/2004/02/skos/core#">
+  <owl:Ontology rdf:about="http://example.org/hastcw/tree"/>
+  <owl:AnnotationProperty rdf:about="http://www.w3.org/2004/02/skos/core#altLabel"/>"""
 
 
 def read_ontology(path: Path, *, reason: bool = False) -> ConceptGraph:
@@ -39,18 +57,56 @@ def read_ontology(path: Path, *, reason: bool = False) -> ConceptGraph:
             f"{path} imports {listing(missing, 5)}, which is not here and is never downloaded. If you need its "
             "classes, save it beside this file or list it in catalog-v001.xml."
         )
-    if reasoner:
-        hierarchy.extend(reasoner.inferred())
-    graph = hierarchy.graph()
+    graph = _graph(path, hierarchy, reasoner)
     graph.prefixes = prefixes
-    if not graph.names.keys() - graph.retired:
-        raise HastcwError(
-            f"{path} has no classes (owl:Class, rdfs:Class, skos:Concept or [Term]) that are not obsolete. "
-            "Give the file that holds the hierarchy itself."
-        )
     for file in unfinished:
         _suspect_truncation(file, graph)
     return graph
+
+
+def read_owlready2(source: Any, *, reason: bool = False) -> ConceptGraph:
+    """The same from an owlready2 `Ontology`, with the imports that it has loaded, or from a whole `World`."""
+    name = Path(getattr(source, "name", "owlready2's world"))
+    hierarchy, reasoner = Hierarchy(), Reasoner(name) if reason else None
+    for part in source.indirectly_imported_ontologies() if hasattr(source, "base_iri") else [source]:
+        part.save(file := io.BytesIO(), format="ntriples")
+        file.seek(0)
+        triples = triples_of(document := Document(name, file), syntax_of(document))
+        hierarchy.extend(reasoner.noting(triples) if reasoner else triples)
+    return _graph(name, hierarchy, reasoner)
+
+
+def owl_text(graph: ConceptGraph) -> str:
+    """RDF/XML. Class labels become synonyms, so that they still match.
+
+    OWL cannot say which parent is the chosen one. So the others are written only if reading would choose the same.
+    """
+    lines, labels = [_OWL_START], graph.labels_by_concept()
+    for id_, name in graph.names.items():
+        parents = graph.parents.get(id_, [])[: 1 if graph.pins else None]
+        unsaid = [label for label in labels[id_] if label not in (id_, name)]
+        lines += [
+            f'  <owl:Class rdf:about="{_iri(id_)}">',
+            _literal("rdfs:label", name),
+            *(f'    <rdfs:subClassOf rdf:resource="{_iri(parent)}"/>' for parent in parents),
+            *(_literal("skos:altLabel", word) for word in dict.fromkeys([*graph.synonyms.get(id_, ()), *unsaid])),
+            *([_literal("rdfs:comment", graph.descriptions[id_])] if id_ in graph.descriptions else []),
+            "  </owl:Class>",
+        ]
+    return "\n".join([*lines, "</rdf:RDF>\n"])
+
+
+def _graph(source: Path, hierarchy: Hierarchy, reasoner: Reasoner | None) -> ConceptGraph:
+    if reasoner:
+        hierarchy.extend(reasoner.inferred())
+    graph = hierarchy.graph()
+    if not graph.names.keys() - graph.retired:
+        raise HastcwError(
+            f"{source} has no classes (owl:Class, rdfs:Class, skos:Concept or [Term]) that are not obsolete. "
+            "Give the file that holds the hierarchy itself."
+        )
+    plain = {id_: unquote(id_.removeprefix(PLAIN_ID)) for id_ in graph.names if id_.startswith(PLAIN_ID)}
+    return graph.renamed(plain) if plain else graph
 
 
 def _suspect_truncation(path: Path, graph: ConceptGraph) -> None:
@@ -61,3 +117,11 @@ def _suspect_truncation(path: Path, graph: ConceptGraph) -> None:
             f"{listing(map(iri_end, lost), 3)}. Download it again or, if it is whole, end its last line."
         )
     warn(f"{path} stops in the middle of a line, so it may be truncated. If it is whole, end its last line.")
+
+
+def _iri(id_: str) -> str:
+    return escape(id_) if _IRI.fullmatch(id_) and not id_.startswith(PLAIN_ID) else PLAIN_ID + quote(id_, safe="")
+
+
+def _literal(tag: str, text: str) -> str:
+    return f"    <{tag}>{escape(_NOT_IN_XML.sub(' ', text), quote=False)}</{tag}>"

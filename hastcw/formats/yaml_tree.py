@@ -3,6 +3,9 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
+
+import yaml
 
 from hastcw.errors import HastcwError, listing, refuse, warn
 from hastcw.formats.paths import NamePath, graph_from_paths
@@ -11,6 +14,7 @@ from hastcw.graph.concept_graph import ConceptGraph, cycle_faults
 
 SINGLE_FIELDS = ("id", "name", "description", "parent")
 LIST_FIELDS = ("synonyms", "parents", "labels")
+DEEPEST_PLAIN = 30
 
 
 def read_yaml_tree(path: Path) -> ConceptGraph:
@@ -20,6 +24,25 @@ def read_yaml_tree(path: Path) -> ConceptGraph:
     top = Node("list", 1, items=documents)
     entries = _long_form_entries(documents[0]) if len(documents) == 1 else None
     return _Nesting(path).graph(top) if entries is None else _LongForm(path).graph(entries)
+
+
+def yaml_text(graph: ConceptGraph) -> str:
+    """Plain nesting if that says everything, or else the long form as a flat list. Parents must precede children."""
+    children: dict[str | None, list[str]] = defaultdict(list)
+    depth: dict[str | None, int] = {None: 0}
+    for id_ in graph.names:
+        children[parent := graph.parents.get(id_, [None])[0]].append(id_)
+        depth[id_] = depth[parent] + 1
+
+    def nesting(id_: str | None) -> Any:
+        below = children[id_]
+        return {child: nesting(child) for child in below} if any(map(children.get, below)) else tuple(below) or None
+
+    bare = all(a == b for a, b in [*graph.names.items(), *graph.labels.items()])
+    more = graph.synonyms or graph.descriptions or any(above[1:] for above in graph.parents.values())
+    plain = bare and not more and max(depth.values()) <= DEEPEST_PLAIN
+    content = nesting(None) if plain else {"concepts": list(_entries(graph))}
+    return yaml.dump(content, Dumper=_Dumper, sort_keys=False, allow_unicode=True, default_flow_style=False, width=120)
 
 
 def _long_form_entries(document: Node) -> Node | None:
@@ -138,3 +161,27 @@ class _LongForm:
 def _items(node: Node | None) -> list[Node]:
     """A single item may stand for a list of it."""
     return [] if node is None else node.items if node.kind == "list" else [node]
+
+
+class _Dumper(getattr(yaml, "CSafeDumper", yaml.SafeDumper)):  # type: ignore[misc]
+    """Writes as a person would: `Mango:` for a leaf, and tuples on one line."""
+
+
+_Dumper.add_representer(type(None), lambda dumper, _: dumper.represent_scalar("tag:yaml.org,2002:null", ""))
+_Dumper.add_representer(tuple, lambda dumper, items: dumper.represent_sequence("tag:yaml.org,2002:seq", items, True))
+
+
+def _entries(graph: ConceptGraph) -> Iterator[dict[str, Any]]:
+    labels = graph.labels_by_concept()
+    for id_, name in graph.names.items():
+        parents = graph.parents.get(id_, [])
+        entry = {
+            "id": id_ != name and id_,
+            "name": name,
+            "parent": parents[0] if len(parents) == 1 else graph.pins.get(id_),
+            "parents": len(parents) > 1 and tuple(sorted(parents)),
+            "synonyms": graph.synonyms.get(id_),
+            "labels": tuple(labels[id_]),
+            "description": graph.descriptions.get(id_),
+        }
+        yield {field: value for field, value in entry.items() if value}

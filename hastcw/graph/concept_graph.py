@@ -4,9 +4,32 @@ from __future__ import annotations
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import chain
+
+import networkx as nx
 
 from hastcw.errors import listing, warn
+
+OBO = "http://purl.obolibrary.org/obo/"
+
+
+@dataclass(frozen=True, slots=True)
+class Concept:
+    """One concept. `parents` are all its direct parents in the source; `parent` is the one that it has in the tree."""
+
+    id: str
+    name: str
+    parent: str | None = None
+    parents: tuple[str, ...] = ()
+    synonyms: tuple[str, ...] = ()
+    description: str = ""
+
+    def parents_in(self, ids: Container[str]) -> list[str]:
+        """Those of its parents that are among the ids, the chosen one first. A root of the tree has none."""
+        parents = () if self.parent is None else dict.fromkeys((self.parent, *self.parents))
+        return [parent for parent in parents if parent in ids]
 
 
 class ConceptGraph:
@@ -29,10 +52,6 @@ class ConceptGraph:
         self.labels: dict[str, str] = {}
         """The concept of each class label, where a saved tree states it."""
 
-    def __len__(self) -> int:
-        """The number of concepts, declared or not, without the retired ones."""
-        return len(set(self.names).union(*self._live_edges().values(), self._live_edges()) - self.retired)
-
     def add(self, id: str, name: str | None = None, synonyms: Iterable[str] = (), description: str = "") -> None:
         """Declare a concept. A later call adds synonyms, and a name or description if there is none yet."""
         if not self.names.get(id):
@@ -51,9 +70,11 @@ class ConceptGraph:
         """Leave out a deprecated concept and its edges, whichever source states them."""
         self.retired.add(id)
 
-    def update(self, other: ConceptGraph) -> None:
-        """Merge another graph into this one, by concept id. Where they disagree, this one wins."""
-        self._absorb(other, {})
+    def labels_by_concept(self) -> defaultdict[str, list[str]]:
+        labels = defaultdict(list)
+        for label, id_ in self.labels.items():
+            labels[id_].append(label)
+        return labels
 
     def renamed(self, new_ids: Mapping[str, str]) -> ConceptGraph:
         """A copy in which some concepts have other ids. Those that come to share an id are merged."""
@@ -118,6 +139,18 @@ class ConceptGraph:
         return graph
 
 
+def merged(graphs: Sequence[ConceptGraph]) -> ConceptGraph:
+    """Merge by concept id; the first source to name a concept wins. `PO:0009001` in a table is that IRI elsewhere."""
+    if len(graphs) == 1:
+        return graphs[0]
+    whole = ConceptGraph()
+    for graph in graphs:
+        whole._absorb(graph, {})
+    ids = set(whole.names).union(*whole.parents.values())
+    full = {id_: iri for id_ in ids for iri in spellings(id_, whole.prefixes) if iri != id_ and iri in ids}
+    return whole.renamed(full) if full else whole
+
+
 def iri_end(iri: str) -> str:
     """What follows the last `#` or `/`. A name that is no IRI, such as AC/DC, stays whole."""
     if not re.fullmatch(r"[A-Za-z][\w+.-]*:(?:/.*|\S*)", iri):
@@ -125,43 +158,34 @@ def iri_end(iri: str) -> str:
     return iri.rstrip("#/").rpartition("#")[2].rpartition("/")[2] or iri
 
 
-def reachable(starts: Iterable[str], step: Callable[[str], Iterable[str]]) -> Iterator[str]:
-    """The starts and all that steps lead to from them, each once, nearest first."""
-    queue = list(dict.fromkeys(starts))
-    seen = set(queue)
-    for id_ in queue:
-        yield id_
-        for further in step(id_):
-            if further not in seen:
-                seen.add(further)
-                queue.append(further)
+def spellings(id_: str, prefixes: Mapping[str, str]) -> list[str]:
+    """The full ids that an id may be short for, itself first."""
+    prefix, colon, local = id_.partition(":")
+    expanded = [prefixes.get(prefix, f"{prefix}:") + local, f"{OBO}{prefix}_{local}", f"{OBO}{prefix.upper()}_{local}"]
+    return [id_, id_.strip("<> "), *(expanded if colon else [])]
 
 
-def downwards(parents: Mapping[str, Sequence[str]]) -> list[str]:
-    """The ends of the edges, each after all of its parents. Those in or below a cycle are left out."""
-    children = defaultdict(list)
-    for child, above in parents.items():
-        for parent in above:
-            children[parent].append(child)
-    waiting = {child: len(above) for child, above in parents.items()}
-    order = [id_ for id_ in children if not waiting.get(id_)]
-    for id_ in order:
-        for child in children.get(id_, ()):
-            waiting[child] -= 1
-            if not waiting[child]:
-                order.append(child)
-    return order
+def upwards(parents: Mapping[str, Sequence[str]], leaves: Iterable[str] | None = None) -> nx.DiGraph[str]:
+    """The concepts for networkx, with an edge from each to each of its parents.
+
+    Most of an ontology's concepts are leaves, and networkx is slow to take them. So name those that matter.
+    """
+    ids = parents if leaves is None else dict.fromkeys(chain(leaves, *parents.values()))
+    graph: nx.DiGraph[str] = nx.DiGraph()
+    graph.add_nodes_from(ids)
+    graph.add_edges_from((id_, parent) for id_ in ids for parent in parents.get(id_, ()))
+    return graph
+
+
+def reachable(graph: nx.DiGraph[str], starts: Iterable[str]) -> set[str]:
+    """The starts, and all that edges lead to from them."""
+    return set(chain.from_iterable(nx.bfs_layers(graph, list(starts))))
 
 
 def cycles(parents: Mapping[str, Sequence[str]]) -> list[set[str]]:
     """Each group of concepts that are one another's ancestors."""
-    tangled = {child for child, above in parents.items() if above}.difference(downwards(parents))
-    if not tangled:
-        return []
-    import networkx as nx  # a quarter of a second, which a file without cycles is spared
-
-    graph = nx.DiGraph((child, parent) for child in tangled for parent in parents[child])
-    groups = nx.strongly_connected_components(graph)
+    graph = upwards(parents, leaves=())
+    groups = () if nx.is_directed_acyclic_graph(graph) else nx.strongly_connected_components(graph)
     return sorted((g for g in groups if len(g) > 1 or graph.has_edge(min(g), min(g))), key=min)
 
 
@@ -169,10 +193,7 @@ def cycle_faults(parents: Mapping[str, Sequence[str]]) -> list[str]:
     """One line for each cycle, which follows it round from parent to child."""
     faults = []
     for group in cycles(parents):
-        seen, id_ = dict[str, None](), min(group)
-        while id_ not in seen:
-            seen[id_] = None
-            id_ = next(parent for parent in parents[id_] if parent in group)
-        steps = [id_, *reversed(list(seen)[list(seen).index(id_) :])]
-        faults.append("a cycle: " + " > ".join(steps if len(steps) <= 12 else [*steps[:10], "...", id_]))
+        edges = nx.find_cycle(upwards({id_: [p for p in parents[id_] if p in group] for id_ in group}), min(group))
+        steps = [edges[0][0], *(child for child, *_ in reversed(edges))]
+        faults.append("a cycle: " + " > ".join(steps if len(steps) <= 12 else [*steps[:10], "...", steps[0]]))
     return faults

@@ -1,8 +1,6 @@
 """Match the class labels of an image set to concepts, and suggest a label map for those that do not match."""
 
-import csv
-import io
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from hastcw.errors import HastcwError, listing, refuse, warn
@@ -49,24 +47,15 @@ def matched(tree: ConceptTree, matches: Sequence[Match], skip_unmatched: bool, r
     return found
 
 
-def suggested_map(tree: ConceptTree, matches: Sequence[Match]) -> str:
-    """The text of a label map to edit: the matches, and the best guess for each other label, marked as one."""
-    text = io.StringIO()
-    writer = csv.writer(text, lineterminator="\n")
-    writer.writerow(["label", "concept", "name", "note"])
+def suggested_map(tree: ConceptTree, matches: Sequence[Match]) -> Iterator[dict[str, str]]:
+    """The rows of a label map to edit: the matches, and the best guess for each other label, marked as one."""
     for match in matches:
         asked = match.asked or match.label
         # Of the concepts that share a synonym, one that is also named so is the likeliest.
         ids = sorted(match.found, key=lambda id_: fold(asked) not in fold(tree[id_].name)) or tree.lookup.near(asked)
-        if not ids:
-            row = [match.label, "", "", "nothing like it"]
-        else:
-            others = "".join(f"; or {tree.lookup.show(id_)}" for id_ in ids[1:5])
-            note = "" if len(match.found) == 1 else GUESS + others
-            row = [match.label, tree.lookup.short_id(ids[0]), tree[ids[0]].name, note]
-        # A spreadsheet would run a cell that starts like a formula.
-        writer.writerow(f"'{cell}" if cell.startswith(("=", "+", "-", "@")) else cell for cell in row)
-    return text.getvalue()
+        concept, name = (tree.lookup.short_id(ids[0]), tree[ids[0]].name) if ids else ("", "")
+        doubt = "; or ".join([GUESS, *map(tree.lookup.show, ids[1:5])]) if ids else "nothing like it"
+        yield {"label": match.label, "concept": concept, "name": name, "note": "" if len(match.found) == 1 else doubt}
 
 
 def _faults(tree: ConceptTree, failed: Sequence[Match]) -> list[str]:

@@ -1,21 +1,16 @@
 """Find concepts by what people call them."""
 
-from __future__ import annotations
-
 import re
 import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
 from functools import cached_property
-from typing import TYPE_CHECKING
+
+import networkx as nx
 
 from hastcw.errors import listing
-from hastcw.graph.concept_graph import iri_end, reachable
+from hastcw.graph.concept_graph import OBO, Concept, iri_end, reachable, spellings, upwards
 
-if TYPE_CHECKING:
-    from hastcw.graph.tree import ConceptTree
-
-OBO = "http://purl.obolibrary.org/obo/"
 NEAR = 0.4
 """The least share of letter triples (Dice's coefficient) at which a name is worth suggesting."""
 SYNONYM_WEIGHT = 0.8
@@ -35,18 +30,11 @@ def fold(text: str) -> str:
     return _SPACES_OUTSIDE_NUMBERS.sub("", words(text))
 
 
-def spellings(id_: str, prefixes: Mapping[str, str]) -> list[str]:
-    """The full ids that an id may be short for, itself first."""
-    prefix, colon, local = id_.partition(":")
-    expanded = [prefixes.get(prefix, f"{prefix}:") + local, f"{OBO}{prefix}_{local}", f"{OBO}{prefix.upper()}_{local}"]
-    return [id_, id_.strip("<> "), *(expanded if colon else [])]
-
-
 class Names:
     """A tree's concepts by id, name and synonym. Each index is built when a label first needs it."""
 
-    def __init__(self, tree: ConceptTree) -> None:
-        self._tree = tree
+    def __init__(self, concepts: Iterable[Concept], labels: Mapping[str, str], prefixes: Mapping[str, str]) -> None:
+        self._concepts, self._labels, self._prefixes = {c.id: c for c in concepts}, labels, prefixes
 
     def find(self, label: str) -> list[str]:
         """The ids that a label may mean, by the first rule that gives any. Several make it ambiguous."""
@@ -70,7 +58,7 @@ class Names:
         wanted = words(text).split()
         hits = [
             concept
-            for concept in self._tree
+            for concept in self._concepts.values()
             if any(all(word in name for word in wanted) for name in map(words, (concept.name, *concept.synonyms)))
         ]
         hits.sort(key=lambda hit: (not set(wanted) <= set(words(hit.name).split()), len(hit.name)))
@@ -81,13 +69,13 @@ class Names:
         if id_.startswith(OBO):
             short = id_.removeprefix(OBO).replace("_", ":", 1)
         else:
-            prefixed = (f"{p}:{id_.removeprefix(iri)}" for p, iri in self._tree.prefixes.items() if p and iri in id_)
+            prefixed = (f"{p}:{id_.removeprefix(iri)}" for p, iri in self._prefixes.items() if p and iri in id_)
             short = min(prefixed, key=len, default=id_)
         return short if self._by_id(short) == [id_] else id_
 
     def show(self, id_: str) -> str:
         """The name, and the id too if that says more."""
-        name = self._tree[id_].name
+        name = self._concepts[id_].name
         return name if name == id_ else f"{name} ({self.short_id(id_)})"
 
     def fault(self, label: str) -> str:
@@ -98,12 +86,12 @@ class Names:
         return f"{label!r} matches no concept" + (f"; did you mean {near}?" if near else "")
 
     def _by_id(self, label: str) -> list[str]:
-        return [id_ for id_ in spellings(label, self._tree.prefixes) if id_ in self._tree][:1]
+        return [id_ for id_ in spellings(label, self._prefixes) if id_ in self._concepts][:1]
 
     def _by_name(self, label: str) -> list[str]:
         key = fold(label) or label
         named = self._names.get(key, [])
-        return [id_ for id_ in named if self._tree[id_].name == label] or named or self._synonyms.get(key, [])
+        return [id_ for id_ in named if self._concepts[id_].name == label] or named or self._synonyms.get(key, [])
 
     def _by_path(self, label: str) -> list[str]:
         """`Plum/healthy` is the concept called healthy that lies under one called Plum, however far."""
@@ -112,7 +100,7 @@ class Names:
             return []
         key = fold(last)
         found = list(dict.fromkeys([*self._names.get(key, []), *self._synonyms.get(key, [])]))
-        above = {id_: set(reachable(self._tree.all_parents(id_), self._tree.all_parents)) for id_ in found}
+        above = {id_: reachable(self._upwards, self._upwards[id_]) for id_ in found}
         placed = False
         for folder in reversed(folders):
             if not (called := set(self._names.get(fold(folder)) or self._synonyms.get(fold(folder), []))):
@@ -120,34 +108,40 @@ class Names:
             inside = [id_ for id_ in found if called & above[id_]]
             if not inside:
                 break
-            found = [id_ for id_ in inside if called.intersection(self._tree.all_parents(id_))] or inside
+            found = [id_ for id_ in inside if called.intersection(self._upwards[id_])] or inside
             placed = True
         return found if placed else []
 
     def _by_local_id(self, label: str) -> list[str]:
         """The end of an IRI, alone or after a prefix that the source does not state."""
         prefix, _, local = label.partition(":")
-        unknown = local and prefix not in self._tree.prefixes and " " not in label
+        unknown = local and prefix not in self._prefixes and " " not in label
         return self._ends.get(fold(label)) or (self._ends.get(fold(local), []) if unknown else [])
 
     @cached_property
+    def _upwards(self) -> "nx.DiGraph[str]":
+        return upwards({id_: concept.parents_in(self._concepts) for id_, concept in self._concepts.items()})
+
+    @cached_property
     def _names(self) -> dict[str, list[str]]:
-        return _index((concept.name, concept.id) for concept in self._tree)
+        return _index((concept.name, concept.id) for concept in self._concepts.values())
 
     @cached_property
     def _synonyms(self) -> dict[str, list[str]]:
-        return _index([*((word, c.id) for c in self._tree for word in c.synonyms), *self._tree.labels.items()])
+        return _index(
+            [*((word, id_) for id_, c in self._concepts.items() for word in c.synonyms), *self._labels.items()]
+        )
 
     @cached_property
     def _ends(self) -> dict[str, list[str]]:
-        return _index((iri_end(id_), id_) for id_ in self._tree.ids)
+        return _index((iri_end(id_), id_) for id_ in self._concepts)
 
     @cached_property
     def _triples(self) -> tuple[list[tuple[str, int, float]], dict[str, list[int]]]:
         """Each name's concept, number of letter triples and weight, and for each triple the names that hold it."""
         entries: list[tuple[str, int, float]] = []
         holders = defaultdict(list)
-        for concept in self._tree:
+        for concept in self._concepts.values():
             for is_synonym, triples in enumerate(map(_triples, (concept.name, *concept.synonyms))):
                 for triple in triples:
                     holders[triple].append(len(entries))

@@ -3,8 +3,10 @@
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
 
+import networkx as nx
+
 from hastcw.errors import refuse
-from hastcw.graph.concept_graph import ConceptGraph, downwards, reachable
+from hastcw.graph.concept_graph import ConceptGraph, reachable, upwards
 from hastcw.graph.tree import Choice, Concept, ConceptTree
 
 
@@ -21,17 +23,12 @@ def choose_parents(
     if not (undecided := [child for child, above in edges.items() if len(above) > 1]):
         return chosen
 
-    def up(id_: str) -> Sequence[str]:
-        return edges.get(id_, ())
-
-    depth: dict[str, int] = {}
-    for id_ in downwards(edges):
-        depth[id_] = 1 + max(map(depth.__getitem__, up(id_)), default=0)
-    company = Counter(ancestor for id_ in labelled for ancestor in reachable([id_], up))
+    graph = upwards(edges, labelled)
+    depth = {id_: level for level, ids in enumerate(nx.topological_generations(graph.reverse(False))) for id_ in ids}
+    company = Counter(ancestor for id_ in labelled for ancestor in reachable(graph, [id_]))
 
     def is_implied(parent: str, rivals: Sequence[str]) -> bool:
-        deeper = [rival for rival in rivals if depth[rival] > depth[parent]]
-        return parent in reachable(deeper, lambda id_: up(id_) if depth[id_] > depth[parent] else ())
+        return any(depth[rival] > depth[parent] and nx.has_path(graph, rival, parent) for rival in rivals)
 
     for child in undecided:
         ranked = sorted(edges[child], key=lambda parent: (-company[parent], -depth[parent], parent))
@@ -42,23 +39,13 @@ def choose_parents(
 def whole_tree(source: ConceptGraph) -> ConceptTree:
     """Every concept of a graph, each under one of its parents."""
     graph = source.tidied()
-    parents = graph.parents
-    pins = {child: parent for child, parent in graph.pins.items() if parent in parents.get(child, ())}
-    chosen = choose_parents(parents, pins)
-    synonyms, descriptions = graph.synonyms, graph.descriptions
     concepts = [
-        Concept(
-            id_,
-            name,
-            chosen.get(id_),
-            tuple(sorted(parents.get(id_, ()))),
-            synonyms.get(id_, ()),
-            descriptions.get(id_, ""),
-        )
+        Concept(id_, name, None, tuple(sorted(graph.parents.get(id_, ()))), words, graph.descriptions.get(id_, ""))
         for id_, name in graph.names.items()
+        for words in [graph.synonyms.get(id_, ())]
     ]
-    choices = _choices(parents, chosen, graph.names, pins, ())
-    return ConceptTree(concepts, graph.labels, choices=choices, prefixes=graph.prefixes)
+    pins = {child: parent for child, parent in graph.pins.items() if parent in graph.parents.get(child, ())}
+    return _chosen_tree(concepts, graph.parents, pins, (), graph.labels, graph.prefixes)
 
 
 def rechosen(
@@ -67,16 +54,11 @@ def rechosen(
     """Part of a tree, with the new pins, and with each choice that was made by default made again."""
     undecided = _undecided(tree)
     concepts = [concept for concept in tree if concept.id in ids]
-    parents = {c.id: [parent for parent in tree.all_parents(c.id) if parent in ids] for c in concepts}
+    parents = {c.id: c.parents_in(ids) for c in concepts}
     settled = {c.id: c.parent for c in concepts if c.parent and c.parent in ids and c.id not in undecided}
     settled |= {child: parent for child, parent in pins.items() if child in ids and parent in ids}
-    chosen = choose_parents(parents, settled, labelled)
-    return ConceptTree(
-        [Concept(c.id, c.name, chosen.get(c.id), c.parents, c.synonyms, c.description) for c in concepts],
-        {label: id_ for label, id_ in tree.labels.items() if id_ in ids},
-        choices=_choices(parents, chosen, {c.id: c.name for c in concepts}, settled, labelled),
-        prefixes=tree.prefixes,
-    )
+    labels = {label: id_ for label, id_ in tree.labels.items() if id_ in ids}
+    return _chosen_tree(concepts, parents, settled, labelled, labels, tree.prefixes)
 
 
 def narrowed(tree: ConceptTree, root: str | None, pin: Mapping[str, str] | Iterable[str] | None) -> ConceptTree:
@@ -101,11 +83,8 @@ def narrowed(tree: ConceptTree, root: str | None, pin: Mapping[str, str] | Itera
     refuse("These options do not fit the tree", faults, "Find a concept with `hastcw tree SOURCE --search TEXT`.")
     if root is None:
         return rechosen(tree, set(tree.ids), pins) if pins else tree
-    children: dict[str, list[str]] = {}
-    for id_ in tree.ids:
-        for parent in [pins[id_]] if id_ in pins else tree.all_parents(id_):
-            children.setdefault(parent, []).append(id_)
-    return rechosen(tree, set(reachable(tree.lookup.find(root), lambda id_: children.get(id_, ()))), pins)
+    graph = upwards({id_: [pins[id_]] if id_ in pins else tree.all_parents(id_) for id_ in tree.ids})
+    return rechosen(tree, reachable(graph.reverse(False), tree.lookup.find(root)), pins)
 
 
 def as_graph(tree: ConceptTree) -> ConceptGraph:
@@ -125,14 +104,16 @@ def _undecided(tree: ConceptTree) -> set[str]:
     return {choice.concept for choice in tree.choices if choice.by == "default"}
 
 
-def _choices(
+def _chosen_tree(
+    concepts: Sequence[Concept],
     parents: Mapping[str, Sequence[str]],
-    chosen: Mapping[str, str],
-    names: Mapping[str, str],
     pins: Mapping[str, str],
     labelled: Collection[str],
-) -> list[Choice]:
-    return [
+    labels: Mapping[str, str],
+    prefixes: Mapping[str, str],
+) -> ConceptTree:
+    chosen, names = choose_parents(parents, pins, labelled), {c.id: c.name for c in concepts}
+    choices = [
         Choice(
             child,
             chosen[child],
@@ -143,3 +124,5 @@ def _choices(
         for child, above in parents.items()
         if len(above) > 1
     ]
+    placed = (Concept(c.id, c.name, chosen.get(c.id), c.parents, c.synonyms, c.description) for c in concepts)
+    return ConceptTree(placed, labels, choices=choices, prefixes=prefixes)

@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping
 from dataclasses import replace
 
-from hastcw.graph.concept_graph import reachable
+from hastcw.graph.concept_graph import reachable, upwards
 from hastcw.graph.parents import rechosen
 from hastcw.graph.tree import Concept, ConceptTree
 
@@ -16,8 +16,10 @@ def pruned(tree: ConceptTree, labels: Mapping[str, str], keep: Collection[str] =
     would cover the same images as that child. Labels that share a concept become its children.
     """
     wanted = {*labels.values(), *keep}
-    tree = rechosen(tree, set(reachable(wanted, tree.all_parents)), {}, wanted)
-    used = set(reachable(wanted, lambda id_: tree.all_parents(id_)[:1]))
+    tree = rechosen(
+        tree, reachable(upwards({id_: tree.all_parents(id_) for id_ in tree.ids}, wanted), wanted), {}, wanted
+    )
+    used = reachable(upwards({id_: tree.parents_of(id_) for id_ in tree.ids}), wanted)
     forks = Counter(tree[id_].parent for id_ in used)
 
     concepts = []

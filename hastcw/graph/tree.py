@@ -11,7 +11,7 @@ from operator import attrgetter
 from typing import TYPE_CHECKING, Any, Literal
 
 from hastcw.errors import HastcwError, listing, refuse
-from hastcw.graph.concept_graph import cycle_faults
+from hastcw.graph.concept_graph import Concept, cycle_faults
 from hastcw.graph.names import Names
 
 if TYPE_CHECKING:
@@ -26,18 +26,6 @@ MOST_LABELS_SHOWN = 10
 JOINER = "|"
 """What stands between the labels of one sample, in a cell and in the id of a combination."""
 NO_CONCEPT = "none of these"
-
-
-@dataclass(frozen=True, slots=True)
-class Concept:
-    """One concept. `parents` are all its direct parents in the source; `parent` is the one that it has in the tree."""
-
-    id: str
-    name: str
-    parent: str | None = None
-    parents: tuple[str, ...] = ()
-    synonyms: tuple[str, ...] = ()
-    description: str = ""
 
 
 @dataclass(frozen=True, slots=True)
@@ -99,6 +87,10 @@ class ConceptTree:
         if not (0 < len(self._position) == len(given) and all(id_ in self for id_ in self.labels.values())):
             refuse("These concepts do not form a tree", _faults(given, self.labels))
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """A pickle may hold the index of names in an earlier layout, so that is built again."""
+        vars(self).update({key: value for key, value in state.items() if key != "lookup"})
+
     def __repr__(self) -> str:
         roots = listing((root.name for root in self.children(None)), 4)
         return f"<ConceptTree of {len(self):,} concepts and {len(self.classes):,} classes: {roots}>"
@@ -138,10 +130,7 @@ class ConceptTree:
 
         A root has none, though pruning may have made it one by dropping just the chosen parent.
         """
-        concept = self[id_]
-        if concept.parent is None:
-            return []
-        return [parent for parent in dict.fromkeys((concept.parent, *concept.parents)) if parent in self._position]
+        return self[id_].parents_in(self._position)
 
     def parents_of(self, id_: str) -> list[str]:
         """The ids of the parents that count, the chosen one first."""
@@ -196,7 +185,7 @@ class ConceptTree:
     @cached_property
     def lookup(self) -> Names:
         """Finds concepts by id, name or synonym."""
-        return Names(self)
+        return Names(self.concepts, self.labels, self.prefixes)
 
     def meanings(self, label: str) -> list[str]:
         """The ids that an id, a class label, a name or a synonym may mean. Several make it ambiguous."""

@@ -5,7 +5,7 @@ from dataclasses import replace
 from pydantic import BaseModel, ValidationError
 
 from hastcw.errors import HastcwError
-from hastcw.graph.tree import Concept
+from hastcw.graph.concept_graph import Concept
 
 
 class SavedTree(BaseModel):

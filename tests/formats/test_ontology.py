@@ -1,11 +1,13 @@
 import codecs
 import gzip
+import io
 import json
 import re
 import subprocess
 import sys
 import warnings
 
+import owlready2
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -144,3 +146,48 @@ def test_files_that_have_broken_other_tools_are_read_or_refused_as_expected(real
             assert set(tree.names) == set(expected["names"]), name
         if "concepts" in expected:
             assert len(tree) == expected["concepts"], name
+
+
+def in_owlready2(data):
+    return owlready2.World().get_ontology("http://example.org/given").load(fileobj=io.BytesIO(data), only_local=True)
+
+
+@pytest.mark.parametrize("whole_world", [False, True])
+def test_an_owlready2_ontology_reads_by_the_same_rules_as_its_file(whole_world):
+    ontology = in_owlready2(writers.rdf_xml(FRUIT).encode())
+    tree = load_tree(ontology.world if whole_world else ontology)
+    assert {(c.id.removeprefix(writers.NS), p.removeprefix(writers.NS)) for c in tree for p in c.parents} == FRUIT_EDGES
+    assert set(tree.names) == {"Fuji", "Äpfel & <co>", "pome", "fruit"}
+
+
+def test_an_owlready2_ontology_brings_its_loaded_imports_and_no_other():
+    world = owlready2.World()
+    upper, lower, other = (world.get_ontology(f"http://example.org/{name}") for name in ("upper", "lower", "other"))
+    fruit = type("Fruit", (owlready2.Thing,), {"namespace": upper})
+    type("Pear", (fruit,), {"namespace": lower}).label = ['a "pear"\\\nor two']
+    type("Leek", (owlready2.Thing,), {"namespace": other})
+    lower.imported_ontologies.append(upper)
+    assert load_tree(lower).names == ("Fruit", 'a "pear"\\\nor two')
+
+
+def test_an_owlready2_ontology_that_was_never_loaded_is_refused():
+    with pytest.raises(HastcwError, match="unloaded has no classes"):
+        load_tree(owlready2.World().get_ontology("http://example.invalid/unloaded.owl"))
+
+
+@pytest.mark.filterwarnings("ignore::hastcw.HastcwWarning")
+@pytest.mark.parametrize("name", ["pizza.owl", "pizza.owx", "pizza.nt"])
+def test_the_edges_are_those_that_owlready2_finds(real_data, name):
+    def named(expression):
+        members = expression.Classes if isinstance(expression, owlready2.And) else [expression]
+        return [each.iri for each in members if isinstance(each, owlready2.ThingClass) and each is not owlready2.Thing]
+
+    path = real_data / "ontologies" / name
+    expected = {
+        (each.iri, parent)
+        for each in in_owlready2(path.read_bytes()).classes()
+        for expression in [*each.is_a, *(one for one in each.equivalent_to if isinstance(one, owlready2.And))]
+        for parent in named(expression)
+    }
+    assert len(expected) > 90
+    assert {(concept.id, parent) for concept in load_tree(path) for parent in concept.parents} == expected

@@ -5,9 +5,7 @@ import yaml
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hastcw.data.trees import load_tree, tree_for_classes
-from hastcw.formats.saving import save_tree
-from hastcw.formats.writing import yaml_text
+from hastcw.data.trees import load_tree, save_tree, tree_for_classes
 from hastcw.graph.tree import Concept, ConceptTree
 from tests.graphs import graph_of, parents_of, random_dags
 from tests.trees import orchard, random_trees
@@ -44,8 +42,9 @@ def read_back(tmp_path_factory):
     return write_and_read
 
 
-def test_a_plain_tree_is_written_as_plain_nesting():
-    assert yaml.safe_load(yaml_text(orchard())) == {
+def test_a_plain_tree_is_written_as_plain_nesting(tmp_path):
+    save_tree(orchard(), tmp_path / "tree.yaml")
+    assert yaml.safe_load((tmp_path / "tree.yaml").read_text()) == {
         "Fruit": {"Apple": ["Fuji", "Melrose"], "Pear": ["Anjou", "Bosc"], "Mango": None},
         "Weed": ["Snake Weed", "Parkinsonia"],
     }

@@ -4,9 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hastcw.errors import HastcwWarning
-from hastcw.graph.concept_graph import cycles, iri_end
-from hastcw.graph.merging import merged
-from hastcw.graph.names import OBO
+from hastcw.graph.concept_graph import OBO, cycles, iri_end, merged
 from tests.graphs import graph_of
 
 

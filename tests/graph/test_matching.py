@@ -1,10 +1,8 @@
-import csv
-
 import pytest
 
 from hastcw.errors import HastcwError, HastcwWarning
+from hastcw.graph.concept_graph import OBO
 from hastcw.graph.matching import match_labels, matched, suggested_map
-from hastcw.graph.names import OBO
 from hastcw.graph.tree import Concept, ConceptTree
 
 APPLE, PLUM = OBO + "ZZ_1", "http://example.org/fruit#K2"
@@ -56,12 +54,12 @@ def test_skipping_every_label_is_refused():
         match(["quince"], skip=True)
 
 
-def test_a_suggested_map_marks_its_guesses_and_holds_no_formula():
-    text = suggested_map(TREE, match_labels(TREE, ["plum", "aple", "=cmd()"], None))
-    assert list(csv.reader(text.splitlines()))[1:] == [
+def test_a_suggested_map_marks_its_guesses():
+    rows = suggested_map(TREE, match_labels(TREE, ["plum", "aple", "=cmd()"], None))
+    assert [list(row.values()) for row in rows] == [
         ["plum", "fr:K2", "plum", ""],
         ["aple", "ZZ:1", "apple", "GUESS"],
-        ["'=cmd()", "", "", "nothing like it"],
+        ["=cmd()", "", "", "nothing like it"],
     ]
 
 

@@ -14,7 +14,7 @@ from dataclasses import replace
 
 from hastcw.formats.owl import rdf_xml
 from hastcw.formats.owl.document import Document
-from hastcw.formats.owl.triples import Triple
+from hastcw.formats.owl.triples import STANDARD_PREFIXES, Triple
 
 # The prefixes go on a line of their own. Left in, they make it write IRI="rdfs:label", which is another IRI.
 _PROGRAM = """
@@ -26,9 +26,11 @@ for name in prefixes:
 sys.stdout.buffer.write((json.dumps(prefixes) + "\\n" + ontology.save_to_string(sys.argv[2])).encode())
 """
 _NOT_IN_XML = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f]")
+# The keyword `that`, or else a string, IRI or comment, in which the word is only a word.
+_THAT = re.compile(r"""("(?:[^"\\]|\\.)*+"|<[^\s<>]*+>|#[^\n]*)|(?<=\s)that(?=[\s(])""", re.DOTALL)
 
 
-def converted(document: Document, text: str, *, source: str, target: str) -> Document:
+def _converted(document: Document, text: str, *, source: str, target: str) -> Document:
     """The document, holding the text in another syntax. Both are named as horned-owl names them."""
     data = _NOT_IN_XML.sub(" ", text).encode()
     done = subprocess.run([sys.executable, "-P", "-c", _PROGRAM, source, target], input=data, capture_output=True)
@@ -43,7 +45,17 @@ def converted(document: Document, text: str, *, source: str, target: str) -> Doc
 
 def all_triples(document: Document, text: str, syntax: str) -> Iterator[Triple]:
     """Every axiom of the text, as the triples that OWL 2 maps it to."""
-    return rdf_xml.triples(converted(document, text, source=syntax, target="rdf"))
+    return rdf_xml.triples(_converted(document, text, source=syntax, target="rdf"))
+
+
+def from_manchester(document: Document) -> Document:
+    """Manchester syntax (https://www.w3.org/TR/owl2-manchester-syntax/) as OWL/XML."""
+    # horned-owl lacks two things that the standard has: prefixes that need no declaration, and `that` for `and`.
+    implied = {"": document.base + "#", **STANDARD_PREFIXES}
+    prefixes = "".join(f"Prefix: {name}: <{iri}> " for name, iri in implied.items())
+    with document.text() as file:
+        text = prefixes + _THAT.sub(lambda match: match[1] or "and", file.read())
+    return _converted(document, text, source="omn", target="owx")
 
 
 def _cause(said: str, data: bytes) -> str:

@@ -24,6 +24,10 @@ def triples(document: Document) -> Iterator[Triple]:
         yield from horned_owl.all_triples(document, f'<Ontology xmlns="{OWL}">{"".join(logic)}</Ontology>', "owx")
 
 
+def manchester_triples(document: Document) -> Iterator[Triple]:
+    return triples(horned_owl.from_manchester(document))
+
+
 def _axiom(element: Element) -> list[Any]:
     match element.tag:
         case "Ontology":

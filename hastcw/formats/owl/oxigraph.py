@@ -1,16 +1,42 @@
-"""RDF text, parsed by Oxigraph."""
+"""Turtle (https://www.w3.org/TR/turtle/) and JSON-LD (https://www.w3.org/TR/json-ld/), parsed by Oxigraph."""
 
+import json
 from collections import defaultdict
 from collections.abc import Iterator
 from typing import IO, Any
 
 import pyoxigraph
 
+from hastcw.errors import HastcwError
 from hastcw.formats.owl.document import Document
 from hastcw.formats.owl.triples import Blank, Literal, Node, Triple
 
 
-def parse(document: Document, text: str | IO[str], syntax: pyoxigraph.RdfFormat) -> Iterator[Triple]:
+def turtle_triples(document: Document) -> Iterator[Triple]:
+    with document.text() as text:
+        yield from _parse(document, text, pyoxigraph.RdfFormat.TRIG)  # which holds Turtle, which holds N-Triples
+
+
+def json_ld_triples(document: Document) -> Iterator[Triple]:
+    def check_context(item: dict[str, Any]) -> None:
+        contexts = [item.get("@import"), item.get("@context")]
+        for context in contexts:
+            if isinstance(context, list):
+                contexts += context
+            elif isinstance(context, str):
+                raise HastcwError(
+                    f"{document.path} takes its JSON-LD context from {context}, and reading never uses the network. "
+                    "Put that context in the file, or download the ontology as Turtle or RDF/XML."
+                )
+
+    with document.text() as file:
+        text = file.read()
+    # Python's parser goes first because it stops at a depth that Oxigraph survives. The hook keeps nothing in memory.
+    json.loads(text, object_hook=check_context)
+    return _parse(document, text, pyoxigraph.RdfFormat.JSON_LD)
+
+
+def _parse(document: Document, text: str | IO[str], syntax: pyoxigraph.RdfFormat) -> Iterator[Triple]:
     blanks: dict[str, Blank] = defaultdict(Blank)
 
     def node(term: Any) -> Node:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from importlib import import_module
+from pkgutil import resolve_name
 from typing import NamedTuple
 
 from hastcw.errors import HastcwError
@@ -12,24 +12,26 @@ from hastcw.formats.owl.triples import Triple
 
 class Syntax(NamedTuple):
     name: str
-    module: str  # in this package, with a function `triples(document)`; imported only when its syntax is met
+    reader: str  # the function that gives a document's triples; its module is imported only when the syntax is met
     start: str  # a regular expression
     endings: bytes = b""  # where a cut file may still parse: the bytes that a whole one ends in
 
 
 _COMMENTS = r"(?:\s|[#!][^\r\n]*+)*+"
 _XML_PROLOG = r"(?:\s|<\?.*?\?>|<!--.*?-->|<!DOCTYPE[^[>]*+(?:\[.*?\]\s*)?>)*+"
+_OBO = r"(?:format-version:|(?:[\w-]+:.*?[\r\n])?\[(?:Term|Typedef)\])"
+_TURTLE = r"(?:[<[(]|\w*:\w|@?(?i:prefix|base|version)\b)"
 
 # The first that fits is taken.
 SYNTAXES = [
-    Syntax("OWL/XML", "owl_xml", _XML_PROLOG + r"<(?:[\w.-]+:)?Ontology\s(?![^>]*:about\s*=)"),
-    Syntax("RDF/XML", "rdf_xml", r"\s*+<(?:[?!]|[\w.:-]+\s)"),
-    Syntax("OBO Graphs JSON", "obo_graphs", r'\s*+\{.*?"graphs"\s*:\s*\['),
-    Syntax("JSON-LD", "json_ld", r"\s*+(?:\[\s*+)?\{"),
-    Syntax("OWL functional syntax", "functional", _COMMENTS + r"(?:Prefix|Ontology)\s*\("),
-    Syntax("Manchester syntax", "manchester", _COMMENTS + r"(?:Prefix|Ontology|Class):", b"\r\n"),
-    Syntax("OBO", "obo", _COMMENTS + r"(?:format-version:|(?:[\w-]+:.*?[\r\n])?\[(?:Term|Typedef)\])", b"\r\n"),
-    Syntax("Turtle or N-Triples", "turtle", _COMMENTS + r"(?:[<[(]|\w*:\w|@?(?i:prefix|base|version)\b)", b"\r\n.}"),
+    Syntax("OWL/XML", "owl_xml:triples", _XML_PROLOG + r"<(?:[\w.-]+:)?Ontology\s(?![^>]*:about\s*=)"),
+    Syntax("RDF/XML", "rdf_xml:triples", r"\s*+<(?:[?!]|[\w.:-]+\s)"),
+    Syntax("OBO Graphs JSON", "obo_graphs:triples", r'\s*+\{.*?"graphs"\s*:\s*\['),
+    Syntax("JSON-LD", "oxigraph:json_ld_triples", r"\s*+(?:\[\s*+)?\{"),
+    Syntax("OWL functional syntax", "functional:triples", _COMMENTS + r"(?:Prefix|Ontology)\s*\("),
+    Syntax("Manchester syntax", "owl_xml:manchester_triples", _COMMENTS + r"(?:Prefix|Ontology|Class):", b"\r\n"),
+    Syntax("OBO", "obo:triples", _COMMENTS + _OBO, b"\r\n"),
+    Syntax("Turtle or N-Triples", "oxigraph:turtle_triples", _COMMENTS + _TURTLE, b"\r\n.}"),
 ]
 
 # What is often downloaded in place of an ontology.
@@ -62,7 +64,7 @@ def syntax_of(document: Document) -> Syntax:
 def triples_of(document: Document, syntax: Syntax) -> Iterator[Triple]:
     """The document's triples. What a parser raises becomes a message that names the file."""
     try:
-        yield from import_module(f"{__package__}.{syntax.module}").triples(document)
+        yield from resolve_name(f"{__package__}.{syntax.reader}")(document)
     except HastcwError:
         raise
     except UnicodeError:
