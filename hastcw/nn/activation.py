@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 from hastcw.errors import refuse
 from hastcw.nn.converted import ConvertedLayer, concept_layers, named_layers
-from hastcw.nn.whitening import ConceptWhitening, Record
+from hastcw.nn.whitening import ConceptWhitening, Tap
 
 
 def pool(activation: Tensor) -> Tensor:
@@ -45,7 +45,7 @@ def record(model: nn.Module, layers: Sequence[str] | None = None) -> Iterator[di
             module = modules[name]
             layer = module.whitening if isinstance(module, ConvertedLayer) else module
             if isinstance(layer, ConceptWhitening):
-                layer.records.append(Record(seen, name, copied=layer is module))
+                layer.records.append(Tap(seen, name, copied=layer is module))
                 stack.callback(layer.records.pop)
             else:
                 stack.enter_context(module.register_forward_hook(partial(keep, name)))

@@ -1,21 +1,24 @@
-"""The second stage of training (Algorithm 2): turning each concept layer's Q towards the concepts."""
+"""The second stage of training (Algorithm 2): turning each concept layer's Q towards the concepts.
+
+The targets M (C, C) say where the axes should point: column i belongs to the concept `tree.axes[i]`, and spare columns
+are zero. A solver then maximises tr(QᵀM) over orthogonal Q.
+"""
 
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Literal, get_args
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor, nn
 
 from hastcw.errors import HastcwError, refuse
 from hastcw.graph.tree import ConceptTree, check_is_tree
 from hastcw.nn.activation import record
+from hastcw.nn.batches import check_positions, evaluating, feed, repeatable
 from hastcw.nn.calibration import measure_statistics
 from hastcw.nn.converted import concept_layers, named_layers
 from hastcw.nn.distributed import agreed, agreed_order, totals
-from hastcw.nn.labels import check_positions
-from hastcw.nn.passes import evaluating, feed, repeatable
-from hastcw.nn.rotation import cayley_step, procrustes
-from hastcw.nn.targets import alignment_targets, axis_positions, concept_means, own_targets, wide_targets
+from hastcw.nn.whitening import nearest_orthogonal
 
 Targets = Literal["hierarchical", "own", "wide"]
 Solver = Literal["cayley", "procrustes"]
@@ -56,7 +59,7 @@ class Aligner:
         refuse("Cannot align", faults)
         self._calls = 0
         self._sums: dict[str, Tensor] = {}
-        """By layer, (concepts, C + 1): the sum of the activations of each label's images, and last their number."""
+        """By layer, (classes, C + 1): the sum of the activations of each label's images, and last their number."""
 
     def step(self, concept_batches: Iterable[Sequence[Tensor]]) -> bool:
         """Call after each optimiser step. On every `every`-th call it runs `align`, and returns True."""
@@ -88,7 +91,7 @@ class Aligner:
         """Add a batch that `record` saw to the sums for the next `update`, which saves a pass."""
         for name, activation in seen.items():
             if name in self._layers:
-                check_positions(labels, len(self.tree), len(activation))
+                check_positions(labels, len(self.tree.membership), len(activation))
                 sums = self._sums_of(name)
                 means = activation.detach().to(sums.dtype).unsqueeze(2).flatten(2).mean(2)
                 sums.index_add_(0, labels.to(sums.device), torch.cat([means, torch.ones_like(means[:, :1])], dim=1))
@@ -100,7 +103,8 @@ class Aligner:
 
     def _sums_of(self, name: str) -> Tensor:
         if name not in self._sums:
-            self._sums[name] = self._layers[name].rotation.new_zeros(len(self.tree), self._layers[name].channels + 1)
+            layer = self._layers[name]
+            self._sums[name] = layer.rotation.new_zeros(len(self.tree.membership), layer.channels + 1)
         return self._sums[name]
 
     def _watch(self, names: list[str], batches: Iterable[Sequence[Tensor]]) -> list[str]:
@@ -146,6 +150,83 @@ def concept_images(
     """
     shuffled = torch.randperm(len(labels), generator=generator)
     ordered, order = labels.cpu()[shuffled].sort(stable=True)
-    counts = ordered.bincount(minlength=len(tree))
+    counts = ordered.bincount(minlength=len(tree.membership))
     place_in_class = torch.arange(len(labels)) - (counts.cumsum(0) - counts)[ordered]
     return shuffled[order[place_in_class < most].sort().values]
+
+
+def axis_positions(tree: ConceptTree, channels: int) -> slice:
+    """The positions of the concepts that a layer with so many channels serves."""
+    first = len(tree) - len(tree.axes)
+    return slice(first, min(first + channels, len(tree)))
+
+
+def concept_means(sums: Tensor, counts: Tensor, tree: ConceptTree) -> tuple[Tensor, Tensor]:
+    """Each concept's mean activation m (concepts, C), and its share of the images (concepts,).
+
+    `sums` (classes, C) and `counts` (classes,) cover the images of each class. A concept's images are those of all the
+    classes that fall under it. Without any, its mean and share are zero.
+    """
+    total, below = (torch.from_numpy(tree.membership.matrix.T @ part.numpy()).to(sums) for part in (sums, counts))
+    return total / below.clamp_min(1)[:, None], below / counts.sum().clamp_min(1)
+
+
+def own_targets(means: Tensor, tree: ConceptTree) -> Tensor:
+    """M_c = m_c: concept whitening as it was before the hierarchy."""
+    channels = means.shape[1]
+    served = means[axis_positions(tree, channels)]
+    return F.pad(served.T, (0, channels - len(served)))
+
+
+def alignment_targets(means: Tensor, tree: ConceptTree) -> Tensor:
+    """M_c = m_c + the sum over c's parents of m_parent / (its number of children). Then tr(QᵀM) is Eq. 2."""
+    edges = {(child, parent) for child, row in enumerate(tree.relations.parents.tolist()) for parent in row}
+    child, parent = torch.tensor(sorted(edge for edge in edges if edge[1] >= 0), dtype=torch.long).view(-1, 2).T
+    return own_targets(means.index_add(0, child, means[parent] / parent.bincount()[parent, None]), tree)
+
+
+def wide_targets(means: Tensor, shares: Tensor, tree: ConceptTree, rotation: Tensor) -> Tensor:
+    """M_c = spread_c² m_c / ‖m_c‖, plus 0.01 Q so that the spare columns stay put.
+
+    A parent's mean is a mix of its children's, so no rotation can serve them all. This lets the wide concepts win.
+    """
+    served = axis_positions(tree, means.shape[1])
+    weights = torch.zeros_like(shares)
+    weights[served] = spread(shares[served]).square()
+    return own_targets(F.normalize(means, dim=1) * weights[:, None], tree) + 0.01 * rotation
+
+
+def spread(shares: Tensor) -> Tensor:
+    """The standard deviation √(p (1 − p)) of each concept's 0/1 indicator, divided by its mean over the concepts."""
+    deviation = (shares * (1 - shares)).clamp_min(0).sqrt()
+    return deviation / deviation.mean().clamp_min(1e-12)
+
+
+def procrustes(rotation: Tensor, targets: Tensor) -> Tensor:
+    """The exact maximum. Many Q reach it when M is rank-deficient, and a faint pull picks the one nearest the old."""
+    pull = 1e-5 * targets.double().norm() + 1e-30
+    return nearest_orthogonal(targets.double() + pull * rotation.double()).to(rotation.dtype)
+
+
+def cayley_step(rotation: Tensor, targets: Tensor, step_size: float | None = None) -> Tensor:
+    """Q′ = (I + ηA/2)⁻¹ (I − ηA/2) Q (Eq. 4), with A = GQᵀ − QGᵀ (Eq. 5) and the gradient G = −M.
+
+    Unless `step_size` gives η, a curvilinear search finds it: η is halved, from too long a step, until tr(QᵀM) gains a
+    fair share of what its slope ‖A‖² / 2 promises (Armijo's rule). If no step does, Q stays.
+    """
+    skew = rotation @ targets.T - targets @ rotation.T
+    identity = torch.eye(len(rotation), dtype=rotation.dtype, device=rotation.device)
+
+    def turned(eta: float) -> Tensor:
+        return torch.linalg.solve(identity + eta / 2 * skew, (identity - eta / 2 * skew) @ rotation)
+
+    if step_size is not None:
+        return turned(step_size)
+    slope = float(skew.square().sum()) / 2
+    if slope > 0:
+        longest = 16 / float(torch.linalg.matrix_norm(targets, 2))
+        for eta in (longest / 2**halvings for halvings in range(12)):
+            candidate = turned(eta)
+            if ((candidate - rotation) * targets).sum() >= 0.3 * eta * slope:
+                return candidate
+    return rotation

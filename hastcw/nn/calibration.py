@@ -4,13 +4,18 @@ from collections.abc import Iterable, Sequence
 from contextlib import ExitStack
 from itertools import groupby, islice
 
+import torch
 from torch import Tensor, nn
 from torch.nn.modules.batchnorm import _BatchNorm
 
+from hastcw.errors import HastcwError
+from hastcw.nn.batches import Batch, evaluating, feed, repeatable
 from hastcw.nn.converted import concept_layers
-from hastcw.nn.distributed import agreed_order
-from hastcw.nn.passes import Batch, Moments, evaluating, feed, repeatable
+from hastcw.nn.distributed import agreed_order, totals
+from hastcw.nn.precision import no_autocast, widened
 from hastcw.nn.whitening import ConceptWhitening
+
+NO_BATCHES = "There are no batches to take statistics from. Is it a generator that was used up?"
 
 
 def recalibrate(model: nn.Module, batches: Iterable[Batch], *, batch_norm: bool = False) -> None:
@@ -61,6 +66,41 @@ def measure_statistics(model: nn.Module, layers: Sequence[nn.Module], batches: I
         else:
             layer.get_buffer("running_mean").copy_(mean)
             layer.get_buffer("running_var").copy_(covariance)
+
+
+class Moments:
+    """The exact mean and covariance of all the activations added, merged batch by batch so that nothing cancels."""
+
+    def __init__(self, like: Tensor, *, diagonal: bool = False) -> None:
+        """`like` (C,) gives the size and the device, which a process with no batches could not tell otherwise."""
+        self.diagonal = diagonal
+        self.count = 0
+        self._mean = torch.zeros_like(widened(like))
+        self._scatter = self._square(self._mean[None])
+
+    def add(self, activation: Tensor, channel_dim: int = 1) -> None:
+        rows = widened(activation).movedim(channel_dim, -1).flatten(0, -2)
+        if len(rows):
+            mean = rows.mean(0)
+            shift, share = mean - self._mean, len(rows) / (self.count + len(rows))
+            self._scatter = self._scatter + self._square(rows - mean) + self.count * share * self._square(shift[None])
+            self._mean = self._mean + share * shift
+            self.count += len(rows)
+
+    def result(self) -> tuple[Tensor, Tensor]:
+        """μ (C,) and Σ (C, C), or only its diagonal (C,), over all processes."""
+        total, count = totals(self._mean * self.count, self._mean.new_full((), self.count))
+        if not count:
+            raise HastcwError(NO_BATCHES)
+        mean = total / count
+        (scatter,) = totals(self._scatter + self.count * self._square((self._mean - mean)[None]))
+        if not scatter.isfinite().all():
+            raise HastcwError("The batches give activations that are not finite. Check the inputs and weights for NaN.")
+        return mean, scatter / count
+
+    def _square(self, rows: Tensor) -> Tensor:
+        with no_autocast(rows):
+            return rows.square().sum(0) if self.diagonal else rows.T @ rows
 
 
 def _keeps_statistics(module: nn.Module) -> bool:

@@ -14,8 +14,9 @@ from torch.nn.modules.batchnorm import _BatchNorm
 from hastcw.errors import HastcwError, listing, refuse
 from hastcw.graph.tree import ConceptTree
 from hastcw.nn.activation import channel_dim_of
+from hastcw.nn.batches import Batch, evaluating, feed
+from hastcw.nn.calibration import NO_BATCHES, Moments
 from hastcw.nn.converted import ConvertedLayer
-from hastcw.nn.passes import NO_BATCHES, Batch, Moments, evaluating, feed
 from hastcw.nn.whitening import ConceptWhitening
 
 Model = TypeVar("Model", bound=nn.Module)

@@ -7,8 +7,7 @@ from torch import Tensor, nn
 
 from hastcw.errors import HastcwError
 from hastcw.nn.precision import no_autocast
-from hastcw.nn.products import mix_channels
-from hastcw.nn.whitening import ConceptWhitening
+from hastcw.nn.whitening import ConceptWhitening, mix_channels
 from hastcw.nn.zca import spectrum
 
 

@@ -4,8 +4,8 @@ import torch
 from torch import Tensor
 
 from hastcw.graph.spans import Spans
-from hastcw.nn.distances import pairwise_distances
 from hastcw.nn.precision import widened
+from hastcw.nn.semantic_loss import pairwise_distances
 
 
 def cpcc_loss(z: Tensor, labels: Tensor, relations: Spans[Tensor]) -> Tensor:

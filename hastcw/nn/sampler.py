@@ -9,7 +9,7 @@ from torch.utils.data import Sampler
 
 from hastcw.errors import HastcwError
 from hastcw.graph.tree import ConceptTree, check_is_tree
-from hastcw.nn.labels import check_positions
+from hastcw.nn.batches import check_positions
 
 
 class TreeBatchSampler(Sampler[list[int]]):
@@ -24,12 +24,12 @@ class TreeBatchSampler(Sampler[list[int]]):
         check_is_tree(tree)
         if batch_size < 1:
             raise HastcwError(f"batch_size is {batch_size}, not 1 or more.")
-        check_positions(labels, len(tree))
+        check_positions(labels, len(tree.membership))
         self.batch_size, self.seed, self.epoch = batch_size, seed, 0
         self._labels = labels.cpu().numpy()
-        # The start of a span names it.
-        self._brotherhoods = tree.spans.brothers[self._labels, 0]
-        self._clans = tree.spans.cousins[self._labels, 0]
+        brotherhoods = _first_alike(tree.relations.parent)
+        self._brotherhoods = brotherhoods[self._labels]
+        self._clans = _first_alike(tree.relations.grandparents[:, 0])[self._brotherhoods]
 
     def set_epoch(self, epoch: int) -> None:
         self.epoch = epoch
@@ -46,6 +46,12 @@ class TreeBatchSampler(Sampler[list[int]]):
         order = np.lexsort((pairs, random.permutation(len(images))[fours]))
         for start in range(0, len(order), self.batch_size):
             yield order[start : start + self.batch_size].tolist()
+
+
+def _first_alike(values: np.ndarray) -> np.ndarray:
+    """For each entry, the index of the first with its value, which names their group."""
+    _, first, group = np.unique(values, return_index=True, return_inverse=True)
+    return first[group]
 
 
 def _couple(units: np.ndarray, kinds: np.ndarray, families: np.ndarray, random: np.random.Generator) -> np.ndarray:

@@ -1,6 +1,6 @@
 """The semantic constraint loss (Eq. 6): brothers keep apart, yet stay nearer than cousins."""
 
-from typing import Literal, get_args
+from typing import Any, Literal, get_args
 
 import torch
 from torch import Tensor, nn
@@ -9,11 +9,38 @@ from hastcw.errors import HastcwError
 from hastcw.graph.relations import Relations
 from hastcw.graph.tree import ConceptTree, check_is_tree
 from hastcw.nn.activation import pool
-from hastcw.nn.distances import pairwise_distances
+from hastcw.nn.batches import check_positions
 from hastcw.nn.distributed import gather
-from hastcw.nn.labels import check_positions
+from hastcw.nn.precision import no_autocast, widened
 
 Reduction = Literal["mean", "sum"]
+
+
+def pairwise_distances(z: Tensor) -> Tensor:
+    """(N, C) → (N, N) Euclidean distances, in float32 at least. Between equal points the gradient is zero."""
+    return _Distances.apply(widened(z))
+
+
+class _Distances(torch.autograd.Function):
+    """For a gradient G on the distances D, that on zᵢ is Σⱼ (Gᵢⱼ + Gⱼᵢ) (zᵢ − zⱼ) / Dᵢⱼ, which is one product."""
+
+    @staticmethod
+    def forward(ctx: Any, z: Tensor) -> Tensor:
+        with no_autocast(z):
+            centred = z - z.mean(0)  # far from the origin, the sum below would cancel
+            products = centred @ centred.T
+        norms = products.diagonal()
+        distances = (norms[:, None] + norms).sub_(products, alpha=2).relu_().sqrt_()
+        ctx.save_for_backward(centred, distances)
+        return distances
+
+    @staticmethod
+    @torch.autograd.function.once_differentiable
+    def backward(ctx: Any, grad: Tensor) -> Tensor:
+        centred, distances = ctx.saved_tensors
+        pulls = (grad + grad.T).mul_(distances.reciprocal().nan_to_num_(posinf=0))
+        with no_autocast(grad):
+            return pulls.sum(1, keepdim=True) * centred - pulls @ centred
 
 
 def brother_loss(distances: Tensor, brothers: Tensor, margin: float | Tensor, reduction: Reduction = "mean") -> Tensor:
@@ -87,9 +114,13 @@ class SemanticConstraintLoss(nn.Module):
         if self._relations.parent.device != z.device:
             self._relations = self._relations.to(z.device)
         distances = pairwise_distances(z)
-        brothers = self._relations.are_brothers(labels[:, None], labels).to(distances.dtype)
-        cousins = self._relations.are_cousins(labels[:, None], labels)
         unit = (distances.sum() / max(len(z) * (len(z) - 1), 1)).clamp_min(1e-12)
-        apart = brother_loss(distances, brothers, self.brother_margin * unit, self.reduction)
-        nearer = cousin_loss(distances, brothers, cousins, self.cousin_margin * unit, self.reduction)
-        return (self.alpha * apart + self.beta * nearer) / unit
+        brothers = self._relations.are_brothers(labels[:, None], labels).to(distances.dtype)
+        total = torch.zeros_like(unit)
+        if self.alpha:
+            total = total + self.alpha * brother_loss(distances, brothers, self.brother_margin * unit, self.reduction)
+        if self.beta:
+            cousins = self._relations.are_cousins(labels[:, None], labels)
+            margin = self.cousin_margin * unit
+            total = total + self.beta * cousin_loss(distances, brothers, cousins, margin, self.reduction)
+        return total / unit

@@ -5,17 +5,16 @@ from collections.abc import Callable
 from typing import Any, NamedTuple, Self
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor, nn
 
 from hastcw.errors import HastcwError, listing, warn
 from hastcw.graph.tree import ConceptTree, check_is_tree
 from hastcw.nn.precision import no_autocast
-from hastcw.nn.products import mix_channels
-from hastcw.nn.rotation import nearest_orthogonal
 from hastcw.nn.zca import BatchWhitening, spectrum
 
 
-class Record(NamedTuple):
+class Tap(NamedTuple):
     """Where a layer is to leave its output (N, C, ...). It is no hook, because a compiled model ignores new hooks."""
 
     seen: dict[str, Tensor]
@@ -75,7 +74,7 @@ class ConceptWhitening(nn.Module):
         self.register_buffer("running_covariance", torch.eye(channels))
         self.register_buffer("num_batches_tracked", torch.tensor(0))
         self.register_buffer("matrix", torch.eye(channels) / math.sqrt(1 + shrinkage), persistent=False)
-        self.records: list[Record] = []
+        self.records: list[Tap] = []
         self._stored_at: object = None
 
     def forward(self, z: Tensor) -> Tensor:
@@ -165,3 +164,18 @@ class ConceptWhitening(nn.Module):
             return tensor.to(changed.device) if changed.is_floating_point() and changed.itemsize < 4 else changed
 
         return super()._apply(unrounded, recurse)
+
+
+def mix_channels(z: Tensor, matrix: Tensor, bias: Tensor | None = None) -> Tensor:
+    """`matrix @ z + bias` at every place of z (N, C, ...), in z's memory layout."""
+    if z.dim() == 4:
+        return F.conv2d(z, matrix[:, :, None, None], bias)
+    if z.dim() == 2 or z.stride(1) == 1:
+        return F.linear(z.movedim(1, -1), matrix, bias).movedim(-1, 1)
+    return F.conv1d(z.flatten(2), matrix[:, :, None], bias).view(z.shape)
+
+
+def nearest_orthogonal(matrix: Tensor) -> Tensor:
+    """UVᵀ, from the singular value decomposition of the matrix."""
+    left, _, right = torch.linalg.svd(matrix)
+    return left @ right

@@ -1,15 +1,12 @@
 """Exact ZCA whitening of a batch (Eq. 1, Algorithm 1), with its own backward."""
 
-from functools import reduce
 from typing import Any
 
 import torch
 from torch import Tensor
 
-from hastcw.nn.blocks import Centred, channel_means, mix_into
 from hastcw.nn.distributed import totals
-from hastcw.nn.precision import no_autocast
-from hastcw.nn.products import outer_sum
+from hastcw.nn.precision import no_autocast, widened
 
 _LEAST_VARIANCE = 1e-12
 """Keeps W finite when every channel is constant."""
@@ -34,34 +31,33 @@ class BatchWhitening(torch.autograd.Function):
 
     @staticmethod
     def forward(ctx: Any, z: Tensor, rotation: Tensor, shrinkage: float) -> tuple[Tensor, Tensor, Tensor]:
-        mean, count = channel_means(z)
-        centred = Centred.of(z, mean)
-        covariance = _total([outer_sum(block, block) for block in centred.subtracted()]) / count
+        centred, mean, count = _centred(z)
+        covariance = totals(centred.T @ centred)[0] / count
         scales, basis = spectrum(covariance, shrinkage)
         turned = rotation.T.to(basis.dtype) @ basis
         matrix = (turned / scales) @ basis.T
-        ctx.save_for_backward(scales, basis, turned, matrix, mean, *centred.blocks)
+        ctx.save_for_backward(centred, scales, basis, turned, matrix)
         ctx.mark_non_differentiable(mean, covariance)
-        output = torch.empty_like(z)
-        mix_into(output, [(centred, matrix)])
+        output = torch.empty_like(z).copy_((centred @ matrix.T).view(z.shape))
         ctx.strides = output.stride()
         return output, mean, covariance
 
     @staticmethod
     @torch.autograd.function.once_differentiable
     def backward(ctx: Any, grad: Tensor, *_: Tensor) -> tuple[Tensor, None, None]:
-        scales, basis, turned, matrix, mean, *blocks = ctx.saved_tensors
+        centred, scales, basis, turned, matrix = ctx.saved_tensors
         with no_autocast(grad):
-            grad_mean, count = channel_means(grad)
-            grads, centred = Centred.of(grad, grad_mean), Centred(blocks, mean)
-            on_matrix = _total([outer_sum(g, block) for g, block in zip(grads, centred, strict=True)])
-            inner = turned.T @ on_matrix.addr(count * grad_mean, mean, alpha=-1) @ basis
+            grads, _mean, count = _centred(grad)
+            inner = turned.T @ totals(grads.T @ centred)[0] @ basis
             inner = (inner + inner.T) / (-count * scales[:, None] * scales * (scales[:, None] + scales))
-            on_z = grad.new_empty_strided(grad.shape, ctx.strides)
-            mix_into(on_z, [(centred, basis @ inner @ basis.T), (grads, matrix.T.contiguous())])
+            on_z = (grads @ matrix).addmm_(centred, basis @ inner @ basis.T).view(grad.shape)
+        if on_z.stride() != ctx.strides:
+            on_z = grad.new_empty_strided(grad.shape, ctx.strides).copy_(on_z)
         return on_z, None, None
 
 
-def _total(parts: list[Tensor]) -> Tensor:
-    """The sum over the blocks of all processes."""
-    return totals(reduce(torch.add, parts))[0]
+def _centred(z: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    """The rows (places, C) of z (N, ..., C) less their mean, then that mean and their number, over all processes."""
+    rows = widened(z).clone(memory_format=torch.contiguous_format).flatten(0, -2)
+    total, count = totals(rows.sum(0), rows.new_full((), len(rows)))
+    return rows.sub_(total / count), total / count, count

@@ -10,9 +10,9 @@ from hastcw.errors import HastcwError
 from hastcw.graph.tree import ConceptTree
 from hastcw.metrics.latents import Latents
 from hastcw.models.networks import Learner, Outputs
+from hastcw.nn.batches import evaluating
 from hastcw.nn.distributed import gather
 from hastcw.nn.gain import AxisGain
-from hastcw.nn.passes import evaluating
 from hastcw.terminal import track
 from hastcw.training.feeds import Feed
 

@@ -13,12 +13,11 @@ from hastcw.errors import HastcwError, listing
 from hastcw.graph.tree import ConceptTree
 from hastcw.metrics.scoring import core_scores
 from hastcw.models.networks import Learner
-from hastcw.nn.alignment import Aligner, concept_images
+from hastcw.nn.alignment import Aligner, concept_images, spread
 from hastcw.nn.calibration import recalibrate
 from hastcw.nn.distributed import is_shared, totals
 from hastcw.nn.gain import AxisGain
 from hastcw.nn.sampler import TreeBatchSampler
-from hastcw.nn.targets import spread, subtree_sums
 from hastcw.runs.folder import Epoch
 from hastcw.terminal import say, track
 from hastcw.training.checkpoint import Checkpoint, storable
@@ -46,7 +45,7 @@ class Trainer:
         self.learner, self.tree, self.train, self.val, self.progress = learner, tree, train, val, progress
         self.config = config = progress.config
         self.method = METHODS[config.method]
-        counts = subtree_sums(train.labels.bincount(minlength=len(tree)), tree)
+        counts = torch.from_numpy(tree.membership.totals(train.labels.numpy()))
         shares = counts[tree.index(tree.axes)] / len(train)
         if isinstance(learner.gain, AxisGain):
             learner.gain.start_at(spread(shares[: len([*learner.axes.values()][-1])]), config.unassigned_gain)

@@ -1,16 +1,29 @@
 import copy
 
+import numpy as np
 import pytest
+import scipy.linalg
 import torch
+from hypothesis import given
+from hypothesis import strategies as st
 from sklearn.metrics import roc_auc_score
 from torch import nn
 from torch.testing import assert_close
 
 from hastcw import Aligner, ConceptWhitening, HastcwError, recalibrate, record
-from hastcw.nn.alignment import concept_images
+from hastcw.nn.alignment import (
+    alignment_targets,
+    cayley_step,
+    concept_images,
+    concept_means,
+    own_targets,
+    procrustes,
+    spread,
+    wide_targets,
+)
 from tests.nn import paper
 from tests.nn.samples import clusters, rotation
-from tests.trees import nested, orchard
+from tests.trees import nested, orchard, random_trees
 
 TREE = orchard()
 
@@ -129,3 +142,62 @@ def test_bad_batches_are_refused_and_q_stays(layer, batches, message):
     with pytest.raises(HastcwError, match=message):
         Aligner(layer, TREE).align(batches)
     assert torch.equal(layer.rotation, before)
+
+
+@pytest.mark.parametrize(("targets", "children_too"), [(alignment_targets, True), (own_targets, False)])
+@given(tree=random_trees(), channels=st.integers(1, 22), data=st.data())
+def test_the_trace_with_the_targets_is_equation_2(targets, children_too, tree, channels, data):
+    ids = data.draw(st.lists(st.sampled_from(tree.ids), min_size=1, max_size=15))
+    labels, z, q = tree.index(ids), torch.randn(len(ids), channels).double(), rotation(channels, torch.float64)
+    sums = z.new_zeros(len(tree), channels).index_add(0, labels, z)
+    means, _ = concept_means(sums, labels.bincount(minlength=len(tree)).double(), tree)
+    assert_close(torch.trace(q.T @ targets(means, tree)), paper.alignment_objective(tree, z, ids, q, children_too))
+
+
+def test_spread_is_the_indicators_deviation_over_its_mean():
+    # The deviations are 0.5, 0.4 and 0.3.
+    assert_close(spread(torch.tensor([0.5, 0.2, 0.9])), torch.tensor([1.25, 1, 0.75]))
+
+
+def test_wide_targets_are_unit_means_weighted_by_the_squared_spread():
+    means = torch.tensor([[3.0, 4, 0, 0], [0, 0, 7, 0], [0, -2, 0, 0]])
+    expected = torch.tensor([[0.6, 0.8, 0, 0], [0, 0, 1, 0], [0, -1, 0, 0], [0, 0, 0, 0]]).T
+    expected = expected * torch.tensor([1.25, 1, 0.75, 0]) ** 2 + 0.01 * torch.eye(4)
+    assert_close(wide_targets(means, torch.tensor([0.5, 0.2, 0.1]), nested(["a", "b", "c"]), torch.eye(4)), expected)
+
+
+def random_targets(channels, concepts):
+    return torch.randn(channels, channels, dtype=torch.float64) * (torch.arange(channels) < concepts)
+
+
+def test_equations_4_and_5_match_a_loop():
+    q, m = rotation(5, torch.float64), random_targets(5, 3)
+    assert_close(cayley_step(q, m, step_size=0.3), paper.cayley(q, -m, 0.3))
+
+
+def test_procrustes_matches_scipy():
+    m = random_targets(6, 6)
+    expected, _ = scipy.linalg.orthogonal_procrustes(np.eye(6), m.numpy())
+    assert_close(procrustes(rotation(6, torch.float64), m), torch.tensor(expected), atol=1e-3, rtol=0)
+
+
+@pytest.mark.parametrize("scale", [1e-3, 1, 1e3])
+@pytest.mark.parametrize("concepts", [1, 5, 11])
+def test_cayley_steps_climb_to_the_trace_that_procrustes_reaches(concepts, scale):
+    q, m = rotation(12, torch.float64), scale * random_targets(12, concepts)
+    best = float(torch.trace(procrustes(q, m).T @ m))
+    assert best == pytest.approx(float(torch.linalg.svdvals(m).sum()))
+    traces = []
+    for _ in range(150):
+        q = cayley_step(q, m)
+        traces.append(float(torch.trace(q.T @ m)))
+    assert np.diff(traces).min() >= -1e-12 * scale
+    assert traces[-1] == pytest.approx(best, rel=1e-4)
+    assert_close(q.T @ q, torch.eye(12).double())
+
+
+@pytest.mark.parametrize("solver", [cayley_step, procrustes])
+def test_a_rotation_that_is_best_already_stays(solver):
+    q = rotation(6, torch.float64)
+    assert_close(solver(q, torch.zeros_like(q)), q)
+    assert_close(solver(q, q * (torch.arange(6) < 2)), q)

@@ -12,7 +12,7 @@ from torch.optim.swa_utils import AveragedModel, get_ema_multi_avg_fn
 from torch.testing import assert_close
 
 from hastcw import Aligner, ConceptWhitening, SemanticConstraintLoss, convert, record
-from hastcw.nn.distances import pairwise_distances
+from hastcw.nn.semantic_loss import pairwise_distances
 from tests.nn import paper
 from tests.nn.samples import as_if_trained, clusters, correlated, rotation, rows, small_cnn
 from tests.trees import orchard

@@ -46,21 +46,8 @@ def test_the_gradient_is_right_where_all_eigenvalues_are_equal():
 
 @pytest.mark.parametrize("grad_layout", [torch.contiguous_format, torch.channels_last])
 @pytest.mark.parametrize("layout", [torch.contiguous_format, torch.channels_last])
-@pytest.mark.parametrize(
-    "shape",
-    [
-        pytest.param((37, 8, 48, 48), id="wide maps in uneven blocks"),
-        pytest.param((131, 32, 14, 14), id="narrow maps in uneven blocks"),
-        pytest.param((32, 16, 4, 4), id="one block"),
-        pytest.param((32, 24, 2, 2), id="few places for the channels"),
-    ],
-)
-@pytest.mark.parametrize("on_amd", [False, True])
-def test_every_fast_path_gives_the_output_and_gradient_of_autograd(shape, layout, grad_layout, on_amd, monkeypatch):
-    monkeypatch.setattr("hastcw.nn.products.ON_AMD", on_amd)
-    monkeypatch.setattr("hastcw.nn.blocks._WIDE_MAP", 16 if on_amd else 0.5)
-    monkeypatch.setattr("hastcw.nn.blocks._VALUES_A_THREAD", 2**19)
-    monkeypatch.setattr(torch, "get_num_threads", lambda: 1)
+@pytest.mark.parametrize("shape", [(37, 8, 12, 12), (32, 24, 2, 2)])
+def test_every_layout_gives_the_output_and_gradient_of_autograd(shape, layout, grad_layout):
     layer, z = turned(shape[1], shrinkage=0.1), correlated(*shape).contiguous(memory_format=layout).requires_grad_()
     # A gradient that depends on z, so that the part which passes through Σ is large.
     grad = (torch.randn(shape) + z.detach().roll(1, 1)).contiguous(memory_format=grad_layout)
