@@ -31,7 +31,7 @@ def noisy_latents(tree: ConceptTree, images: int, dimensions: int) -> Latents:
     """Each concept lies a random step from its parent, and each image a longer one from its class."""
     rng = np.random.default_rng(0)
     centres = rng.standard_normal((len(tree), dimensions), dtype=np.float32)
-    for concept, parent in enumerate(tree.spans.parent):
+    for concept, parent in enumerate(tree.relations.parent):
         centres[concept] += centres[parent] if parent >= 0 else 0
     ids, classes = np.array(tree.ids), tree.positions(tree.classes)
     labels = rng.choice(classes, images)

@@ -13,7 +13,7 @@ def compare(runs: list[Path], /, *, json: bool = False) -> None:
         runs: Run folders.
         json: Print a JSON list, with an object for each group of runs.
     """
-    from hastcw.cli.comparison_table import print_comparison
+    from hastcw.cli.score_table import print_comparison
     from hastcw.runs import comparison
 
     groups = comparison.compare(map(hastcw.load, runs))

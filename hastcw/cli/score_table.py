@@ -1,15 +1,17 @@
-"""Scores for a person to read."""
+"""Scores, and comparisons of runs, for a person to read. All of it fits in 80 columns."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
-from rich.console import RenderableType
+from rich.console import Console, RenderableType
 from rich.padding import Padding
 from rich.table import Table
+from rich.text import Text
 
-from hastcw.cli.typesetting import HEADINGS, indented, number, show, table, text
-from hastcw.metrics.figures import CORE, FIGURES, Figure
-from hastcw.metrics.scores import ConceptScores, Scores
+from hastcw.metrics.figures import CORE, FIGURES
+from hastcw.metrics.scores import ConceptScores, Figure, Scores
+from hastcw.runs.comparison import Group
+from hastcw.terminal import printable
 
 WORST = 5
 """How many concepts and violations are named."""
@@ -23,29 +25,43 @@ _LEGEND = (
 
 def print_scores(scores: Scores, *, every_figure: bool = False) -> None:
     """The core figures, or all of them, and then where the model and the tree disagree most."""
-    show([text(f"{_count(scores['images'], 'image', 'images')} of {_count(scores['classes'], 'class', 'classes')}")])
-    show(_figures("Core figures", [FIGURES[key] for key in CORE], scores))
+    _show([_text(f"{_count(scores['images'], 'image', 'images')} of {_count(scores['classes'], 'class', 'classes')}")])
+    _show(_figures("Core figures", [FIGURES[key] for key in CORE], scores))
     if every_figure:
-        show(_other_figures(scores))
-    show(_notes(scores))
-    show(_disagreements(scores))
+        _show(_other_figures(scores))
+    _show(["", _text(_LEGEND, "dim"), *_notes(scores)])
+    _show(_disagreements(scores))
 
 
 def print_concepts(scores: Scores) -> None:
     """The whole table by concept, nested as the tree is."""
-    show([_concept_table(scores.concepts, nested=True), *_notes_on_samples(scores)])
+    _show([_concept_table(scores.concepts, nested=True), *_notes(scores)])
+
+
+def print_comparison(groups: Sequence[Group]) -> None:
+    """A row for each group of runs, then what the columns mean and what the groups are."""
+    runs = _table("Run", ["Seeds", *(FIGURES[key].heading for key in CORE)])
+    runs.add_row("better if", "", *(FIGURES[key].better for key in CORE), style="dim")
+    for group in groups:
+        runs.add_row(_text(group.name), str(len(group.runs)), *(_cell(group, key) for key in CORE))
+    _show([runs, ""])
+    if any(len(group.runs) > 1 for group in groups):
+        _show([_text("Means over the seeds, ± their standard deviation.")])
+    _show(_text(f"{FIGURES[key].title:<20}{FIGURES[key].meaning}.", "dim") for key in CORE)
+    for group in groups:
+        _show(_description(group))
 
 
 def _figures(title: str, figures: Iterable[Figure], scores: Scores) -> Iterator[RenderableType]:
     row = "{:<22}{:>7}{:>19}{:>9}   {}".format
-    yield from ("", text(row(title, "Value", "95% interval", "Chance", "Better"), "bold"))
+    yield from ("", _text(row(title, "Value", "95% interval", "Chance", "Better"), "bold"))
     for figure in figures:
-        value, chance = number(scores[figure.key], absent="none"), number(scores.chance(figure.key), absent="")
-        interval = " to ".join(map(number, scores.interval(figure.key) or ()))
-        yield text(row(figure.title, value, interval, chance, figure.better or "(a check)"))
-        yield indented(f"{figure.meaning}.", "dim")
+        value, chance = _number(scores[figure.key], absent="none"), _number(scores.chance(figure.key), absent="")
+        interval = " to ".join(map(_number, scores.interval(figure.key) or ()))
+        yield _text(row(figure.title, value, interval, chance, figure.better or "(a check)"))
+        yield _indented(f"{figure.meaning}.", "dim")
         if scores[figure.key] is None:
-            yield indented(f"None, because {scores.reasons[figure.key]}.")
+            yield _indented(f"None, because {scores.reasons[figure.key]}.")
 
 
 def _other_figures(scores: Scores) -> Iterator[RenderableType]:
@@ -57,29 +73,24 @@ def _other_figures(scores: Scores) -> Iterator[RenderableType]:
         if scores[figure.key] is None:
             lacking[scores.reasons[figure.key]].append(figure.title)
     if lacking:
-        yield from ("", text("Other figures that this input cannot support", "bold"))
+        yield from ("", _text("Other figures that this input cannot support", "bold"))
     for reason, titles in lacking.items():
-        yield indented(f"{', '.join(titles)}: {reason}.")
+        yield _indented(f"{', '.join(titles)}: {reason}.")
 
 
 def _notes(scores: Scores) -> Iterator[RenderableType]:
-    yield from ("", text(_LEGEND, "dim"))
-    yield from _notes_on_samples(scores)
-
-
-def _notes_on_samples(scores: Scores) -> Iterator[RenderableType]:
     for key, note in scores.notes.items():
-        yield text(f"{FIGURES[key].title if key in FIGURES else 'Chance'} was {note}.")
+        yield _text(f"{FIGURES[key].title if key in FIGURES else 'Chance'} was {note}.")
 
 
 def _disagreements(scores: Scores) -> Iterator[RenderableType]:
     if weakest := scores.weakest_concepts(WORST):
-        yield from ("", text("Concepts that need attention", "bold"), _concept_table(weakest, nested=False))
+        yield from ("", _text("Concepts that need attention", "bold"), _concept_table(weakest, nested=False))
     if scores.violations:
         found = _count(len(scores.violations), "class has", "classes have")
-        yield from ("", text(f"Worst violations ({found} a cousin nearer than a brother)", "bold"))
+        yield from ("", _text(f"Worst violations ({found} a cousin nearer than a brother)", "bold"))
     for worst in scores.violations[:WORST]:
-        yield indented(
+        yield _indented(
             f"{worst.concept} is nearer its cousin {worst.cousin} than its brother {worst.brother}, "
             f"{worst.share:.0%} of the time."
         )
@@ -88,14 +99,58 @@ def _disagreements(scores: Scores) -> Iterator[RenderableType]:
 def _concept_table(rows: Sequence[ConceptScores], *, nested: bool) -> Table:
     keys = [key for key in _CONCEPT_COLUMNS if any(getattr(row, key) is not None for row in rows)]
     predicted = "accuracy" in keys
-    concepts = table("Concept", ["Images", *(HEADINGS[key] for key in keys)])
+    concepts = _table("Concept", ["Images", *(FIGURES[key].heading if key in FIGURES else "Acc." for key in keys)])
     concepts.add_column("Mistaken for" if predicted else "Nearest class", overflow="fold")
     for row in rows:
-        name = Padding.indent(text(row.name), min(row.depth - 1, _DEEPEST_INDENT) if nested else 0)
-        other = text((row.mistaken_for if predicted else row.nearest) or "")
-        concepts.add_row(name, f"{row.images:,}", *(number(getattr(row, key), digits=2) for key in keys), other)
+        name = Padding.indent(_text(row.name), min(row.depth - 1, _DEEPEST_INDENT) if nested else 0)
+        other = _text((row.mistaken_for if predicted else row.nearest) or "")
+        concepts.add_row(name, f"{row.images:,}", *(_number(getattr(row, key), digits=2) for key in keys), other)
     return concepts
 
 
 def _count(count: float | None, one: str, many: str) -> str:
     return f"{count:,} {one if count == 1 else many}"
+
+
+def _cell(group: Group, key: str) -> str:
+    spread = group.spread(key)
+    return _number(group.mean(key)) + ("" if spread is None else f"\n±{_number(spread)}")
+
+
+def _description(group: Group) -> Iterator[RenderableType]:
+    yield from ("", _text(group.name, "bold"), _indented(", ".join(str(run.folder) for run in group.runs)))
+    if group.settings:
+        yield _indented(", ".join(f"{key}={value}" for key, value in group.settings.items()))
+    for key in CORE:
+        if group.mean(key) is None:
+            yield _indented(f"{FIGURES[key].title}: none, because {group.scores[0].reasons[key]}.")
+    for key, note in group.scores[0].notes.items():
+        yield _indented(f"{FIGURES[key].title} was {note}.")
+
+
+def _text(words: str, style: str = "") -> Text:
+    """Names come from users' files, so neither rich's markup nor the terminal's escape codes may act."""
+    return Text(printable(words), style)
+
+
+def _indented(words: str, style: str = "") -> Padding:
+    return Padding.indent(_text(words, style), 2)
+
+
+def _number(value: float | None, *, digits: int = 3, absent: str = "-") -> str:
+    return absent if value is None else f"{value:z.{digits}f}"
+
+
+def _table(names: str, numbers: Iterable[str]) -> Table:
+    """With these headings. A long name goes on in the next line, so that no number is ever cut."""
+    made = Table(box=None, padding=(0, 1, 0, 0), pad_edge=False)
+    made.add_column(names, overflow="fold")
+    for heading in numbers:
+        made.add_column(heading, justify="right", no_wrap=True)
+    return made
+
+
+def _show(parts: Iterable[RenderableType]) -> None:
+    console = Console(markup=False, highlight=False, emoji=False)
+    for part in parts:
+        console.print(part)

@@ -56,7 +56,7 @@ def attribute(study: Study, photo: Path, concepts: Sequence[int] | None = None) 
     activation, slope = (t.detach().movedim(getattr(layer, "channel_dim", 1), 1)[0] for t in (seen[-1], slope))
 
     predicted = study.position[study.tree.classes[int(logits.argmax())]]
-    path = [above for above in study.lineage(predicted) if above in study.column]
+    path = [above for above in study.tree.membership.concepts_of(predicted).tolist() if above in study.column]
     mapped = path[-_PATH_MAPS:] if concepts is None else concepts
     columns = [study.column[concept] for concept in mapped]
     if isinstance(model, Frozen):

@@ -1,22 +1,31 @@
-"""Why the model gave one photo its class."""
+"""Why the model gave one photo its class: what each concept adds to the decision, and where it is seen."""
+
+from __future__ import annotations
 
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import altair as alt
 import numpy as np
+from PIL import Image
 
 from hastcw.errors import HastcwError
-from hastcw.explain.contributions import contribution_bars
-from hastcw.explain.heat import heat_maps, heat_pictures
+from hastcw.explain.photos import LARGE, data_uri, square
 from hastcw.explain.study import Source, Study, legible
-from hastcw.explain.style import Chart, finished
-from hastcw.explain.trees import activation_bars
+from hastcw.explain.style import BLUE, GREY, MUTED, ORANGE, TIP, WIDTH, Chart, chart_of, expression, finished, in_pixels
+from hastcw.explain.trees import BAR_ROW, activation_bars, name_room
 from hastcw.outputs import replacing
 from hastcw.terminal import track
 
+if TYPE_CHECKING:
+    from hastcw.explain.attribution import Attribution
+
 _PANEL = 420
+_NAMED = 6
+_ACROSS, _SIDE, _GAP = 4, 204, 16
+# Red, green, blue and opacity, from cold to hot. Lightness rises all the way, so no hue is needed to read it.
+_RAMP = np.array([[10, 8, 40, 190], [110, 30, 125, 155], [235, 90, 45, 150], [253, 235, 70, 165]])
 
 
 class Explanation:
@@ -55,7 +64,7 @@ class Explanation:
             f"What each concept adds to the decision ({how})": contribution_bars(study, seen, width),
         }
         bars = [chart.properties(width=_PANEL, title=alt.Title(title, fontSize=12)) for title, chart in panels.items()]
-        pictures = heat_pictures(study, self.photo, seen)
+        pictures = _heat_pictures(study, self.photo, seen)
         pictures.title = alt.Title("Where each concept is seen: the brighter, the more", fontSize=12)
         chart = alt.vconcat(pictures, alt.hconcat(*bars, spacing=24), spacing=24)
         title = f"{study.names[seen.predicted]}, with probability {self.probability:.2f}"
@@ -88,3 +97,82 @@ def save_explanations(run: Source, photos: list[Path], folder: Path, concepts: I
             name = f"{photo.stem}-{number}"
         taken.add(name.casefold())
         one_photo(study, photo, concepts).save(folder / f"{name}.explained.png")
+
+
+def contribution_bars(study: Study, seen: Attribution, width: str = "width") -> Chart:
+    """The largest contributions, then the rest of the lead in grey, so that the bars add up to it."""
+    named, unnamed = np.split(seen.shares, [len(study.axes)])
+    order = np.argsort(-np.abs(named), kind="stable")
+    largest, smaller = sorted(order[:_NAMED], key=lambda column: -named[column]), order[_NAMED:]
+    # An axis can speak for a class by being lower than usual.
+    states = np.where(seen.z < study.z.mean(0), " (off)", "")
+    bars = [
+        (f"{study.names[study.axes[at]]}{states[at]}", named[at], BLUE if named[at] > 0 else ORANGE) for at in largest
+    ]
+    if len(smaller):
+        bars.append((f"Other concepts ({len(smaller):,})", named[smaller].sum(), GREY))
+    if len(unnamed):
+        bars.append((f"Axes with no concept ({len(unnamed):,})", unnamed.sum(), GREY))
+    rest = "The classifier's bias" if seen.exact else "Biases and other routes"
+    bars.append((rest, seen.lead - seen.shares.sum(), GREY))
+
+    values = [0.0, *(float(value) for _, value, _ in bars)]
+    lowest, extent = min(values), max(values) - min(values) or 1
+    rows = [
+        {
+            "tip": name,
+            "value": round(float(value), 3),
+            "zero": -lowest / extent,
+            "end": (float(value) - lowest) / extent,
+            "colour": colour,
+            "y": (row + 0.5) * BAR_ROW,
+        }
+        for row, (name, value, colour) in enumerate(bars)
+    ]
+    room = name_room(rows, width)
+    pixels = {f"{key}_x": f"{room} + datum.{key} * ({width} - 38 - {room})" for key in ("zero", "end")}
+    base = chart_of(rows).transform_calculate(left="0", right=width, **pixels)
+    names = base.mark_text(
+        align="left", limit=expression(f"{room} - 4"), fontSize=expression(f"{width} < 420 ? 10 : 11")
+    )
+    return alt.layer(
+        names.encode(TIP, **in_pixels(x="left", y="y"), text="tip:N"),
+        base.mark_rect(height=10).encode(alt.Color("colour:N", scale=None), **in_pixels(x="zero_x", x2="end_x", y="y")),
+        base.mark_rule(color=MUTED, strokeWidth=0.3).encode(**in_pixels(x="zero_x")),
+        base.mark_text(align="right").encode(alt.Text("value:Q", format="+.2f"), **in_pixels(x="right", y="y")),
+    ).properties(width=WIDTH, height=len(rows) * BAR_ROW)
+
+
+def heat_maps(study: Study, seen: Attribution) -> dict[int, np.ndarray]:
+    """By concept, from 0 to 1. The scale reaches the axis's highest test value, so an absent concept stays cold."""
+    return {
+        concept: np.maximum(values, 0) / max(values.max(), study.z[:, study.column[concept]].max(), 1e-12)
+        for concept, values in seen.maps.items()
+    }
+
+
+def overlay(heat: np.ndarray) -> Image.Image:
+    """A translucent picture to stretch over the photo in grey, since its own colours would pass for heat."""
+    bands = [np.interp(heat, np.linspace(0, 1, len(_RAMP)), band) for band in _RAMP.T]
+    return Image.fromarray(np.dstack(bands).astype(np.uint8))
+
+
+def _heat_pictures(study: Study, photo: Path, seen: Attribution) -> Chart:
+    """The photo, then the same under each heat map."""
+    size = LARGE, LARGE
+    plain = square(photo, LARGE).resize(size).convert("RGBA")
+    grey = plain.convert("L").convert("RGBA")
+    pictures = [("What the model saw", plain)] + [
+        (study.names[concept], Image.alpha_composite(grey, overlay(heat).resize(size)))
+        for concept, heat in heat_maps(study, seen).items()
+    ]
+    across, down = _SIDE + _GAP, _SIDE + 2 * _GAP
+    base = chart_of(
+        {"x": at % _ACROSS * across, "y": at // _ACROSS * down, "text": text, "uri": data_uri(picture.convert("RGB"))}
+        for at, (text, picture) in enumerate(pictures)
+    ).encode(**in_pixels(x="x", y="y"))
+    corner: dict[str, Any] = {"align": "left", "baseline": "top"}
+    return alt.layer(
+        base.mark_image(width=_SIDE, height=_SIDE, aria=False, **corner).encode(url="uri:N"),
+        base.mark_text(dy=_SIDE + 6, limit=_SIDE, **corner).encode(text="text:N"),
+    ).properties(width=_ACROSS * across - _GAP, height=-(-len(pictures) // _ACROSS) * down - _GAP)

@@ -12,7 +12,6 @@ from hastcw.errors import HastcwError, listing
 from hastcw.explain.photos import LARGE, data_uri, square
 from hastcw.explain.study import Source, Study
 from hastcw.explain.style import INK, VERMILION, Chart, chart_of, expression, finished, in_pixels
-from hastcw.metrics.ancestry import path_length, severity
 
 TOP_PHOTOS = 5
 MISTAKES = 12
@@ -33,7 +32,7 @@ def strongest(study: Study, concept: int, activations: np.ndarray) -> list[Ranke
     if not 0 <= column < activations.shape[1]:
         return []
     rows = np.argsort(-activations[:, column], kind="stable")[:TOP_PHOTOS].tolist()
-    return [Ranked(row, concept not in study.lineage(study.labels[row])) for row in rows]
+    return [Ranked(row, concept not in study.tree.membership.concepts_of(study.labels[row])) for row in rows]
 
 
 def mistakes(study: Study) -> list[int]:
@@ -41,8 +40,8 @@ def mistakes(study: Study) -> list[int]:
     wrong, ranked = np.flatnonzero(study.labels != study.predicted), study.run.latents.ranked
     assert ranked is not None
     ranked_above = (ranked[wrong] != study.run.latents.labels[wrong, None]).cumprod(1).sum(1)
-    pair = study.labels[wrong], study.predicted[wrong], study.relations
-    return wrong[np.lexsort([-ranked_above, -path_length(*pair), -severity(*pair)])].tolist()
+    pair, membership = (study.labels[wrong], study.predicted[wrong]), study.tree.membership
+    return wrong[np.lexsort([-ranked_above, -membership.distance(*pair), -membership.severity(*pair)])].tolist()
 
 
 def varied_mistakes(study: Study) -> list[int]:

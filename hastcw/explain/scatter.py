@@ -103,8 +103,8 @@ def two_brothers(study: Study) -> list[int]:
     if len(axes) < 2:
         raise HastcwError("A plane needs two concept axes, and this run has fewer.")
     present = [concept for concept in axes if study.counts[concept]]
-    pairs = [list(pair) for pair in pairwise(present) if study.relations.are_brothers(*pair)]
-    lower = [pair for pair in pairs if study.relations.depth[pair[0]] > study.relations.depth[axes[0]]]
+    pairs = [list(pair) for pair in pairwise(present) if study.tree.relations.are_brothers(*np.array(pair))]
+    lower = [pair for pair in pairs if len(study.lines[pair[0]]) > len(study.lines[axes[0]])]
     return (lower or pairs or [axes[:2]])[0]
 
 

@@ -9,11 +9,10 @@ import numpy as np
 
 from hastcw.errors import HastcwError
 from hastcw.explain import verdict
-from hastcw.explain.contributions import contribution_bars
 from hastcw.explain.curves import training_curves
 from hastcw.explain.distances import tree_distances
+from hastcw.explain.explanation import contribution_bars, heat_maps, overlay
 from hastcw.explain.galleries import strongest, varied_mistakes
-from hastcw.explain.heat import heat_maps, overlay
 from hastcw.explain.matrices import axis_correlations, confusions
 from hastcw.explain.photos import LARGE, TILE, Album, data_uri
 from hastcw.explain.scatter import concept_plane, latent_map, two_brothers
@@ -112,7 +111,7 @@ class Gallery:
             fits = len(study.tree) <= MOST_GALLERY_ROWS
             featured = study.featured(MOST_GALLERY_ROWS if fits else MOST_GALLERY_ROWS // len(studies))
             for concept in sorted(study.column.keys() & featured):
-                line = [study.tree.ids[above] for above in study.lineage(concept)]
+                line = [study.tree.ids[above] for above in study.lines[concept]]
                 names.setdefault(line[-1], (study.names[concept], line))
         self.rows = [
             {"name": name, "lineage": line, "runs": [_strips(study, id_, album) for study in studies]}
@@ -127,7 +126,7 @@ def concept_choices(studies: list[Study]) -> list[dict[str, Any]]:
     choices: dict[str, dict[str, Any]] = {}
     for study in studies:
         for concept in study.depth_first(range(len(study.tree))):
-            id_, depth = study.tree.ids[concept], int(study.relations.depth[concept])
+            id_, depth = study.tree.ids[concept], len(study.lines[concept])
             choice = choices.setdefault(id_, {"id": id_, "name": study.names[concept], "depth": depth, "axis": False})
             choice["axis"] |= concept in study.column
     return list(choices.values())

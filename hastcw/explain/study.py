@@ -6,19 +6,15 @@ import re
 from collections.abc import Iterable
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from hastcw.errors import HastcwError
 from hastcw.graph.relations import TOP
-from hastcw.metrics.ancestry import membership
-from hastcw.metrics.inputs import Inputs
+from hastcw.metrics.by_concept import lineages
+from hastcw.metrics.scores import Scores
 from hastcw.runs.run import Run, load
 from hastcw.training.methods import METHODS
-
-if TYPE_CHECKING:
-    from hastcw.metrics.scores import Scores
 
 MOST_DOTS = 3000
 _NOT_IN_XML = re.compile("[\x00-\x1f\ud800-\udfff\ufffe\uffff]")
@@ -28,7 +24,7 @@ class Study:
     """What the figures of one run share, each part computed once."""
 
     def __init__(self, run: Run, images: str | Path | None = None) -> None:
-        self.run, self.tree, self.relations = run, run.tree, run.tree.spans
+        self.run, self.tree, self.lines = run, run.tree, lineages(run.tree)
         self.name = legible(run.name)
         self.images = None if images is None else Path(images)
         self.most_dots = MOST_DOTS
@@ -43,8 +39,8 @@ class Study:
             for ids in (latents.labels, latents.predicted, latents.axes)
         )
         self.column = {concept: column for column, concept in enumerate(self.axes.tolist())}
-        self.names = [legible(name) for name in Inputs(self.tree, self.z, self.labels).names]
-        self.counts = membership(self.labels, self.relations).sum(0).astype(int)
+        self.names = [legible(name) for name in self.tree.class_names]
+        self.counts = self.tree.membership.totals(self.labels)
         """The photos in or below each concept."""
 
     @classmethod
@@ -58,13 +54,12 @@ class Study:
     @cached_property
     def rank(self) -> np.ndarray:
         """Each concept's place in depth-first order, in which a subtree is one span."""
-        return np.lexsort(self.relations.lineage.T[::-1]).argsort()
+        return np.argsort(sorted(range(len(self.tree)), key=self.lines.__getitem__))
 
     @cached_property
     def spans(self) -> np.ndarray:
         """(concepts, 2) The ranks `[start, stop)` of each concept's subtree."""
-        sizes = membership(np.arange(len(self.tree)), self.relations).sum(0).astype(int)
-        return np.column_stack([self.rank, self.rank + sizes])
+        return np.column_stack([self.rank, self.rank + np.bincount(np.concatenate(self.lines))])
 
     @cached_property
     def dots(self) -> np.ndarray:
@@ -104,25 +99,22 @@ class Study:
     def find_axes(self, concepts: Iterable[str]) -> list[int]:
         return [self.find_axis(concept) for concept in ([concepts] if isinstance(concepts, str) else concepts)]
 
-    def lineage(self, concept: int) -> list[int]:
-        return [above for above in self.relations.lineage[concept].tolist() if above != TOP]
-
     def children(self, concept: int) -> list[int]:
         """The roots, if the concept is TOP."""
-        return list(range(*(self.relations.brothers[0] if concept == TOP else self.relations.children[concept])))
+        return np.flatnonzero(self.tree.relations.parent == concept).tolist()
 
     def depth_first(self, concepts: Iterable[int]) -> list[int]:
         return sorted(set(concepts), key=self.rank.__getitem__)
 
     def with_ancestors(self, concepts: Iterable[int]) -> list[int]:
-        return self.depth_first(above for concept in concepts for above in self.lineage(concept))
+        return self.depth_first(above for concept in concepts for above in self.lines[concept])
 
     def featured(self, most: int) -> list[int]:
         """The concepts that have photos, depth-first. Of too many: the weakest, and those nearest the top."""
         present = np.flatnonzero(self.counts).tolist()
         chosen: set[int] = set()
         for row in self.scores.weakest_concepts(most) if len(present) > most else ():
-            if len(wider := chosen.union(self.lineage(self.position[row.id]))) <= most // 2:
+            if len(wider := chosen.union(self.lines[self.position[row.id]])) <= most // 2:
                 chosen = wider
         return self.depth_first(
             [*chosen, *[concept for concept in present if concept not in chosen][: most - len(chosen)]]
@@ -136,8 +128,8 @@ class Study:
         """
         classes = {self.position[id_] for id_ in self.tree.classes}
         cut = set(self.children(TOP))
-        for depth in range(1, self.relations.depth.max()):
-            level = sorted(concept for concept in cut if self.relations.depth[concept] == depth)
+        for depth in range(1, max(map(len, self.lines))):
+            level = sorted(concept for concept in cut if len(self.lines[concept]) == depth)
             parts = {concept: {*self.children(concept)} | ({concept} & classes) for concept in level}
             growth = sum(len(part) - 1 for part in parts.values())
             if len(cut) + growth > most and len(cut) > max(1, most / 2):
@@ -148,7 +140,7 @@ class Study:
         kept = self.depth_first(sorted(cut, key=lambda concept: (-self.counts[concept], concept))[:most])
         index = {concept: place for place, concept in enumerate(kept)}
         group = np.full(len(self.tree) + 1, -1)
-        for concept, parent in enumerate(self.relations.parent.tolist()):
+        for concept, parent in enumerate(self.tree.relations.parent.tolist()):
             group[concept] = index.get(concept, -1 if concept in cut else group[parent])
         return kept, group[:-1]
 

@@ -7,7 +7,6 @@ from typing import Any
 
 from hastcw.explain.galleries import mistakes
 from hastcw.explain.study import Source, Study, legible, studies_of
-from hastcw.metrics.ancestry import severity
 from hastcw.outputs import write_csv
 
 Rows = list[dict[str, Any]]
@@ -44,7 +43,7 @@ def _scores(study: Study) -> Rows:
 
 
 def _mistakes(study: Study) -> Rows:
-    severities = severity(study.labels, study.predicted, study.relations)
+    severities = study.tree.membership.severity(study.labels, study.predicted)
     return [
         {
             "photo": legible(study.relative(row).as_posix()),

@@ -8,9 +8,9 @@ import numpy as np
 from scipy.cluster.hierarchy import linkage
 
 from hastcw.errors import HastcwError
-from hastcw.explain.outline import name_room, outline, outline_rows, stripes
 from hastcw.explain.study import Source, Study
 from hastcw.explain.style import GREY, MUTED, PALETTE, TIP, WIDTH, Chart, chart_of, finished, in_pixels
+from hastcw.explain.trees import name_room, outline, outline_rows, stripes
 
 MOST_LEAVES = 100
 _ROW = 15
@@ -75,10 +75,10 @@ def _untangled(study: Study, leaves: list[int], merges: np.ndarray) -> tuple[lis
 
         below = defaultdict(list)
         for leaf, place in zip(leaves, places, strict=True):
-            for above in study.lineage(leaf):
+            for above in study.lines[leaf]:
                 below[above].append(place)
         middle = {concept: (np.mean(places_below), concept) for concept, places_below in below.items()}
-        concepts.sort(key={c: [middle[above] for above in study.lineage(c)] for c in concepts}.__getitem__)
+        concepts.sort(key={c: [middle[above] for above in study.lines[c]] for c in concepts}.__getitem__)
     return concepts, places
 
 

@@ -1,12 +1,13 @@
-"""Numbers drawn on the ontology: each concept's scores, and one photo's activations (the paper's Fig. 7)."""
+"""The ontology as an indented outline, with each concept's scores or one photo's activations (the paper's Fig. 7)."""
 
+from collections.abc import Collection
 from pathlib import Path
+from typing import Any
 
 import altair as alt
 import numpy as np
 
 from hastcw.errors import HastcwError
-from hastcw.explain.outline import name_room, outline, outline_rows, stripes
 from hastcw.explain.study import Source, Study
 from hastcw.explain.style import BLUE, FAINT, GREY, MUTED, TIP, WIDTH, Chart, chart_of, expression, finished, in_pixels
 from hastcw.explain.verdict import CONCEPT_FIGURES, shortfall
@@ -18,6 +19,7 @@ BAR_ROW = 20
 _SCORE_ROW = 15
 _HEADINGS = {"accuracy": "Accu-|racy", "axis_auc": "Axis|AUC", "cpcc": "CPCC", "brother_cousin": "Bro. <|cousin"}
 _RIVALS = 2
+_INDENT, _WIDEST_INDENT, _LETTER = 12, 72, 6
 
 
 def score_tree(run: Source) -> Chart:
@@ -92,7 +94,7 @@ def activation_bars(
     def strongest(concepts: list[int]) -> list[int]:
         return sorted(activation.keys() & concepts, key=activation.__getitem__, reverse=True)[: 1 + _RIVALS]
 
-    path = study.lineage(predicted)
+    path = study.lines[predicted]
     rivals = [rival for parent in [TOP, *path] for rival in strongest(study.children(parent))]
     concepts = study.with_ancestors(
         [predicted, predicted if true is None else true, *rivals, *strongest([*activation])]
@@ -114,3 +116,53 @@ def activation_bars(
         placed.mark_rect(height=10, color=colour).encode(**in_pixels(x="x", x2="end", y="y")),
         placed.mark_text(align="right").encode(alt.Text("value:Q", format=".2f"), **in_pixels(x="right", y="y")),
     ).properties(width=WIDTH, height=len(rows) * BAR_ROW)
+
+
+def outline_rows(
+    study: Study, concepts: list[int], height: int, bold: Collection[int] | None = None
+) -> list[dict[str, Any]]:
+    """Places in pixels for concepts that come depth-first and with their ancestors. By default, parents are bold."""
+    depths, parents = [len(study.lines[c]) for c in concepts], study.tree.relations.parent[concepts].tolist()
+    indent = min(_INDENT, _WIDEST_INDENT / max(depths))
+    ys = {concept: (row + 0.5) * height for row, concept in enumerate(concepts)}
+    bold = set(parents) if bold is None else bold
+    return [
+        {
+            "tip": study.names[concept],
+            "bold": concept in bold,
+            "x": (depth - 1) * indent,
+            "y": ys[concept],
+            "stem_x": (depth - 2) * indent + 3,
+            "stem_y": ys[parent] + 6 if parent in ys else None,
+        }
+        for concept, depth, parent in zip(concepts, depths, parents, strict=True)
+    ]
+
+
+def outline(rows: list[dict[str, Any]], room: str, width: str = "width") -> Chart:
+    """The names and the lines between them. `room` is an expression for the pixels that they may take."""
+    twigs = chart_of(rows).transform_filter("isValid(datum.stem_y)").transform_calculate(tip_x="datum.x - 3")
+    names = chart_of(rows).mark_text(
+        align="left",
+        baseline="middle",
+        limit=expression(f"{room} - datum.x"),
+        fontSize=expression(f"{width} < 420 ? 10 : 11"),
+        fontWeight=expression("datum.bold ? 'bold' : 'normal'"),
+    )
+    return alt.layer(
+        twigs.mark_rule(color=GREY).encode(**in_pixels(x="stem_x", y="stem_y", y2="y")),
+        twigs.mark_rule(color=GREY).encode(**in_pixels(x="stem_x", x2="tip_x", y="y")),
+        names.encode(**in_pixels(x="x", y="y"), text="tip:N", tooltip=TIP),
+    )
+
+
+def stripes(rows: list[dict[str, Any]], height: int, width: str) -> Chart:
+    """A tint behind every other row, which leads the eye from a name to its numbers."""
+    bands = chart_of({"y": row["y"]} for row in rows[::2]).transform_calculate(x="0", x2=width)
+    return bands.mark_rect(color="#f6f7f9", height=height).encode(**in_pixels(x="x", x2="x2", y="y"))
+
+
+def name_room(rows: list[dict[str, Any]], width: str = "width") -> str:
+    """An expression for the pixels that the rows' names get: about what the longest needs, if the width allows."""
+    longest = max(row.get("x", 0) + _LETTER * len(row["tip"]) for row in rows)
+    return f"min(0.64 * {width}, {max(longest + 16, 130):.0f})"

@@ -3,63 +3,56 @@
 import numpy as np
 
 from hastcw.graph.relations import TOP
+from hastcw.graph.tree import ConceptTree
 from hastcw.metrics.estimate import Estimate, UnsupportedError
-from hastcw.metrics.inputs import Inputs
 
 
-def axis_auc(inputs: Inputs, *, among_brothers: bool = False) -> Estimate:
+def axis_auc(
+    z: np.ndarray, labels: np.ndarray, axes: np.ndarray, tree: ConceptTree, *, among_brothers: bool = False
+) -> Estimate:
     """The mean over axes of the area under the ROC curve, for the concept's images against all the others.
 
-    Among brothers, the others are the rest of the parent's images. An axis that lacks either kind is left out.
+    Among brothers, the others are the rest of the parents' images. An axis that lacks either kind is left out.
     """
-    relations, labels = inputs.tree.spans, inputs.labels
+    under = tree.membership.matrix[labels].tocsc()
+    rows = [*np.split(under.indices, under.indptr[1:-1]), np.arange(len(labels))]  # by concept, and last the top's
     aucs, influence = [], np.zeros(len(labels))
-    for column, concept in enumerate(_axes(inputs).tolist()):
-        if concept == TOP:
-            continue
-        inside = relations.is_under(labels, concept)
-        outside, parent = ~inside, relations.parent[concept]
-        if among_brothers and parent != TOP:
-            outside &= relations.is_under(labels, parent)
-        if inside.any() and outside.any():
-            own, others = (_in_order(np.flatnonzero(mask), inputs.z[:, column]) for mask in (inside, outside))
-            beats, beaten = _shares_below(own[1], others[1]), 1 - _shares_below(others[1], own[1])
+    for column in np.flatnonzero(axes != TOP):
+        concept, outside = int(axes[column]), np.zeros(len(labels), bool)
+        for parent in tree.relations.parents[concept] if among_brothers else [TOP]:
+            outside[rows[parent]] = True
+        outside[rows[concept]] = False
+        own, others = rows[concept], np.flatnonzero(outside)
+        if len(own) and len(others):
+            own = own[z[own, column].argsort()]
+            beats, beaten = _wins(z[own, column], z[others, column])
             auc = float(beats.mean())
-            influence[own[0]] += (beats - auc) / len(beats)
-            influence[others[0]] += (beaten - auc) / len(beaten)
+            influence[own] += (beats - auc) / len(own)
+            influence[others] += (beaten - auc) / len(others)
             aucs.append((concept, auc))
     if not aucs:
         rivals = "its brothers'" if among_brothers else "other"
         raise UnsupportedError(f"no axis has both its concept's images and {rivals} images")
-    return Estimate(np.mean([auc for _, auc in aucs]), influence / len(aucs), dict(aucs))
+    return Estimate(np.mean([auc for _, auc in aucs]), lambda: influence / len(aucs), dict(aucs))
 
 
-def axis_correlation(inputs: Inputs) -> Estimate:
+def axis_correlation(points: np.ndarray, axes: np.ndarray) -> Estimate:
     """The mean absolute correlation, over pairs of the named axes that are not constant."""
-    named = inputs.points[:, : len(_axes(inputs))]
-    varying = np.flatnonzero(named.max(0) > named.min(0))
+    varying = np.flatnonzero(np.ptp(points[:, : len(axes)], axis=0))
     if len(varying) < 2:
         raise UnsupportedError("fewer than two concept axes vary")
-    columns = named[:, varying]
+    columns = points[:, varying]
     columns -= columns.mean(0)
-    columns /= np.ptp(columns, axis=0)
-    products = columns.T @ columns
-    norms = np.sqrt(products.diagonal())
-    return Estimate(np.abs(products / np.outer(norms, norms))[np.triu_indices(len(varying), 1)].mean())
+    columns /= np.ptp(columns, axis=0)  # so that no square underflows
+    columns /= np.sqrt(np.einsum("ij,ij->j", columns, columns))
+    return Estimate((np.abs(columns.T @ columns).sum() - len(varying)) / (len(varying) * (len(varying) - 1)))
 
 
-def _axes(inputs: Inputs) -> np.ndarray:
-    if inputs.axes is None or not len(inputs.axes):
-        raise UnsupportedError("the latents name no `axes`")
-    return inputs.axes
+def _wins(own: np.ndarray, others: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """For each of the sorted `own`, the share of others below it; for each other, the share of `own` above it.
 
-
-def _in_order(rows: np.ndarray, column: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    values = column[rows]
-    order = values.argsort()
-    return rows[order], values[order]
-
-
-def _shares_below(values: np.ndarray, ordered: np.ndarray) -> np.ndarray:
-    """For each value, the share of `ordered` that is lower. A tie counts half."""
-    return (ordered.searchsorted(values, "left") + ordered.searchsorted(values, "right")) / (2 * len(ordered))
+    A tie counts half. The others, which are most of the images, need no sorting.
+    """
+    left, right = own.searchsorted(others, "left"), own.searchsorted(others, "right")
+    below = np.bincount(np.concatenate([left, right]), minlength=len(own)).cumsum()[: len(own)]
+    return below / (2 * len(others)), 1 - (left + right) / (2 * len(own))

@@ -1,63 +1,48 @@
 """The table by concept, which shows where the model and the ontology disagree."""
 
 from collections.abc import Mapping
+from dataclasses import fields
 
 import numpy as np
-from scipy.spatial.distance import squareform
+from scipy.sparse import eye_array
 
 from hastcw.graph.tree import ConceptTree
-from hastcw.metrics.ancestry import membership
-from hastcw.metrics.centroids import Centroids, cpcc_by_class
+from hastcw.metrics.centroids import Centroids, cpcc_by_class, nearest_classes
 from hastcw.metrics.estimate import Estimate
-from hastcw.metrics.inputs import Inputs
 from hastcw.metrics.scores import ConceptScores
 
-_COLUMNS = ("axis_auc", "axis_auc_brothers", "brother_cousin", "parent_uncle")
 
-
-def concept_table(inputs: Inputs, centroids: Centroids, estimates: Mapping[str, Estimate]) -> list[ConceptScores]:
-    """A row for each concept that has images, depth-first."""
-    tree = inputs.tree
-    images = (centroids.counts @ membership(centroids.classes, tree.spans)).astype(int)
-    columns = {key: estimates[key].by_concept if key in estimates else {} for key in _COLUMNS}
-    cpccs, nearest = cpcc_by_class(centroids), _nearest(centroids, inputs.names)
+def concept_table(
+    labels: np.ndarray, predicted: np.ndarray | None, centroids: Centroids, estimates: Mapping[str, Estimate]
+) -> list[ConceptScores]:
+    """A row for each concept that has images, depth-first. A column named for a figure holds its `by_concept`."""
+    tree = centroids.tree
+    images, lines = tree.membership.totals(labels), lineages(tree)
+    columns: dict[str, Mapping] = {key: estimate.by_concept for key, estimate in estimates.items()}
+    columns |= {"cpcc": cpcc_by_class(centroids), "nearest": nearest_classes(centroids)}
+    columns |= {} if predicted is None else _predictions(labels, predicted, tree)
     rows = []
-    for concept in _depth_first(np.flatnonzero(images), tree):
-        accuracy, mistaken_for = _predictions_under(np.array(concept), inputs)
-        rows.append(
-            ConceptScores(
-                id=tree.ids[concept],
-                name=inputs.names[concept],
-                depth=int(tree.spans.depth[concept]),
-                images=int(images[concept]),
-                accuracy=accuracy,
-                cpcc=cpccs.get(concept),
-                nearest=nearest.get(concept),
-                mistaken_for=mistaken_for,
-                **{key: column.get(concept) for key, column in columns.items()},
-            )
-        )
+    for at in sorted(np.flatnonzero(images).tolist(), key=lines.__getitem__):
+        row = {field.name: columns.get(field.name, {}).get(at) for field in fields(ConceptScores)}
+        row |= {"id": tree.ids[at], "name": tree.class_names[at], "depth": len(lines[at]), "images": int(images[at])}
+        rows.append(ConceptScores(**row))  # type: ignore[arg-type]
     return rows
 
 
-def _depth_first(concepts: np.ndarray, tree: ConceptTree) -> list[int]:
-    return concepts[np.lexsort(tree.spans.lineage[concepts].T[::-1])].tolist()
+def lineages(tree: ConceptTree) -> list[list[int]]:
+    """Each concept's way down from its root, by the chosen parents. Sorting by it gives depth-first order."""
+    lines: list[list[int]] = []
+    for concept, parent in enumerate(tree.relations.parent[: len(tree)].tolist()):
+        lines.append([*lines[parent], concept] if parent >= 0 else [concept])
+    return lines
 
 
-def _nearest(centroids: Centroids, names: list[str]) -> dict[int, str]:
-    if centroids.note or not centroids.distances.any():
-        return {}
-    distances = squareform(centroids.distances)
-    np.fill_diagonal(distances, np.inf)
-    pairs = zip(centroids.classes, centroids.classes[distances.argmin(1)], strict=True)
-    return {concept: names[other] for concept, other in pairs}
-
-
-def _predictions_under(concept: np.ndarray, inputs: Inputs) -> tuple[float | None, str | None]:
-    """The share of the concept's images that were predicted within it, and the commonest class of the rest."""
-    if inputs.predicted is None:
-        return None, None
-    relations = inputs.tree.spans
-    predicted = inputs.predicted[relations.is_under(inputs.labels, concept)]
-    strays = predicted[~relations.is_under(predicted, concept)]
-    return 1 - len(strays) / len(predicted), inputs.names[np.bincount(strays).argmax()] if len(strays) else None
+def _predictions(labels: np.ndarray, predicted: np.ndarray, tree: ConceptTree) -> dict[str, Mapping]:
+    """The share of each concept's images that were predicted within it, and the commonest class of the rest."""
+    true, given = tree.membership.matrix[labels], tree.membership.matrix[predicted]
+    strays = ((true > given).T @ eye_array(len(tree.membership), format="csr")[predicted]).tocsr()
+    commonest = strays.argmax(1)
+    return {
+        "accuracy": dict(enumerate((1 - strays.sum(1) / np.maximum(true.sum(0), 1)).tolist())),
+        "mistaken_for": {at: tree.class_names[commonest[at]] for at in np.flatnonzero(strays.sum(1))},
+    }

@@ -3,27 +3,36 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 from scipy.sparse import csr_array
 from scipy.spatial.distance import cdist, pdist, squareform
 
-from hastcw.graph.spans import TOP, Spans
-from hastcw.metrics.ancestry import membership, path_length
+from hastcw.graph.relations import TOP
+from hastcw.graph.tree import ConceptTree
 from hastcw.metrics.estimate import Estimate, UnsupportedError
-from hastcw.metrics.inputs import Inputs
 
 MOST_CLASSES = 3000
 """Beyond this many classes, the pairs come from a sample of them."""
 _ROUNDING = 1e-10  # relative, of a distance between means
 
 
+def unit_sized(z: np.ndarray) -> np.ndarray:
+    """`z` in float64, moved and scaled to about unit size, so that distances from dot products are accurate.
+
+    The origin is made of z's own values and the scale is a power of two, so equal distances stay equal.
+    """
+    points = z.astype(np.float64)
+    points -= np.quantile(points[:: 1 + len(points) // 100], 0.5, axis=0, method="lower")
+    return np.ldexp(points, -np.frexp(max(points.max(), -points.min()))[1], out=points)
+
+
 @dataclass(frozen=True)
 class Centroids:
     """The mean latent of each of the k classes that have images."""
 
-    relations: Spans[np.ndarray]
+    tree: ConceptTree
     classes: np.ndarray
     """(k,) Their positions."""
     counts: np.ndarray
@@ -36,21 +45,16 @@ class Centroids:
     """Between each pair of those, in the order of `pdist`."""
 
     @classmethod
-    def of(cls, inputs: Inputs, rng: np.random.Generator) -> Centroids:
-        classes, which, counts = np.unique(inputs.labels, return_inverse=True, return_counts=True)
-        means = csr_array((np.ones(len(which)), (which, np.arange(len(which))))) @ inputs.points / counts[:, None]
+    def of(cls, points: np.ndarray, labels: np.ndarray, tree: ConceptTree, rng: np.random.Generator) -> Centroids:
+        classes, which, counts = np.unique(labels, return_inverse=True, return_counts=True)
+        means = csr_array((np.ones(len(which)), (which, np.arange(len(which))))) @ points / counts[:, None]
         paired = np.sort(rng.permutation(len(classes))[:MOST_CLASSES])
-        return cls(inputs.tree.spans, classes, counts, means, paired, pdist(means[paired]))
-
-    def relabelled(self, moved: np.ndarray) -> Centroids:
-        return replace(self, classes=moved[self.classes])
+        return cls(tree, classes, counts, means, paired, pdist(means[paired]))
 
     @cached_property
     def path_lengths(self) -> np.ndarray:
         """The tree's counterpart of `distances`."""
-        first, second = np.triu_indices(len(self.paired), 1)
-        classes = self.classes[self.paired]
-        return path_length(classes[first], classes[second], self.relations)
+        return squareform(self.tree.membership.distances(self.classes[self.paired]), checks=False)
 
     @property
     def note(self) -> str:
@@ -58,7 +62,7 @@ class Centroids:
         return f"pairs of {len(self.paired):,} of the {len(self.classes):,} classes" if sampled else ""
 
 
-def cpcc(centroids: Centroids) -> Estimate:
+def cpcc(centroids: Centroids, points: np.ndarray, labels: np.ndarray) -> Estimate:
     """Pearson's correlation, over pairs of classes, of the distance between centroids with the path length."""
     if len(centroids.classes) < 3:
         raise UnsupportedError("fewer than three classes have images")
@@ -66,27 +70,28 @@ def cpcc(centroids: Centroids) -> Estimate:
         raise UnsupportedError("all classes are equally far apart in the tree")
     if not _varies(centroids.distances):
         raise UnsupportedError("all classes are equally far apart in the latents")
-    return Estimate(np.corrcoef(centroids.distances, centroids.path_lengths)[0, 1], note=centroids.note)
+    value = np.corrcoef(centroids.distances, centroids.path_lengths)[0, 1]
+    return Estimate(value, partial(_cpcc_influence, centroids, points, labels), note=centroids.note)
 
 
-def cpcc_before_gain(centroids: Centroids, gain: np.ndarray | None) -> Estimate:
-    if gain is None:
-        raise UnsupportedError("the latents have no `gain`")
+def cpcc_before_gain(centroids: Centroids, points: np.ndarray, labels: np.ndarray, gain: np.ndarray) -> Estimate:
     means = centroids.means / gain
-    return cpcc(replace(centroids, means=means, distances=pdist(means[centroids.paired])))
+    return cpcc(replace(centroids, means=means, distances=pdist(means[centroids.paired])), points, labels)
 
 
-def cpcc_influence(centroids: Centroids, inputs: Inputs) -> np.ndarray:
+def _cpcc_influence(centroids: Centroids, points: np.ndarray, labels: np.ndarray) -> np.ndarray:
     """(images,) CPCC's gradient at the image's centroid, times the image's pull on that centroid."""
+    if (centroids.counts == 1).mean() > 0.1:  # one image hides how far its centroid might have fallen from there
+        raise UnsupportedError("too many classes have one image")
     latent, tree = (values - values.mean() for values in (centroids.distances, centroids.path_lengths))
     slope = (tree - latent * (latent @ tree) / (latent @ latent)) / np.sqrt((latent @ latent) * (tree @ tree))
     pull = squareform(np.divide(slope, centroids.distances, out=np.zeros_like(slope), where=centroids.distances > 0))
     means = centroids.means[centroids.paired]
     gradients = pull.sum(1, keepdims=True) * means - pull @ means
-    influence = np.zeros(len(inputs.labels))
+    influence = np.zeros(len(labels))
     for concept, mean, gradient in zip(centroids.classes[centroids.paired], means, gradients, strict=True):
-        rows = np.flatnonzero(inputs.labels == concept)
-        influence[rows] = (inputs.points[rows] - mean) @ gradient / len(rows)
+        rows = np.flatnonzero(labels == concept)
+        influence[rows] = (points[rows] - mean) @ gradient / len(rows)
     return influence
 
 
@@ -99,6 +104,16 @@ def cpcc_by_class(centroids: Centroids) -> dict[int, float]:
         if _varies(latent) and _varies(tree):
             correlations[centroids.classes[centroids.paired[index]]] = float(np.corrcoef(latent, tree)[0, 1])
     return correlations
+
+
+def nearest_classes(centroids: Centroids) -> dict[int, str]:
+    """The name of the class whose centroid is nearest each class's, if all pairs were compared."""
+    if centroids.note or not centroids.distances.any():
+        return {}
+    distances = squareform(centroids.distances)
+    np.fill_diagonal(distances, np.inf)
+    pairs = zip(centroids.classes, centroids.classes[distances.argmin(1)], strict=True)
+    return {concept: centroids.tree.class_names[other] for concept, other in pairs}
 
 
 def distortion(centroids: Centroids) -> Estimate:
@@ -115,30 +130,24 @@ def distortion(centroids: Centroids) -> Estimate:
 
 def parent_uncle(centroids: Centroids) -> Estimate:
     """The share of (concept, uncle) pairs in which the concept is nearer the centroid of its parent's other images."""
-    relations = centroids.relations
-    under = membership(centroids.classes, relations).T.tocsr()
-    present = np.flatnonzero(np.diff(under.indptr))
-    counts = under[present] @ centroids.counts
-    sums = under[present] @ (centroids.means * centroids.counts[:, None])
-    means = sums / counts[:, None]
-
-    right = total = 0
-    by_concept: dict[int, float] = {}
-    for parent in np.setdiff1d(relations.parent[present], TOP):
-        index = np.searchsorted(present, parent)
-        children = np.arange(*np.searchsorted(present, relations.children[parent]))
-        children = children[counts[children] < counts[index]]
-        uncles = np.arange(*np.searchsorted(present, relations.brothers[parent]))
-        uncles = uncles[uncles != index]
+    relations, membership = centroids.tree.relations, centroids.tree.membership
+    under = membership.matrix[centroids.classes].T.tocsr().multiply(centroids.counts).tocsr()
+    counts, sums = under.sum(1), under @ centroids.means
+    present, right, pairs = np.flatnonzero(counts), np.zeros(len(counts)), np.zeros(len(counts))
+    for parent in np.setdiff1d(relations.parents[present], TOP):
+        children = present[relations.are_children(present, parent) & (counts[present] < counts[parent])]
+        uncles = present[relations.are_brothers(present, parent)]
         if len(children) and len(uncles):
-            rest = (sums[index] - sums[children]) / (counts[index] - counts[children])[:, None]
-            to_parent = np.linalg.norm(means[children] - rest, axis=1, keepdims=True)
-            nearer = to_parent * (1 + _ROUNDING) < cdist(means[children], means[uncles])
-            right, total = right + nearer.sum(), total + nearer.size
-            by_concept.update(zip(present[children].tolist(), nearer.mean(1).tolist(), strict=True))
-    if not total:
+            means, uncle_means = (sums[some] / counts[some, None] for some in (children, uncles))
+            rest = (sums[parent] - sums[children]) / (counts[parent] - counts[children])[:, None]
+            nearer = np.linalg.norm(means - rest, axis=1, keepdims=True) * (1 + _ROUNDING) < cdist(means, uncle_means)
+            apart = membership.matrix[children].toarray()[:, uncles] == 0  # an uncle may be an ancestor too
+            right[children] += (nearer & apart).sum(1)
+            pairs[children] += apart.sum(1)
+    if not pairs.any():
         raise UnsupportedError("no concept with images has both a brother and an uncle with images")
-    return Estimate(right / total, by_concept=by_concept)
+    by_concept = {at: float(right[at] / pairs[at]) for at in np.flatnonzero(pairs).tolist()}
+    return Estimate(right.sum() / pairs.sum(), by_concept=by_concept)
 
 
 def _varies(distances: np.ndarray) -> bool:

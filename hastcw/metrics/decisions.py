@@ -8,7 +8,6 @@ from scipy.sparse import csr_array
 from hastcw.errors import HastcwError
 from hastcw.graph.relations import TOP
 from hastcw.graph.tree import ConceptTree
-from hastcw.metrics.ancestry import membership
 from hastcw.metrics.inputs import as_array
 
 _ROUNDING = 1e-6  # of a sum of float32 probabilities
@@ -57,4 +56,4 @@ def least_cost(probabilities: Any, tree: ConceptTree) -> np.ndarray:
 
 
 def _classes_under(tree: ConceptTree) -> csr_array:
-    return membership(tree.positions(tree.classes), tree.spans)
+    return tree.membership.matrix[tree.positions(tree.classes)].astype(float)

@@ -6,20 +6,20 @@ import numpy as np
 from scipy.cluster.hierarchy import linkage
 
 from hastcw.metrics.estimate import SHUFFLES, Estimate, UnsupportedError
-from hastcw.metrics.inputs import Inputs
 
 MOST_IMAGES = 8000
 """Beyond this many images, a sample is clustered, since clustering holds all their distances."""
 
 
-def dendrogram_purity(inputs: Inputs, rng: np.random.Generator) -> Estimate:
+def dendrogram_purity(points: np.ndarray, labels: np.ndarray, rng: np.random.Generator) -> Estimate:
     """The mean, over pairs of images of one class, of that class's share of the smallest cluster that holds both.
 
     The clusters are those of average linkage. The chance level deals the labels to the images at random.
     """
     # In random order, since equal distances merge neighbouring rows first, and files are often sorted by class.
-    rows = rng.permutation(len(inputs.labels))[:MOST_IMAGES]
-    points, labels = inputs.points[rows], inputs.labels[rows]
+    rows = rng.permutation(len(labels))[:MOST_IMAGES]
+    note = f"{len(rows):,} of the {len(labels):,} images" if len(rows) < len(labels) else ""
+    points, labels = points[rows], labels[rows]
     if len(set(labels)) < 2:
         raise UnsupportedError("only one class has images")
     if len(set(labels)) == len(labels):
@@ -28,7 +28,6 @@ def dendrogram_purity(inputs: Inputs, rng: np.random.Generator) -> Estimate:
         raise UnsupportedError("all images have the same latent")
     merges = linkage(points, "average")[:, :2].astype(int)
     chance = np.mean([_purity(merges, rng.permutation(labels)) for _ in range(SHUFFLES)])
-    note = f"{len(rows):,} of the {len(inputs.labels):,} images" if len(rows) < len(inputs.labels) else ""
     return Estimate(_purity(merges, labels), chance=chance, note=note)
 
 

@@ -1,6 +1,6 @@
 """A figure's value with what it takes to bootstrap it, or the reason that it has none."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -16,8 +16,8 @@ class UnsupportedError(Exception):
 @dataclass(frozen=True)
 class Estimate:
     value: float | np.floating
-    influence: np.ndarray | None = None
-    """(images,) To first order, what the value gains when the image is counted once more."""
+    influence: Callable[[], np.ndarray] | None = None
+    """Gives (images,): to first order, what the value gains when the image is counted once more."""
     by_concept: Mapping[int, float] = field(default_factory=dict)
     """The same figure for single concepts, by position."""
     chance: float | np.floating | None = None

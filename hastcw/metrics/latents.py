@@ -6,18 +6,17 @@ import zipfile
 import zlib
 from dataclasses import dataclass, fields
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from hastcw.errors import HastcwError, listing, refuse, warn
 from hastcw.graph.pruning import pruned
+from hastcw.graph.tree import ConceptTree
 from hastcw.metrics.inputs import as_array, as_text
+from hastcw.metrics.scores import Scores
+from hastcw.metrics.scoring import score
 from hastcw.outputs import replacing
-
-if TYPE_CHECKING:
-    from hastcw.graph.tree import ConceptTree
-    from hastcw.metrics.scores import Scores
 
 FORMAT = 1
 _NUMBERS = ("z", "gain")
@@ -93,8 +92,6 @@ class Latents:
 
     def score(self, tree: ConceptTree, **options: Any) -> Scores:
         """`hastcw.score`, given all that the latents hold."""
-        from hastcw.metrics.scoring import score
-
         arrays = {key: values for key, values in self._arrays().items() if key != "paths"}
         return score(tree=tree, **arrays | options)
 

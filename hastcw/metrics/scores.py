@@ -1,11 +1,33 @@
 """What scoring returns."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-
-from hastcw.metrics.figures import FIGURES, LEVEL, Figure, describe
+from typing import Any, Literal
 
 TOLERATED_SHORTFALL = 0.2
 """A concept needs attention when one of its figures is more than this share of the way down to chance."""
+
+
+@dataclass(frozen=True)
+class Figure:
+    """One score: how to compute it and how to show it. With `{}` in its key it is a series, such as one by level."""
+
+    key: str
+    group: str
+    title: str
+    better: Literal["higher", "lower"] | None
+    """None for a check, which puts another figure in perspective."""
+    meaning: str
+    measure: Callable[..., Any]
+    """Gives an Estimate, or for a series a dict of them. Its parameters name what it is given: arrays of `Latents`,
+    with concepts as positions, and `tree`, `points`, `centroids` and `rng`."""
+    core: bool = False
+    heading: str = ""
+    """Over a narrow column."""
+    bounds: tuple[float, float] | None = None
+    """If it has an interval, the range that this cannot leave."""
+    chance: Literal["shuffled", "own"] | None = None
+    """Whether its chance level comes from shuffling the tree, or with the estimate."""
 
 
 @dataclass(frozen=True)
@@ -58,6 +80,8 @@ class Scores(dict[str, float | None]):
 
     def __init__(self) -> None:
         super().__init__()
+        self.figures: list[Figure] = []
+        """The figures, without their intervals and chance levels, in the order to show them."""
         self.reasons: dict[str, str] = {}
         """Why each None is None, by key."""
         self.notes: dict[str, str] = {}
@@ -66,11 +90,6 @@ class Scores(dict[str, float | None]):
         """Each concept that has images, depth-first."""
         self.violations: list[Violation] = []
         """The worst violation of each class that has one, worst first."""
-
-    @property
-    def figures(self) -> list[Figure]:
-        """The figures, without their intervals and chance levels, in the order to show them."""
-        return [describe(key) for key in self if key in FIGURES or key.removeprefix(LEVEL).isdigit()]
 
     def interval(self, key: str) -> tuple[float, float] | None:
         low, high = self.get(f"{key}_low"), self.get(f"{key}_high")

@@ -1,66 +1,45 @@
 """Whether an image is nearer its brothers' images than its cousins', over all triples but without listing them."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
-from itertools import pairwise
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 from scipy.spatial.distance import cdist
 
-from hastcw.graph.spans import Spans
+from hastcw.graph.tree import ConceptTree
 from hastcw.metrics.centroids import Centroids
 from hastcw.metrics.estimate import Estimate, UnsupportedError
-from hastcw.metrics.inputs import TIE, Inputs
 from hastcw.metrics.scores import Violation
 
 EXACT_IMAGES = 10_000
 """Up to this many images, every triple counts."""
+_TIE = 1e-13  # squared distances that differ by less than this share of the squared norms are equal but for rounding
 _BLOCK = 1 << 19  # distances held at once
 _HAND = 32  # images that meet the same sample of relatives
 _VIOLATION_IMAGES = 200  # of each of the three classes
 
 
-class _ByClass:
-    """Rows sorted by their label's position, so that a class, its brothers and its cousins are slices."""
-
-    def __init__(self, labels: np.ndarray) -> None:
-        self._order = np.argsort(labels, kind="stable")
-        self._sorted = labels[self._order]
-
-    def of(self, concept: int) -> np.ndarray:
-        return self._order[slice(*self._sorted.searchsorted([concept, concept + 1]))]
-
-    def family(self, concept: int, relations: Spans[np.ndarray]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """The rows of the concept, of its brothers and of its cousins. Each span lies inside the next."""
-        brothers, cousins = relations.brothers[concept], relations.cousins[concept]
-        cuts = self._sorted.searchsorted([cousins[0], brothers[0], concept, concept + 1, brothers[1], cousins[1]])
-        parts = [self._order[start:stop] for start, stop in pairwise(cuts)]
-        return parts[2], np.concatenate([parts[1], parts[3]]), np.concatenate([parts[0], parts[4]])
-
-
-def brother_cousin(inputs: Inputs, rng: np.random.Generator, *, most: int | None = None) -> Estimate:
+def brother_cousin(
+    points: np.ndarray, labels: np.ndarray, tree: ConceptTree, rng: np.random.Generator, most: int | None = None
+) -> Estimate:
     """The share of (image, brother's image, cousin's image) triples in which the brother is strictly the nearer.
 
     Each image meets at most `most` brothers' and as many cousins' images. The classes keep the weights that all their
     triples would give them, so the sampled figure is unbiased.
     """
-    relations, images = inputs.tree.spans, len(inputs.labels)
+    images = len(labels)
     most = most or max(EXACT_IMAGES**2 // images, 100)
-    by_class = _ByClass(inputs.labels)
     # For each image, the triples that it is part of in any role, and those of them that are right.
     right, triples = np.zeros(images), np.zeros(images)
     by_concept, note = defaultdict[int, float](float), ""
-    for concept in np.unique(inputs.labels).tolist():
-        own, brothers, cousins = by_class.family(concept, relations)
-        if not (len(brothers) and len(cousins)):
-            continue
+    for concept, own, brothers, cousins in _families(labels, tree):
         hands: Iterable[Sequence[np.ndarray]] = [(own, brothers, cousins)]
         if max(len(brothers), len(cousins)) > most:
             hands = _deal(own, brothers, cousins, most, rng)
             note = f"each image against up to {most:,} of its brothers' images and {most:,} of its cousins'"
         for roles in hands:
             weight = len(roles[0]) * len(brothers) * len(cousins)
-            shares = _shares_right(inputs.points, *roles)
+            shares = _shares_right(points, *roles)
             for rows, share in zip(roles, shares, strict=True):
                 right[rows] += share * weight / len(rows)
                 triples[rows] += weight / len(rows)
@@ -68,25 +47,34 @@ def brother_cousin(inputs: Inputs, rng: np.random.Generator, *, most: int | None
     if not by_concept:
         raise UnsupportedError("no class with images has both a brother and a cousin with images")
     value = right.sum() / triples.sum()
-    return Estimate(value, 3 * (right - value * triples) / triples.sum(), dict(by_concept), note=note)
+    return Estimate(value, lambda: 3 * (right - value * triples) / triples.sum(), dict(by_concept), note=note)
 
 
-def violations(inputs: Inputs, centroids: Centroids, rng: np.random.Generator) -> list[Violation]:
+def violations(
+    points: np.ndarray, labels: np.ndarray, centroids: Centroids, rng: np.random.Generator
+) -> list[Violation]:
     """Each class whose nearest cousin is nearer than its farthest brother, by centroids and for most images."""
-    relations, names = inputs.tree.spans, inputs.names
-    images, classes = _ByClass(inputs.labels), _ByClass(centroids.classes)
     found = []
-    for concept in centroids.classes:
-        own, brothers, cousins = classes.family(concept, relations)
-        if len(brothers) and len(cousins):
-            near, far = (cdist(centroids.means[own], centroids.means[others])[0] for others in (brothers, cousins))
-            if far.min() < near.max():
-                three = centroids.classes[[own[0], brothers[near.argmax()], cousins[far.argmin()]]]
-                roles = (rng.permutation(images.of(member))[:_VIOLATION_IMAGES] for member in three)
-                share = 1 - float(_shares_right(inputs.points, *roles)[0].mean())
-                if share > 0.5:
-                    found.append(Violation(names[three[0]], names[three[1]], names[three[2]], share))
+    for _, own, brothers, cousins in _families(centroids.classes, centroids.tree):
+        near, far = (cdist(centroids.means[own], centroids.means[others])[0] for others in (brothers, cousins))
+        if far.min() < near.max():
+            three = centroids.classes[[own[0], brothers[near.argmax()], cousins[far.argmin()]]]
+            roles = (rng.permutation(np.flatnonzero(labels == member))[:_VIOLATION_IMAGES] for member in three)
+            if (share := 1 - float(_shares_right(points, *roles)[0].mean())) > 0.5:
+                concept, brother, cousin = (centroids.tree.class_names[member] for member in three)
+                found.append(Violation(concept, brother, cousin, share))
     return sorted(found, key=lambda violation: -violation.share)
+
+
+def _families(labels: np.ndarray, tree: ConceptTree) -> Iterator[tuple[int, np.ndarray, np.ndarray, np.ndarray]]:
+    """Each class that has both a brother and a cousin, with its rows, its brothers' and its cousins'."""
+    classes, counts = np.unique(labels, return_counts=True)
+    order = np.argsort(labels, kind="stable")
+    for concept in classes[classes < len(tree)]:
+        brothers, cousins = tree.relations.are_brothers(concept, classes), tree.relations.are_cousins(concept, classes)
+        if brothers.any() and cousins.any():
+            own, near, far = (order[some.repeat(counts)] for some in (classes == concept, brothers, cousins))
+            yield int(concept), own, near, far
 
 
 def _deal(
@@ -115,7 +103,7 @@ def _shares_right(points: np.ndarray, own: np.ndarray, brothers: np.ndarray, cou
         anchors = points[block]
         distances = norms - 2 * anchors @ others.T  # squared, less the anchor's norm, which changes no order
         # A tie goes to the cousin.
-        distances[:, is_brother] += TIE * (norms[is_brother] + (anchors**2).sum(1, keepdims=True)) + 1e-300
+        distances[:, is_brother] += _TIE * (norms[is_brother] + (anchors**2).sum(1, keepdims=True)) + 1e-300
         order = distances.argsort(1)
         brother_here = is_brother[order]
         brothers_so_far = brother_here.cumsum(1)

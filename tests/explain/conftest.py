@@ -3,7 +3,7 @@
 import pytest
 
 from hastcw.graph.tree import Concept, ConceptTree
-from tests import runs
+from tests import tiny
 from tests.explain.awkward import FILE, NAMES
 from tests.trees import nested
 
@@ -11,7 +11,7 @@ from tests.trees import nested
 @pytest.fixture(scope="session")
 def photos(tmp_path_factory):
     """Two photos are filed under a wrong class, so that there are mistakes and intruders."""
-    folder = runs.write_images(tmp_path_factory.mktemp("photos"))
+    folder = tiny.write_images(tmp_path_factory.mktemp("photos"))
     test = folder / "test"
     (test / "Weed/Snake Weed/0.png").rename(test / "Fruit/Apple/Fuji/weed.png")
     (test / "Fruit/Pear/Anjou/0.png").rename(test / "Fruit/Pear/Bosc/anjou.png")
@@ -20,37 +20,37 @@ def photos(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def head(photos, tmp_path_factory):
-    return runs.train(photos, tmp_path_factory.mktemp("runs") / "head", epochs=30)
+    return tiny.train(photos, tmp_path_factory.mktemp("runs") / "head", epochs=30)
 
 
 @pytest.fixture(scope="session")
 def plain(photos, tmp_path_factory):
     """Under a flat tree, so it has no cousins."""
-    tree = nested([path.rpartition("/")[2] for path in runs.COLOURS])
-    return runs.train(photos, tmp_path_factory.mktemp("runs") / "plain", runs.INSIDE, tree, method="plain", epochs=2)
+    tree = nested([path.rpartition("/")[2] for path in tiny.COLOURS])
+    return tiny.train(photos, tmp_path_factory.mktemp("runs") / "plain", tiny.INSIDE, tree, method="plain", epochs=2)
 
 
 @pytest.fixture(scope="session")
 def inside(tmp_path_factory):
     folder = tmp_path_factory.mktemp("runs")
-    images = runs.write_images(folder / "photos", sizes={"train": 12, "test": 10})
-    return runs.train(images, folder / "inside", runs.INSIDE, epochs=12)
+    images = tiny.write_images(folder / "photos", sizes={"train": 12, "test": 10})
+    return tiny.train(images, folder / "inside", tiny.INSIDE, epochs=12)
 
 
 @pytest.fixture(scope="session")
 def single(tmp_path_factory):
     folder = tmp_path_factory.mktemp("runs")
-    images = runs.write_images(folder / "photos", {"Fuji": (220, 40, 40)}, {"train": 6, "test": 1})
-    return runs.train(images, folder / "single", epochs=1)
+    images = tiny.write_images(folder / "photos", {"Fuji": (220, 40, 40)}, {"train": 6, "test": 1})
+    return tiny.train(images, folder / "single", epochs=1)
 
 
 @pytest.fixture(scope="session")
 def awkward(tmp_path_factory):
     """Three branches of two classes, whose ids and names look like markup, code and formulas."""
     folder = tmp_path_factory.mktemp("runs")
-    colours = dict(zip("abcdef", runs.COLOURS.values(), strict=True))
-    images = runs.write_images(folder / "photos", colours, {"train": 8, "test": 3})
+    colours = dict(zip("abcdef", tiny.COLOURS.values(), strict=True))
+    images = tiny.write_images(folder / "photos", colours, {"train": 8, "test": 3})
     (images / "test/a/0.png").rename(images / "test/f" / FILE)
     concepts = [Concept(name, name, None if at < 3 else NAMES[at % 3]) for at, name in enumerate(NAMES)]
     tree = ConceptTree(concepts, dict(zip(colours, NAMES[3:], strict=True)))
-    return runs.train(images, folder / "=<b>run", tree=tree)
+    return tiny.train(images, folder / "=<b>run", tree=tree)

@@ -9,13 +9,13 @@ import hastcw
 from hastcw import HastcwError, explain
 from hastcw.cli.app import main
 from hastcw.explain.study import Study
-from tests import runs
+from tests import tiny
 from tests.explain.charts import rows, texts
 
 
 def _halves(folder, left, right):
     pixels = np.empty((18, 18, 3), dtype=np.uint8)
-    pixels[:, :9], pixels[:, 9:] = runs.COLOURS[left], runs.COLOURS[right]
+    pixels[:, :9], pixels[:, 9:] = tiny.COLOURS[left], tiny.COLOURS[right]
     Image.fromarray(pixels).save(folder / "halves.png")
     return folder / "halves.png"
 

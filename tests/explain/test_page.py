@@ -13,7 +13,7 @@ from hastcw import HastcwWarning
 from hastcw.cli.app import main
 from hastcw.explain import matrices, page, photos, sections, tanglegram, trees
 from hastcw.graph.tree import ConceptTree
-from tests import runs
+from tests import tiny
 from tests.explain.awkward import FILE, NAMES
 from tests.trees import orchard
 
@@ -75,7 +75,7 @@ def test_photos_shrink_to_fit_the_pages_budget(real_data, monkeypatch):
 
 
 def test_moved_photos_are_reported_and_can_be_pointed_at(tmp_path, capsys):
-    run = runs.train(runs.write_images(tmp_path / "old", sizes={"train": 4, "test": 2}), tmp_path / "run", epochs=1)
+    run = tiny.train(tiny.write_images(tmp_path / "old", sizes={"train": 4, "test": 2}), tmp_path / "run", epochs=1)
     shutil.move(tmp_path / "old", tmp_path / "new")
     with pytest.warns(HastcwWarning, match="12 of the 12 test photos"):
         text = _report(tmp_path, run)
@@ -102,11 +102,11 @@ def test_one_class_and_one_photo_give_a_sensible_page(single, tmp_path):
 
 
 def test_an_inner_class_an_untested_class_and_too_few_axes_give_a_whole_page(tmp_path):
-    images = runs.write_images(tmp_path / "photos", dict(zip("abcdef", runs.COLOURS.values(), strict=True)))
+    images = tiny.write_images(tmp_path / "photos", dict(zip("abcdef", tiny.COLOURS.values(), strict=True)))
     shutil.rmtree(images / "test/f")
     classes = dict(zip("abcdef", ["Apple", "Fuji", "Melrose", "Mango", "Snake Weed", "Parkinsonia"], strict=True))
     with pytest.warns(HastcwWarning):
-        run = runs.train(images, tmp_path / "run", tree=ConceptTree(orchard(), classes), epochs=1, dimensions=4)
+        run = tiny.train(images, tmp_path / "run", tree=ConceptTree(orchard(), classes), epochs=1, dimensions=4)
     text = _report(tmp_path, run)
     assert text.count('class="chart"') == 8 + 6 * 2
     assert text.count('class="concept"') == 4

@@ -5,14 +5,13 @@ import pytest
 from hypothesis import assume, given
 from scipy.cluster.hierarchy import linkage, to_tree
 
-from hastcw.metrics.checking import checked
 from hastcw.metrics.dendrogram import dendrogram_purity
 from tests.metrics.oracles import cases, mean
 from tests.trees import nested
 
 
 def _purity(z, labels, tree):
-    return dendrogram_purity(checked(z, labels, tree), np.random.default_rng(0))
+    return dendrogram_purity(z, tree.positions(labels), np.random.default_rng(0))
 
 
 @given(cases(min_images=5))

@@ -4,14 +4,13 @@ from hiclass import metrics as hiclass
 from hypothesis import given
 
 from hastcw.metrics import predictions
-from hastcw.metrics.checking import checked
 from hastcw.metrics.scoring import score
 from tests.metrics.oracles import Family, cases, mean
 from tests.trees import orchard
 
 
-def _inputs(case, **more):
-    return checked(case.z, case.labels, case.tree, predicted=case.predicted, **more)
+def _answers(case):
+    return case.tree.positions(case.labels), case.tree.positions(case.predicted), case.tree
 
 
 @given(cases())
@@ -22,7 +21,7 @@ def test_hierarchical_precision_recall_and_f1_equal_hiclass(case):
         for labels in (case.labels, case.predicted)
     )
     for oracle, weight in [(hiclass.precision, 0), (hiclass.recall, 1), (hiclass.f1, 0.5)]:
-        ours = predictions.hierarchical_f(_inputs(case), recall_weight=weight).value
+        ours = predictions.hierarchical_f(*_answers(case), recall_weight=weight).value
         if ours or oracle is not hiclass.f1:  # hiclass divides by zero when nothing is right
             assert ours == pytest.approx(oracle(true, given))
 
@@ -38,14 +37,15 @@ def test_level_accuracy_compares_the_paths_down_to_that_level(case):
     paths = [(family.path(true), family.path(given)) for true, given in zip(case.labels, case.predicted, strict=True)]
     deepest = max(len(path) for pair in paths for path in pair)
     expected = [mean(true[:depth] == given[:depth] for true, given in paths) for depth in range(1, deepest + 1)]
-    assert predictions.level_accuracies(_inputs(case)) == pytest.approx(expected)
+    assert [level.value for level in predictions.level_accuracies(*_answers(case)).values()] == pytest.approx(expected)
 
 
 @given(cases())
 def test_hierarchical_distance_is_the_mean_severity_of_the_k_likeliest(case):
     family, ranked = Family(case.tree), np.random.default_rng(0).choice(case.tree.ids, (len(case.z), 6))
     expected = mean(family.severity(true, c) for true, row in zip(case.labels, ranked, strict=True) for c in row[:5])
-    assert predictions.hierarchical_distance(_inputs(case, ranked=ranked), k=5).value == pytest.approx(expected)
+    labels, ranked = case.tree.positions(case.labels), np.array([case.tree.positions(row) for row in ranked])
+    assert predictions.hierarchical_distance(labels, case.tree, ranked=ranked, k=5).value == pytest.approx(expected)
 
 
 def test_hierarchical_distance_needs_k_ranked_classes():

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from hastcw.errors import HastcwError, HastcwWarning
-from hastcw.metrics.checking import checked
+from hastcw.metrics.inputs import checked
 from hastcw.metrics.scoring import core_scores, score
 from tests.metrics.oracles import aucs, clustered, mean
 from tests.trees import nested, orchard
@@ -61,12 +61,12 @@ def test_tensors_and_lists_are_taken_like_arrays():
 
     tensor = torch.eye(4, requires_grad=True)
     for z in [tensor, tensor.bfloat16(), list(tensor), tensor.tolist()]:
-        assert checked(z, LABELS, orchard()).z.tolist() == np.eye(4).tolist()
+        assert checked(z, LABELS, orchard())["z"].tolist() == np.eye(4).tolist()
 
 
 def test_labels_may_be_bytes_or_spelled_another_way():
     tree = nested(["Äpfel", "Snake Weed"])
-    assert checked(np.eye(2), np.array(["Äpfel".encode(), b"snake-weed"]), tree).labels.tolist() == [0, 1]
+    assert checked(np.eye(2), np.array(["Äpfel".encode(), b"snake-weed"]), tree)["labels"].tolist() == [0, 1]
 
 
 def test_axes_of_another_ontology_are_left_out_with_a_warning():
