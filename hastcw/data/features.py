@@ -18,7 +18,6 @@ from torch import Tensor
 from hastcw.data.cache import cache_path, file_digest, image_digests
 from hastcw.data.transforms import Preprocessing, image_batches
 from hastcw.errors import HastcwError, refuse, warn
-from hastcw.nn.distributed import is_shared
 from hastcw.outputs import replacing
 from hastcw.terminal import track
 
@@ -58,11 +57,12 @@ def cached_features(
     fingerprint: str,
     device: torch.device | str,
     mirrored: bool = False,
+    shared: bool = False,
 ) -> Features:
     """The features of each image's centre crop, or of its mirror image. Only those not in the cache are computed.
 
     `extract` takes images (N, 3, size, size) on `device` to features (N, width), and `fingerprint` must change
-    whenever its answers would. Under torch.distributed every process must make this call, and they divide the work.
+    whenever its answers would. If it is `shared`, every process makes this call, and they divide the work.
     """
     digest_of, faults = image_digests(paths)
     refuse("Some images cannot be read", faults)
@@ -87,7 +87,7 @@ def cached_features(
                 shards.write(wanted[saved : batch.stop], torch.cat(rows).cpu())
                 rows, saved = [], batch.stop
 
-    if is_shared():
+    if shared:
         # Shares go by digest, so the processes need not agree on what is missing.
         rank, processes = dist.get_rank(), dist.get_world_size()
         compute([digest for digest in shards.missing() if int.from_bytes(digest) % processes == rank])

@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from hastcw.data.decoding import open_image
 from hastcw.explain.study import Study
 from hastcw.models.backbones.backbone import Backbone, token_map
-from hastcw.models.networks import Frozen
+from hastcw.models.networks import Headed
 
 _PATH_MAPS = 3
 _PATCHES = 6
@@ -59,7 +59,7 @@ def attribute(study: Study, photo: Path, concepts: Sequence[int] | None = None) 
     path = [above for above in study.tree.membership.concepts_of(predicted).tolist() if above in study.column]
     mapped = path[-_PATH_MAPS:] if concepts is None else concepts
     columns = [study.column[concept] for concept in mapped]
-    if isinstance(model, Frozen):
+    if isinstance(model, Headed):
         maps = _through_head(model, image, columns)
     else:
         maps = list(learner.gain(_as_map(activation).movedim(0, -1)).detach().movedim(-1, 0)[columns])
@@ -69,7 +69,7 @@ def attribute(study: Study, photo: Path, concepts: Sequence[int] | None = None) 
         z=z.detach().cpu().numpy(),
         lead=float(lead.detach()),
         shares=(activation * slope).reshape(len(activation), -1).sum(1).cpu().numpy(),
-        exact=isinstance(model, Frozen),
+        exact=isinstance(model, Headed),
         maps={concept: found.cpu().numpy() for concept, found in zip(mapped, maps, strict=True)},
     )
 
@@ -79,7 +79,7 @@ def _as_map(activation: Tensor) -> Tensor:
     return activation if activation.dim() == 3 else token_map(activation.reshape(len(activation), -1).T[None])[0]
 
 
-def _through_head(model: Frozen, image: Tensor, columns: list[int]) -> list[Tensor]:
+def _through_head(model: Headed, image: Tensor, columns: list[int]) -> list[Tensor]:
     """To first order, what each axis would be if the whole photo were like one place: a class activation map."""
     with torch.no_grad():
         features, places = model.backbone(image), model.backbone.feature_map(image)[0]

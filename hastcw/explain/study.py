@@ -14,7 +14,6 @@ from hastcw.graph.relations import TOP
 from hastcw.metrics.by_concept import lineages
 from hastcw.metrics.scores import Scores
 from hastcw.runs.run import Run, load
-from hastcw.training.methods import METHODS
 
 MOST_DOTS = 3000
 _NOT_IN_XML = re.compile("[\x00-\x1f\ud800-\udfff\ufffe\uffff]")
@@ -77,8 +76,12 @@ class Study:
 
     @property
     def axes_note(self) -> str:
-        method = self.run.config.method
-        return "" if METHODS[method].targets else f"The {method} method ties no axis to a concept: expect noise."
+        record = self.run.record
+        return (
+            ""
+            if record.method.targets
+            else f"The {record.config.method} method ties no axis to a concept: expect noise."
+        )
 
     def find(self, concept: str) -> int:
         """The concept with this id, name or synonym."""

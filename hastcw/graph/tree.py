@@ -20,7 +20,6 @@ if TYPE_CHECKING:
 
     from hastcw.graph.membership import Membership
     from hastcw.graph.relations import Relations
-    from hastcw.graph.spans import Spans
 
 MOST_LABELS_SHOWN = 10
 JOINER = "|"
@@ -175,12 +174,6 @@ class ConceptTree:
         from hastcw.graph.relations import Relations
 
         return Relations.of(self._parent_positions(), len(self.combinations))
-
-    @cached_property
-    def spans(self) -> Spans[np.ndarray]:
-        from hastcw.graph.spans import TOP, Spans
-
-        return Spans.from_parents([TOP if c.parent is None else self._position[c.parent] for c in self])
 
     @cached_property
     def lookup(self) -> Names:

@@ -37,7 +37,7 @@ def deepest_sure(probabilities: Any, tree: ConceptTree, confidence: float) -> np
     check_confidence(confidence)
     mass = concept_probabilities(probabilities, tree)
     sure = mass >= confidence * (1 - _ROUNDING)
-    deepest = np.where(sure, tree.spans.depth + mass / 2, 0).argmax(1)
+    deepest = np.where(sure, tree.membership.depth + mass / 2, 0).argmax(1)
     return np.where(sure.any(1), deepest, TOP)
 
 
@@ -47,10 +47,10 @@ def least_cost(probabilities: Any, tree: ConceptTree) -> np.ndarray:
     Each step down towards a class saves the height that it loses, if the true class is down there too. The class's own
     height is saved as well if it is the true one. So no table of classes × classes is needed.
     """
-    relations, classes = tree.spans, tree.positions(tree.classes)
-    steps = relations.height[relations.parent] - relations.height[:-1]
+    height, classes = tree.membership.height, tree.positions(tree.classes)
+    steps = height[tree.relations.parent] - height[:-1]
     saved = (concept_probabilities(probabilities, tree) * steps) @ _classes_under(tree).T
-    saved += as_array(probabilities) * relations.height[classes]
+    saved += as_array(probabilities) * height[classes]
     cheapest = saved >= saved.max(1, keepdims=True) - _ROUNDING
     return classes[np.where(cheapest, as_array(probabilities), -1).argmax(1)]
 

@@ -1,27 +1,22 @@
-"""The image model: a head on a frozen backbone, or a backbone with concept layers inside it."""
+"""The models: a head on a backbone's features, or a backbone with concept layers inside it."""
 
-import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
 from functools import partial
-from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import torch
-from safetensors.torch import load_file
 from torch import Tensor, nn
 
-from hastcw.errors import HastcwWarning
 from hastcw.graph.tree import ConceptTree
-from hastcw.models.backbones import Backbone, build_backbone
+from hastcw.models.backbones import Backbone
 from hastcw.nn.activation import channel_dim_of, pool, record
 from hastcw.nn.convert import convert
 from hastcw.nn.converted import ConvertedLayer, named_layers
-from hastcw.nn.gain import AxisGain
+from hastcw.nn.readout import AxisGain
 from hastcw.nn.whitening import ConceptWhitening
-from hastcw.training.config import Config
-from hastcw.training.methods import METHODS
 
 
 class Outputs(NamedTuple):
@@ -33,19 +28,37 @@ class Outputs(NamedTuple):
     """Each concept layer's pooled output before the gain, deepest last."""
 
 
+@dataclass(frozen=True)
+class Architecture:
+    """What a method and a run's settings say of the network."""
+
+    whitens: bool
+    gain: bool
+    layers: tuple[str, ...]
+    dimensions: int
+    hidden: int
+    dropout: float
+    shrinkage: float
+
+
 class Learner(nn.Module, ABC):
-    """The part of a model that is trained. It takes features or images, and gives `Outputs`."""
+    """The part of a model that holds the concept layers and the classifier. It gives `Outputs`."""
 
     temperature: Tensor
     """Divides the logits before a softmax, so that the probabilities can be believed."""
 
-    def __init__(self, tree: ConceptTree, config: Config, widths: dict[str, int], features: int) -> None:
+    def __init__(self, tree: ConceptTree, parts: Architecture, widths: dict[str, int], features: int) -> None:
         """`widths` gives each concept layer's channels, deepest last. The classifier reads so many `features`."""
         super().__init__()
         self.axes = {name: tree.axes[:width] for name, width in widths.items()}
-        self.gain = AxisGain([*widths.values()][-1]) if METHODS[config.method].gain else nn.Identity()
+        self.gain = AxisGain([*widths.values()][-1]) if parts.gain else nn.Identity()
         self.classifier = nn.Linear(features, len(tree.classes))
         self.register_buffer("temperature", torch.tensor(1.0))
+
+    @property
+    def named_axes(self) -> tuple[str, ...]:
+        """The concepts of the first columns of `z`."""
+        return [*self.axes.values()][-1]
 
     @abstractmethod
     def concept_layer(self, name: str) -> nn.Module:
@@ -73,21 +86,21 @@ class Head(Learner):
     centre: Tensor
     scale: Tensor
 
-    def __init__(self, width: int, tree: ConceptTree, config: Config) -> None:
-        super().__init__(tree, config, {"head": config.dimensions}, config.dimensions)
+    def __init__(self, width: int, tree: ConceptTree, parts: Architecture) -> None:
+        super().__init__(tree, parts, {"head": parts.dimensions}, parts.dimensions)
         self.register_buffer("centre", torch.zeros(width))
         self.register_buffer("scale", torch.ones(width))
         self.encoder = nn.Sequential(
-            nn.Dropout(config.dropout),
-            nn.Linear(width, config.hidden),
+            nn.Dropout(parts.dropout),
+            nn.Linear(width, parts.hidden),
             nn.GELU(),
-            nn.Dropout(config.dropout),
-            nn.Linear(config.hidden, config.dimensions),
+            nn.Dropout(parts.dropout),
+            nn.Linear(parts.hidden, parts.dimensions),
         )
         self.concepts = (
-            ConceptWhitening(config.dimensions, tree, shrinkage=config.shrinkage)
-            if METHODS[config.method].targets
-            else nn.BatchNorm1d(config.dimensions)
+            ConceptWhitening(parts.dimensions, tree, shrinkage=parts.shrinkage)
+            if parts.whitens
+            else nn.BatchNorm1d(parts.dimensions)
         )
 
     def standardise_by(self, features: Tensor) -> None:
@@ -105,32 +118,32 @@ class Head(Learner):
         return self.concepts
 
 
-class Frozen(nn.Module):
-    """Images (N, 3, H, W) → a backbone that is not trained → a `Head`."""
+class Headed(nn.Module):
+    """Images (N, 3, H, W) → a backbone → a `Head`."""
 
-    def __init__(self, backbone: Backbone, tree: ConceptTree, config: Config) -> None:
+    def __init__(self, backbone: Backbone, tree: ConceptTree, parts: Architecture) -> None:
         super().__init__()
         self.backbone = backbone
-        self.learner = Head(backbone.width, tree, config)
+        self.learner = Head(backbone.width, tree, parts)
 
     def forward(self, images: Tensor) -> Outputs:
         return self.learner(self.backbone(images))
 
 
-class FineTuned(Learner):
+class Converted(Learner):
     """Images (N, 3, H, W) → a backbone that holds the concept layers → a linear classifier.
 
     The concept layers start from the statistics of `batches`, which are not read by a method that does not whiten.
     """
 
-    def __init__(self, backbone: Backbone, tree: ConceptTree, config: Config, batches: Iterable[Tensor]) -> None:
-        if METHODS[config.method].targets:
+    def __init__(self, backbone: Backbone, tree: ConceptTree, parts: Architecture, batches: Iterable[Tensor]) -> None:
+        if parts.whitens:
             backbone.network = convert(
-                backbone.network, tree, layers=config.layers, batches=batches, shrinkage=config.shrinkage
+                backbone.network, tree, layers=parts.layers, batches=batches, shrinkage=parts.shrinkage
             )
-        with torch.no_grad(), record(backbone.network, config.layers) as seen:
+        with torch.no_grad(), record(backbone.network, parts.layers) as seen:
             backbone(blank_images(backbone))
-        super().__init__(tree, config, {name: maps.shape[1] for name, maps in seen.items()}, backbone.width)
+        super().__init__(tree, parts, {name: maps.shape[1] for name, maps in seen.items()}, backbone.width)
         self.backbone = backbone
 
     @property
@@ -148,21 +161,7 @@ class FineTuned(Learner):
         return layer.whitening if isinstance(layer, ConvertedLayer) else layer
 
 
-ConceptModel = Frozen | FineTuned
-
-
-def saved_model(recipe: dict[str, Any], tree: ConceptTree, config: Config, weights: Path) -> ConceptModel:
-    """Build the model again from a run's files, with no download."""
-    with torch.random.fork_rng(devices=[]), warnings.catch_warnings():
-        warnings.simplefilter("ignore", HastcwWarning)  # such as of concepts without an axis, which training gave
-        backbone = build_backbone(recipe)
-        model: ConceptModel
-        if config.layers:
-            model = FineTuned(backbone, tree, config, [blank_images(backbone)])
-        else:
-            model = Frozen(backbone, tree, config)
-    model.load_state_dict(load_file(weights))
-    return model.eval()
+ConceptModel = Headed | Converted
 
 
 def blank_images(backbone: Backbone, count: int = 2) -> Tensor:

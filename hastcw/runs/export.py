@@ -36,7 +36,7 @@ def export(model: ConceptModel, tree: ConceptTree, path: str | Path) -> None:
     notes = {
         "preprocessing": model.backbone.preprocessing.model_dump(),
         "classes": tree.classes,
-        "axes": [*model.learner.axes.values()][-1],
+        "axes": model.learner.named_axes,
         "tree": json.loads(tree.to_json()),
     }
     deployed = _Deployed(copy.deepcopy(model).cpu()).eval()

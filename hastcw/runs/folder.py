@@ -11,10 +11,10 @@ from pydantic import BaseModel, ValidationError
 from hastcw.data.cache import file_digest
 from hastcw.errors import HastcwError, listing, refuse
 from hastcw.outputs import RUN_RECORD, RUN_TREE, replacing
+from hastcw.runs.versions import FORMAT, upgraded
 from hastcw.training.config import Config
 from hastcw.training.methods import Method
-
-FORMAT = 1
+from hastcw.training.progress import Epoch
 
 RECORD = RUN_RECORD
 TREE = RUN_TREE
@@ -25,14 +25,6 @@ CHECKPOINT = "checkpoint.safetensors"
 _OWN_FILES = RECORD, TREE, WEIGHTS, LATENTS, SHALLOWER, CHECKPOINT
 
 
-class Epoch(BaseModel):
-    losses: dict[str, float]
-    """The mean of each weighted loss over the epoch's batches."""
-    validation: dict[str, float | None]
-    """Core scores on the validation split. Empty if there is none, and after epochs that were not scored."""
-    seconds: float
-
-
 class Record(BaseModel):
     """What `run.json` holds."""
 
@@ -41,7 +33,7 @@ class Record(BaseModel):
     """Of the hastcw that trained the run."""
     config: Config
     method: Method
-    """What `config.method` stood for, since a later release may tune it."""
+    """What `config.method` stood for. The model is rebuilt from this, since a later release may tune the method."""
     backbone: dict[str, Any]
     """The recipe from which its architecture is built again."""
     inputs: str
@@ -62,16 +54,6 @@ class Record(BaseModel):
     """The epoch whose weights were saved, counted from 1."""
     files: dict[str, str] = {}
     """The SHA-256 of each of the other files."""
-
-
-class _Versioned(BaseModel):
-    format: int
-
-
-def check_format(record: str | bytes, path: Path) -> None:
-    found = _Versioned.model_validate_json(record).format
-    if found > FORMAT:
-        raise HastcwError(f"{path} has format {found}, and this hastcw reads up to {FORMAT}. Upgrade hastcw.")
 
 
 def check_free(folder: Path) -> None:
@@ -127,10 +109,8 @@ def read_record(folder: Path) -> Record:
             raise HastcwError(f"The run in {folder} is unfinished. Run its train command again with --resume.")
         why = f"it has no {RECORD}" if folder.is_dir() else "it is a file" if folder.exists() else "it does not exist"
         raise HastcwError(f"{folder} is not a run folder: {why}. Give the folder that `hastcw train --out` wrote.")
-    text = (folder / RECORD).read_bytes()
     try:
-        check_format(text, folder / RECORD)
-        record = Record.model_validate_json(text)
+        record = Record.model_validate(upgraded((folder / RECORD).read_bytes(), folder / RECORD))
     except ValidationError as invalid:
         faults = [": ".join([RECORD, *map(str, error["loc"]), error["msg"]]) for error in invalid.errors()]
     else:

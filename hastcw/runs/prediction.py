@@ -1,20 +1,18 @@
 """What a model says an image is, as a path down the tree."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 import torch
 
-from hastcw.data.folders import find_images
-from hastcw.data.image_set import LabelledImages, readable
+from hastcw.data.samples import Samples
 from hastcw.errors import HastcwError
 from hastcw.graph.relations import TOP
 from hastcw.graph.tree import ConceptTree
 from hastcw.metrics import decisions
 from hastcw.models.networks import ConceptModel
 from hastcw.terminal import printable, track
+from hastcw.training.config import Config
 from hastcw.training.feeds import PixelFeed
 
 CANDIDATES = 3
@@ -52,21 +50,16 @@ class Prediction:
 def predict(
     model: ConceptModel,
     tree: ConceptTree,
-    paths: Sequence[Path],
+    config: Config,
+    samples: Samples,
     confidence: float | None,
     least_cost: bool,
-    skip_unreadable: bool,
 ) -> list[Prediction]:
     if confidence is not None and least_cost:
         raise HastcwError("Give either --confidence or --least-cost, not both.")
     if confidence is not None:
         decisions.check_confidence(confidence)
-    files = [file for path in paths for file in (find_images(path) if path.is_dir() else [path])]
-    if not files:
-        raise HastcwError("There is no image to predict. Give image files, or folders that hold some.")
-    sound = set(readable(LabelledImages.of(dict.fromkeys(files, "")), skip_unreadable).paths)
-    files = [file for file in files if file in sound]
-    batches = PixelFeed(files, model.backbone).over()
+    batches = PixelFeed(samples, model.backbone, config).over()
     with torch.no_grad():
         logits = [model(inputs).logits for inputs, _ in (track(batches, "Predicting") if len(batches) > 1 else batches)]
     probabilities = model.learner.probabilities(torch.cat(logits).cpu().double()).numpy()
@@ -78,13 +71,13 @@ def predict(
         answers = decisions.least_cost(probabilities, tree) if least_cost else classes[probabilities.argmax(1)]
     masses = decisions.concept_probabilities(probabilities, tree)
 
-    def prediction(file: Path, answer: int, of_classes: np.ndarray, of_concepts: np.ndarray) -> Prediction:
-        line = [] if answer == TOP else [at for at in tree.spans.lineage[answer] if at != TOP]
+    def prediction(file: str, answer: int, of_classes: np.ndarray, of_concepts: np.ndarray) -> Prediction:
+        line = [] if answer == TOP else tree.positions(above.id for above in tree.lineage(tree.ids[answer]))
         path = tuple(Step(tree.ids[at], tree.names[at], float(of_concepts[at])) for at in line)
         likeliest = np.argsort(-of_classes, kind="stable")[:CANDIDATES]
         candidates = tuple(Step(tree.ids[classes[c]], tree.names[classes[c]], float(of_classes[c])) for c in likeliest)
         if not path:
-            return Prediction(str(file), None, None, None, path, candidates)
-        return Prediction(str(file), path[-1].id, path[-1].name, path[-1].probability, path, candidates)
+            return Prediction(file, None, None, None, path, candidates)
+        return Prediction(file, path[-1].id, path[-1].name, path[-1].probability, path, candidates)
 
-    return [prediction(*row) for row in zip(files, answers, probabilities, masses, strict=True)]
+    return [prediction(*row) for row in zip(samples.ids, answers, probabilities, masses, strict=True)]

@@ -61,11 +61,13 @@ class Run:
     @cached_property
     def model(self) -> ConceptModel:
         """The torch module, in evaluation mode: images (N, 3, size, size) → (logits, z, activations by layer)."""
-        from hastcw.models.networks import saved_model
+        from safetensors.torch import load_file
+
+        from hastcw.training.assembly import saved_model
         from hastcw.training.processes import choose_device
 
-        device = choose_device(self._device)
-        return saved_model(self.record.backbone, self.tree, self.config, self.folder / files.WEIGHTS).to(device)
+        device, weights = choose_device(self._device), load_file(self.folder / files.WEIGHTS)
+        return saved_model(self.record.backbone, self.tree, self.record.method, self.config, weights).to(device)
 
     def score(self) -> Scores:
         """Every figure of `hastcw.score`, on the test split."""
@@ -76,17 +78,17 @@ class Run:
 
         Classes are named as in training, and those that the run skipped are left out. A new class keeps its own name.
         """
-        from hastcw.data.image_set import read_all_images, readable
-        from hastcw.training.feeds import feed_for
+        from hastcw.data.reading import read_labelled, readable
+        from hastcw.training.feeds import Feeder
         from hastcw.training.inference import embed
 
-        found = read_all_images(Path(images), self.record.nesting)
-        ids = self._concepts_of(dict.fromkeys(found.labels))
+        found = read_labelled(images, self.record.nesting)
+        ids = self._concepts_of(found.label_names)
         if not ids:
             raise HastcwError(f"{images} holds only classes that the run skipped.")
         kept = readable(found.only(ids), skip_unreadable)
-        feed = feed_for(kept.paths, self.model.backbone, self.config)
-        return embed(self.model.learner, feed, self.tree, [ids[label] for label in kept.labels])[0]
+        feed, truth = Feeder(self.model.backbone, self.config).feed(kept), [ids[label] for (label,) in kept.labels]
+        return embed(self.model.learner, feed, self.tree, truth, kept.ids)[0]
 
     def _concepts_of(self, classes: Collection[str]) -> dict[str, str]:
         if skipped := [label for label in classes if label in self.record.skipped]:
@@ -115,10 +117,11 @@ class Run:
             least_cost: Choose the class with the least expected mistake severity.
             skip_unreadable: Leave out the images that cannot be read, instead of stopping.
         """
+        from hastcw.data.reading import read_inputs
         from hastcw.runs.prediction import predict
 
-        paths = [Path(path).expanduser() for path in ([images] if isinstance(images, str | Path) else images)]
-        return predict(self.model, self.tree, paths, confidence, least_cost, skip_unreadable)
+        samples = read_inputs(images, features=False, skip_unreadable=skip_unreadable)
+        return predict(self.model, self.tree, self.config, samples, confidence, least_cost)
 
     def export(self, path: str | Path) -> None:
         """Save the model as ONNX (`.onnx`) or as a `torch.export` program (`.pt2`), which need no hastcw to run."""

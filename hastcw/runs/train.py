@@ -5,6 +5,7 @@ from __future__ import annotations
 import hashlib
 import json
 from contextlib import nullcontext
+from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -13,26 +14,26 @@ import numpy as np
 import torch
 from safetensors.torch import save
 
-from hastcw.data.digests import image_digests
-from hastcw.data.image_set import ImageSet, LabelledImages, check_images, read_image_set
 from hastcw.data.label_map import Labels
+from hastcw.data.reading import checked, read_samples
+from hastcw.data.samples import SPLITS, Samples
 from hastcw.data.trees import Pins, Sources, tree_for_classes
 from hastcw.errors import HastcwError, listing, refuse
 from hastcw.graph.tree import ConceptTree
-from hastcw.models.backbones import Backbone, load_backbone
-from hastcw.models.networks import ConceptModel, FineTuned, Frozen
+from hastcw.models.backbones import load_backbone
 from hastcw.nn.convert import check_layers
 from hastcw.runs import folder
+from hastcw.runs.checkpoint import load_checkpoint, save_checkpoint
 from hastcw.runs.run import Run
 from hastcw.terminal import say
-from hastcw.training.checkpoint import Checkpoint, Progress, storable
-from hastcw.training.config import Config
-from hastcw.training.feeds import Feed, feed_for
+from hastcw.training.assembly import new_model
+from hastcw.training.config import Config, read_settings
+from hastcw.training.feeds import Feeder
 from hastcw.training.inference import embed
-from hastcw.training.loop import Trainer
+from hastcw.training.loop import Checkpoint, Trainer, storable
 from hastcw.training.methods import METHODS
 from hastcw.training.processes import choose_device, joined, process_count, rank, seeded, wait_for_all
-from hastcw.training.settings_file import read_settings
+from hastcw.training.progress import Progress
 
 
 def train(
@@ -74,10 +75,10 @@ def train(
     if began:
         asked = _same_settings(asked, began.config, out)
 
-    found = read_image_set(images, asked.seed, skip_unmatched=skip_unmatched)
+    found = read_samples(images, seed=asked.seed, skip_unmatched=skip_unmatched)
     sources = found.graph() if tree is None else tree
     tree = tree_for_classes(
-        sources, found.classes, labels=labels, root=root, pin=pin, reason=reason, skip_unmatched=skip_unmatched
+        sources, found.label_names, labels=labels, root=root, pin=pin, reason=reason, skip_unmatched=skip_unmatched
     )
     place = choose_device(device)
     with joined(place):
@@ -85,8 +86,12 @@ def train(
             backbone = load_backbone(asked.backbone, weights=asked.weights, image_size=asked.image_size).to(place)
         if asked.layers:
             check_layers(backbone.network, asked.layers)
-        image_set = check_images(found.only(tree.labels), skip_unreadable)
-        inputs = _digest(tree, image_set, backbone)
+        samples = checked(found.only(tree.labels), skip_unreadable)
+        feeder = Feeder(backbone, asked)
+        # Of contents and not places, so that a run can be resumed on another machine.
+        inputs = hashlib.sha256(
+            json.dumps([tree.to_json(), samples.contents(), feeder.fingerprint]).encode()
+        ).hexdigest()
         if began and began.inputs != inputs:
             raise HastcwError(
                 f"The images, the tree or the backbone's weights are not those with which the run in {out} began.\n"
@@ -96,44 +101,46 @@ def train(
             say(f"The run in {out} has finished already.")
             return Run(out, earlier, device)
 
-        settled = asked.settle(len(image_set.train), len(tree.axes))
-        checkpoint = earlier or Checkpoint(Progress(config=settled, inputs=inputs))
-        _check_sizes(image_set, settled)
+        settled = asked.settle(samples.splits.count("train"), len(tree.axes))
+        checkpoint = earlier or Checkpoint(Progress(config=settled, method=METHODS[settled.method], inputs=inputs))
+        _check_sizes(samples.splits.count("train"), settled)
         with folder.claimed(out) if rank() == 0 else nullcontext():
             if rank() == 0 and not (earlier or overwrite):
                 folder.check_free(out)  # again, since another training may have finished meanwhile
-            skipped = [label for label in found.classes if label not in tree.labels]
-            record = _fit_and_save(image_set, tree, backbone, checkpoint, out, skipped)
+            skipped = [label for label in found.label_names if label not in tree.labels]
+            record = _fit_and_save(samples, tree, feeder, checkpoint, out, skipped)
         wait_for_all()
     return Run(out, record, device)
 
 
 def _fit_and_save(
-    image_set: ImageSet, tree: ConceptTree, backbone: Backbone, start: Checkpoint, out: Path, skipped: list[str]
+    samples: Samples, tree: ConceptTree, feeder: Feeder, start: Checkpoint, out: Path, skipped: list[str]
 ) -> folder.Record:
-    progress, config = start.progress, start.progress.config
-    _announce(image_set, tree, progress, backbone.device)
-    training = _feed(image_set.train, tree, backbone, config, varied=True)
-    val = _feed(image_set.val, tree, backbone, config) if image_set.val else None
-    test = _feed(image_set.test, tree, backbone, config)
-    with seeded(backbone.device, config.seed, 1):
-        model = _new_model(backbone, tree, config, training).to(backbone.device)
-    trainer = Trainer(model.learner, tree, training, val, start)
-    trainer.fit(out / folder.CHECKPOINT)
+    progress, config, backbone = start.progress, start.progress.config, feeder.backbone
+    splits = {name: samples.split(name) for name in SPLITS}
+    sizes = {name: len(split) for name, split in splits.items()}
+    _announce(sizes, tree, progress, backbone.device)
+    feeds = {name: feeder.feed(split, varied=name == "train") for name, split in splits.items() if split}
+    for name, feed in feeds.items():
+        feed.labels = tree.index([tree.labels[label] for label in own] for own in splits[name].labels)
+    model = new_model(backbone, tree, progress.method, config, feeds["train"])
+    trainer = Trainer(model.learner, tree, feeds["train"], feeds.get("val"), start)
+    trainer.fit(partial(save_checkpoint, out / folder.CHECKPOINT))
 
-    latents, shallower = embed(model.learner, test, tree, [tree.ids[at] for at in test.labels.tolist()])
+    truth = [tree.class_ids[at] for at in feeds["test"].labels.tolist()]
+    latents, shallower = embed(model.learner, feeds["test"], tree, truth, splits["test"].ids)
     record = folder.Record(
         version=version("hastcw"),
         config=config,
-        method=METHODS[config.method],
+        method=progress.method,
         backbone=backbone.recipe,
         inputs=progress.inputs,
-        images=image_set.root,
-        nesting=image_set.nesting,
+        images=samples.root,
+        nesting=samples.nesting,
         skipped=skipped,
-        sizes={"train": len(training), "val": len(val or ()), "test": len(test)},
+        sizes=sizes,
         device=backbone.device.type,
-        precision="bfloat16" if trainer.objective.mixed else "float32",
+        precision="bfloat16" if trainer.step.mixed else "float32",
         processes=process_count(),
         history=progress.history,
         kept_epoch=progress.best_epoch or config.epochs,
@@ -154,7 +161,7 @@ def _earlier_work(out: Path, *, resume: bool, overwrite: bool) -> Checkpoint | f
     if out.exists() and not out.is_dir():
         raise HastcwError(f"{out} is a file. --out names the folder that the run is saved in.")
     if resume and (out / folder.CHECKPOINT).exists():
-        return Checkpoint.load(out / folder.CHECKPOINT)
+        return load_checkpoint(out / folder.CHECKPOINT)
     if overwrite:
         return None
     if resume and (out / folder.RECORD).exists():
@@ -174,46 +181,21 @@ def _same_settings(asked: Config, saved: Config, out: Path) -> Config:
     return saved
 
 
-def _digest(tree: ConceptTree, image_set: ImageSet, backbone: Backbone) -> str:
-    """Of contents and not places, so that a run can be resumed on another machine."""
-    splits = [split for split in (image_set.train, image_set.val, image_set.test) if split]
-    contents = image_digests(path for split in splits for path in split.paths)[0]
-    images = [(split.labels, [contents[path] for path in split.paths]) for split in splits]
-    return hashlib.sha256(json.dumps([tree.to_json(), images, backbone.fingerprint]).encode()).hexdigest()
-
-
-def _check_sizes(image_set: ImageSet, config: Config) -> None:
+def _check_sizes(images: int, config: Config) -> None:
     """Batch statistics need two images in each process, and an even batch may be half as large as the setting."""
-    images, least = len(image_set.train), 2 * process_count()
+    least = 2 * process_count()
     if images < least:
         raise HastcwError(f"Training needs at least {least} images, and there is only {images}.")
     if config.batch_size < 2 * least:
         raise HastcwError(f"{process_count()} processes need a batch size of at least {2 * least}.")
 
 
-def _announce(image_set: ImageSet, tree: ConceptTree, progress: Progress, device: torch.device) -> None:
+def _announce(sizes: dict[str, int], tree: ConceptTree, progress: Progress, device: torch.device) -> None:
     config = progress.config
-    sizes = f"{len(image_set.train):,} train, {len(image_set.val or ()):,} val and {len(image_set.test):,} test images"
+    counts = "{train:,} train, {val:,} val and {test:,} test samples".format_map(sizes)
     place = f"at {listing(config.layers)} of" if config.layers else "in a head on the frozen"
     processes = f" in {process_count()} processes" * (process_count() > 1)
-    say(f"{sizes}; {len(tree.classes):,} classes, {len(tree):,} concepts")
+    say(f"{counts}; {len(tree.classes):,} classes, {len(tree):,} concepts")
     say(f"Method {config.method} {place} {config.backbone}, for {config.epochs} epochs on {device.type}{processes}")
     if progress.history:
         say(f"Resuming after epoch {len(progress.history)}")
-
-
-def _feed(
-    split: LabelledImages, tree: ConceptTree, backbone: Backbone, config: Config, *, varied: bool = False
-) -> Feed:
-    labels = tree.index([tree.labels[label] for label in split.labels])
-    return feed_for(split.paths, backbone, config, labels, varied=varied)
-
-
-def _new_model(backbone: Backbone, tree: ConceptTree, config: Config, training: Feed) -> ConceptModel:
-    sample = np.random.default_rng(config.seed).permutation(len(training))[: training.sample_size]
-    if config.layers:
-        model = FineTuned(backbone, tree, config, (inputs for inputs, _ in training.over(sample)))
-        return model.to(memory_format=torch.channels_last)
-    frozen = Frozen(backbone, tree, config)
-    frozen.learner.standardise_by(next(training.inputs([sample], None)))
-    return frozen

@@ -1,21 +1,29 @@
-"""Every setting of a training run. A run saves them all, so later defaults cannot change what it was."""
+"""Every setting of a training run, and the file that may give them.
+
+A run saves them all, so later defaults cannot change what it was.
+"""
 
 import difflib
+import json
 import math
+import re
 import reprlib
+import tomllib
+from collections import Counter
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
+import yaml
 from pydantic import BaseModel, ConfigDict, Field, PositiveFloat, PositiveInt, ValidationError, field_validator
 
-from hastcw.errors import refuse
+from hastcw.errors import HastcwError, refuse
+from hastcw.formats.text import read_text
 from hastcw.training.methods import METHODS, MethodName
 
 Share = Annotated[float, Field(ge=0, le=1)]
 Weight = Annotated[float, Field(ge=0)]
 
-DEFAULT_BACKBONE = "resnet18.a1_in1k"
 FEWEST_HEAD_BATCHES = 300
 """A head needs about this many steps, however few the images."""
 
@@ -28,7 +36,7 @@ class Config(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
     method: MethodName = "tree"
-    backbone: str = DEFAULT_BACKBONE
+    backbone: str = "resnet18.a1_in1k"
     weights: Path | None = None
     layers: tuple[str, ...] = ()
     image_size: Annotated[int, Field(ge=8)] = 224
@@ -86,7 +94,7 @@ class Config(BaseModel):
     def settle(self, images: int, axes: int) -> Self:
         """Choose the settings that were not given, from the mode, the method, and the numbers of images and axes."""
         method = METHODS[self.method]
-        chosen: dict[str, Any] = {"sampler": "tree" if method.brother else "random"}
+        chosen: dict[str, Any] = {"sampler": "tree" if method.keeps_brothers_apart else "random"}
         if self.layers:
             chosen |= {"epochs": 8, "batch_size": 64, "learning_rate": 1e-3, "unassigned_gain": 0.1}
         batches = math.ceil(images / self._with(chosen).batch_size)
@@ -96,7 +104,7 @@ class Config(BaseModel):
             chosen["hidden"] = max(self.hidden, 2 * self._with(chosen).dimensions)
         # The paper's schedule needs many batches. Where there are few, or where a loss holds the axes in place,
         # Q is solved exactly before each of the first epochs, and the network then settles into it.
-        if self.layers and not method.axis:
+        if self.layers and not method.uses("axis"):
             chosen |= {"solver": "cayley", "align_until": 1.0}
         else:
             chosen["align_every"] = batches
@@ -113,3 +121,30 @@ def _fault(name: str, value: Any, message: str) -> str:
         return f"{name!r} says nothing of how to train, so it is no setting; give it as --{name.replace('_', '-')}"
     near = difflib.get_close_matches(name, Config.model_fields, n=1)
     return f"there is no setting {name!r}" + (f"; did you mean {near[0]!r}?" if near else "")
+
+
+def read_settings(path: Path) -> dict[str, Any]:
+    """The settings in a TOML, YAML or JSON file. `image-size` and `Image Size` both mean `image_size`."""
+    text = read_text(path)
+    try:
+        pairs = _pairs(text, path.suffix.lower())
+    except (ValueError, yaml.YAMLError, RecursionError) as fault:
+        raise HastcwError(f"{path} cannot be read as settings: {fault}") from None
+    if not isinstance(pairs, tuple):
+        raise HastcwError(f"{path} should hold one setting a line, such as `epochs: 20` (in TOML, `epochs = 20`).")
+    names = [re.sub(r"[- ]", "_", str(name).lower()) for name, _ in pairs]
+    refuse(f"{path} is unclear", [f"it sets {name!r} twice" for name, times in Counter(names).items() if times > 1])
+    return {name: value for name, (_, value) in zip(names, pairs, strict=True)}
+
+
+class _PairLoader(yaml.SafeLoader):
+    """A dict would hide a repeated key."""
+
+
+_PairLoader.add_constructor("tag:yaml.org,2002:map", lambda loader, node: tuple(loader.construct_pairs(node, True)))
+
+
+def _pairs(text: str, suffix: str) -> object:
+    if suffix == ".toml":
+        return tuple(tomllib.loads(text).items())
+    return json.loads(text, object_pairs_hook=tuple) if suffix == ".json" else yaml.load(text, _PairLoader) or ()

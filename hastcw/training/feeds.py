@@ -1,20 +1,21 @@
-"""A split's images as batches of what the learner takes: cached features, or pixels."""
+"""Samples as batches of what a network takes: features, or pixels."""
 
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from pathlib import Path
+from functools import cached_property
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from hastcw.data.features import cached_features
-from hastcw.data.loading import image_batches
-from hastcw.data.transforms import Crop
+from hastcw.data.features import Features, cached_features
+from hastcw.data.samples import Samples
+from hastcw.data.transforms import Crop, image_batches
 from hastcw.graph.relations import TOP
 from hastcw.models.backbones import Backbone
+from hastcw.nn.distributed import is_shared
 from hastcw.training.config import Config
 from hastcw.training.processes import own_share
 
@@ -25,23 +26,23 @@ def even_batches(indices: np.ndarray, size: int) -> list[np.ndarray]:
 
 
 class Feed(ABC):
-    """Images with their labels' tree positions, if they have any, for a backbone on its device."""
+    """So many samples, for a network on a device."""
 
     batch_size: int
     """Of a pass without gradients."""
     sample_size: int
-    """How many images give statistics that are good enough, in a time that is short enough, during training."""
+    """How many samples give statistics that are good enough, in a time that is short enough, during training."""
 
-    def __init__(self, paths: Sequence[Path], backbone: Backbone, labels: Tensor | None = None) -> None:
-        self.paths, self.preprocessing = paths, backbone.preprocessing
-        self.labels = torch.full((len(paths),), TOP) if labels is None else labels
-        self.device = backbone.device
+    def __init__(self, count: int, device: torch.device) -> None:
+        self.device = device
+        self.labels = torch.full((count,), TOP)
+        """The positions of the samples' classes, where training has set them."""
 
     def __len__(self) -> int:
-        return len(self.paths)
+        return len(self.labels)
 
     def over(self, indices: np.ndarray | None = None) -> "Pass":
-        """A pass over these images, or else all, as they are seen in evaluation."""
+        """A pass over these samples, or else all, as they are seen in evaluation."""
         return Pass(self, even_batches(np.arange(len(self)) if indices is None else indices, self.batch_size))
 
     @abstractmethod
@@ -72,59 +73,56 @@ class Pass:
 
 
 class FeatureFeed(Feed):
-    """A frozen backbone's features. With `mirrored`, training sees each image's mirror image half of the time."""
+    """Tables of features, one for each view of the samples. Training sees any of them, and evaluation the first."""
 
     batch_size, sample_size = 1024, 8192
 
-    def __init__(
-        self, paths: Sequence[Path], backbone: Backbone, labels: Tensor | None = None, *, mirrored: bool = False
-    ) -> None:
-        super().__init__(paths, backbone, labels)
-        fingerprint = backbone.fingerprint
-        self.views = [
-            cached_features(
-                paths, backbone, self.preprocessing, fingerprint=fingerprint, device=self.device, mirrored=flip
-            )
-            for flip in (False, True)[: 1 + mirrored]
-        ]
+    def __init__(self, views: Sequence[Features | np.ndarray], device: torch.device) -> None:
+        super().__init__(len(views[0]), device)
+        self.views = views
 
     def inputs(self, batches: Sequence[np.ndarray], seed: int | None) -> Iterator[Tensor]:
         views = np.random.default_rng(seed or 0).integers(1 if seed is None else len(self.views), size=len(self))
         for batch in batches:
-            rows = torch.empty(len(batch), self.views[0].width)
-            for view, features in enumerate(self.views):
-                rows[views[batch] == view] = features[batch[views[batch] == view]]
-            yield rows
+            parts = [torch.as_tensor(features[batch[views[batch] == view]]) for view, features in enumerate(self.views)]
+            yield torch.cat(parts)[views[batch].argsort(kind="stable").argsort()]
 
 
 class PixelFeed(Feed):
-    """Decoded images, which training sees through a random `crop`, and mirrored at times if `mirror` allows."""
+    """Decoded pictures, which training sees through a random crop, and mirrored at times if the settings allow."""
 
     batch_size, sample_size = 64, 512
 
-    def __init__(
-        self,
-        paths: Sequence[Path],
-        backbone: Backbone,
-        labels: Tensor | None = None,
-        *,
-        crop: Crop = "centre",
-        mirror: bool = True,
-    ) -> None:
-        super().__init__(paths, backbone, labels)
-        self.crop: Crop = crop
-        self.mirror = mirror
+    def __init__(self, samples: Samples, backbone: Backbone, config: Config) -> None:
+        super().__init__(len(samples), backbone.device)
+        self.pictures, self.preprocessing, self.config = samples.inputs, backbone.preprocessing, config
 
     def inputs(self, batches: Sequence[np.ndarray], seed: int | None) -> Iterator[Tensor]:
-        rows = [batch.tolist() for batch in batches]
-        crop: Crop = "centre" if seed is None else self.crop
-        return image_batches(self.paths, rows, self.preprocessing, crop=crop, mirror=self.mirror, seed=seed or 0)
+        rows, mirror = [batch.tolist() for batch in batches], self.config.mirror
+        crop: Crop = "centre" if seed is None else self.config.crop
+        return image_batches(self.pictures, rows, self.preprocessing, crop=crop, mirror=mirror, seed=seed or 0)
 
 
-def feed_for(
-    paths: Sequence[Path], backbone: Backbone, config: Config, labels: Tensor | None = None, *, varied: bool = False
-) -> Feed:
-    """The kind of feed that the run's learner takes. Only the training split needs to be `varied`."""
-    if config.layers:
-        return PixelFeed(paths, backbone, labels, crop=config.crop, mirror=config.mirror)
-    return FeatureFeed(paths, backbone, labels, mirrored=varied and config.mirror)
+@dataclass(frozen=True)
+class Feeder:
+    """Makes the feeds of one run, for the part of its model that is trained."""
+
+    backbone: Backbone
+    config: Config
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """Of the backbone's first weights, which a frozen one keeps."""
+        return self.backbone.fingerprint
+
+    def feed(self, samples: Samples, *, varied: bool = False) -> Feed:
+        """Only the training split needs to be `varied`."""
+        backbone = self.backbone
+        if self.config.layers:
+            return PixelFeed(samples, backbone, self.config)
+        options = {"fingerprint": self.fingerprint, "device": backbone.device, "shared": is_shared()}
+        flips = (False, True) if varied and self.config.mirror else (False,)
+        views = [
+            cached_features(samples.inputs, backbone, backbone.preprocessing, mirrored=f, **options) for f in flips
+        ]
+        return FeatureFeed(views, backbone.device)

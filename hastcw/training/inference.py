@@ -12,7 +12,7 @@ from hastcw.metrics.latents import Latents
 from hastcw.models.networks import Learner, Outputs
 from hastcw.nn.batches import evaluating
 from hastcw.nn.distributed import gather
-from hastcw.nn.gain import AxisGain
+from hastcw.nn.readout import AxisGain
 from hastcw.terminal import track
 from hastcw.training.feeds import Feed
 
@@ -37,7 +37,7 @@ def infer(learner: Learner, batches: Iterable[tuple[Tensor, Tensor]]) -> Outputs
 
 
 def embed(
-    learner: Learner, feed: Feed, tree: ConceptTree, labels: Sequence[str]
+    learner: Learner, feed: Feed, tree: ConceptTree, labels: Sequence[str], ids: Sequence[str]
 ) -> tuple[Latents, dict[str, np.ndarray]]:
     """The images' latents, and the concept axes' activations (images, axes) in each of the shallower layers."""
     outputs = infer(learner, track(feed.over(), f"Latents of {len(feed):,} images"))
@@ -49,7 +49,7 @@ def embed(
         z=outputs.z.numpy(),
         labels=np.array(labels),
         predicted=classes[outputs.logits.argmax(1).numpy()],
-        paths=np.array([str(path.absolute()) for path in feed.paths]),
+        paths=np.array(ids),
         axes=np.array(learner.axes[deepest], dtype=str),
         ranked=classes[outputs.logits.argsort(dim=1, descending=True, stable=True)[:, :RANKED].numpy()],
         gain=learner.gain.log_gain.detach().exp().cpu().numpy() if isinstance(learner.gain, AxisGain) else None,

@@ -2,11 +2,15 @@
 
 import math
 import time
-from collections.abc import Iterator
-from pathlib import Path
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 import torch
+import torch.nn.functional as F
 from torch import Tensor, nn
 
 from hastcw.errors import HastcwError, listing
@@ -16,18 +20,15 @@ from hastcw.models.networks import Learner
 from hastcw.nn.alignment import Aligner, concept_images, spread
 from hastcw.nn.calibration import recalibrate
 from hastcw.nn.distributed import is_shared, totals
-from hastcw.nn.gain import AxisGain
+from hastcw.nn.readout import AxisGain
 from hastcw.nn.sampler import TreeBatchSampler
-from hastcw.runs.folder import Epoch
 from hastcw.terminal import say, track
-from hastcw.training.checkpoint import Checkpoint, storable
+from hastcw.training.config import Config
 from hastcw.training.feeds import Feed, Pass, even_batches
 from hastcw.training.inference import infer
-from hastcw.training.methods import METHODS
-from hastcw.training.objective import Objective
-from hastcw.training.optimizer import make_optimizer, set_learning_rate
-from hastcw.training.processes import rank, seeded
-from hastcw.training.temperature import best_temperature
+from hastcw.training.objective import Objective, Task, parameter_groups
+from hastcw.training.processes import has_bfloat16, rank, seeded
+from hastcw.training.progress import Epoch, Progress
 
 _CHECK_EVERY = 50
 """Batches between looks at the losses, since each look makes a GPU wait."""
@@ -35,55 +36,92 @@ _REPORTS = 12
 """About so many epochs get a line of their own."""
 _CHOOSE_AMONG = 1 / 4
 """The share of the epochs, from the last, that may be kept. Earlier ones may be as accurate, but are not aligned."""
+_WARM_UP = 0.3
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    """All that training needs to go on after the end of an epoch."""
+
+    progress: Progress
+    tensors: Mapping[str, Tensor] = field(default_factory=dict)
+
+    def part(self, part: str) -> dict[str, Tensor]:
+        return {key.partition("/")[2]: value for key, value in self.tensors.items() if key.startswith(f"{part}/")}
+
+
+class _Step(nn.Module):
+    """(inputs, labels) → the losses. It holds all that learns, so that one wrapper shares all gradients."""
+
+    def __init__(self, network: nn.Module, objective: Objective, precision: str, device: torch.device) -> None:
+        super().__init__()
+        self.network, self.objective, self.device = network, objective.to(device), device
+        self.mixed = precision == "bfloat16" or (precision == "auto" and has_bfloat16(device))
+
+    def precision(self) -> AbstractContextManager[object]:
+        """Autocast, if it is on. The concept layers and the losses keep to float32 whatever it says."""
+        return torch.autocast(self.device.type, torch.bfloat16) if self.mixed else nullcontext()
+
+    def forward(self, inputs: Tensor, labels: Tensor) -> dict[str, Tensor]:
+        with self.precision():
+            outputs = self.network(inputs)
+        return self.objective(outputs, labels)
 
 
 class Trainer:
     """Trains a learner in place, and records in the starting checkpoint's `progress` how that went."""
 
     def __init__(self, learner: Learner, tree: ConceptTree, train: Feed, val: Feed | None, start: Checkpoint) -> None:
-        progress = start.progress
-        self.learner, self.tree, self.train, self.val, self.progress = learner, tree, train, val, progress
-        self.config = config = progress.config
-        self.method = METHODS[config.method]
+        self.learner, self.tree, self.train, self.val, self.progress = learner, tree, train, val, start.progress
+        self.method, self.config = method, config = start.progress.method, start.progress.config
         counts = torch.from_numpy(tree.membership.totals(train.labels.numpy()))
         shares = counts[tree.index(tree.axes)] / len(train)
         if isinstance(learner.gain, AxisGain):
-            learner.gain.start_at(spread(shares[: len([*learner.axes.values()][-1])]), config.unassigned_gain)
-        self.objective = Objective(learner, tree, config, shares)
-        self.optimizer = make_optimizer(self.objective, config)
+            learner.gain.start_at(spread(shares[: len(learner.named_axes)]), config.unassigned_gain)
+        self.step = _Step(
+            learner, Objective(method, Task(tree, config, learner, shares)), config.precision, train.device
+        )
+        groups = parameter_groups(self.step, config.learning_rate, config.weight_decay)
+        kind = torch.optim.AdamW if config.optimizer == "adamw" else torch.optim.Adam
+        self.optimizer = kind([group | {"peak": group["lr"]} for group in groups], fused=True)
         self.batches = math.ceil(len(train) / config.batch_size)
         self.steps = config.epochs * self.batches
-        self._best = start.restore(self.objective, self.optimizer) if progress.history else {}
+        self._best = start.part("best")
+        if self.progress.history:
+            self._restore(start)
 
-    def fit(self, checkpoint_path: Path) -> None:
-        """Run the epochs that remain, then keep the best one, with exact statistics and calibrated probabilities."""
-        objective: nn.Module = self.objective
+    def fit(self, keep: Callable[[Checkpoint], None] | None = None) -> None:
+        """Run the epochs that remain, then take the best one, with exact statistics and calibrated probabilities.
+
+        After each epoch, the first process hands a checkpoint to `keep`.
+        """
+        step: nn.Module = self.step
         if is_shared():
             # Some backbones, such as DINOv2, hold parameters that no image reaches.
-            objective = nn.parallel.DistributedDataParallel(objective, find_unused_parameters=bool(self.config.layers))
+            step = nn.parallel.DistributedDataParallel(step, find_unused_parameters=bool(self.config.layers))
         left = self.steps - len(self.progress.history) * self.batches
-        for _ in track(self._steps(objective, checkpoint_path), "Training", left):
+        for _ in track(self._steps(step, keep), "Training", left):
             pass
         if self._best:
             self.learner.load_state_dict(self._best)
         everything = self.train.over(np.random.default_rng(self.config.seed).permutation(len(self.train)))
-        say("Recalibrating on the training images")
+        say("Recalibrating on the training samples")
         recalibrate(self.learner, everything, batch_norm=True)
         self.learner.eval()
         if self.val:
             columns = torch.searchsorted(self.tree.index(self.tree.classes), self.val.labels)
             self.learner.temperature.fill_(best_temperature(infer(self.learner, self.val.over()).logits, columns))
 
-    def _steps(self, objective: nn.Module, checkpoint_path: Path) -> Iterator[None]:
+    def _steps(self, losses_of: nn.Module, keep: Callable[[Checkpoint], None] | None) -> Iterator[None]:
         for epoch in range(len(self.progress.history), self.config.epochs):
             started = time.perf_counter()
             log: list[Tensor] = []
             with seeded(self.train.device, self.config.seed, epoch, rank()):
-                self.objective.train()
+                self.step.train()
                 for step, (inputs, labels) in enumerate(self._batches(epoch), epoch * self.batches):
                     if self._aligns_at(step):
                         self._align(step)
-                    losses = objective(inputs, labels)
+                    losses = losses_of(inputs, labels)
                     terms = torch.stack(list(losses.values()))
                     set_learning_rate(self.optimizer, self.config, step / self.steps)
                     terms.sum().backward()
@@ -95,8 +133,27 @@ class Trainer:
                     yield
             means = dict(zip(losses, torch.stack(log).mean(0).tolist(), strict=True))
             self._end_epoch(Epoch(losses=means, validation=self._validate(), seconds=time.perf_counter() - started))
-            if rank() == 0:
-                Checkpoint.of(self.progress, self.objective, self.optimizer, self._best).save(checkpoint_path)
+            if keep and rank() == 0:
+                keep(self._checkpoint())
+
+    def _checkpoint(self) -> Checkpoint:
+        moments = self.optimizer.state_dict()["state"]
+        parts = {
+            "step": self.step.state_dict(),
+            "optimizer": {f"{index}.{name}": value for index in moments for name, value in moments[index].items()},
+            "best": self._best,
+        }
+        return Checkpoint(self.progress, {f"{p}/{name}": value for p in parts for name, value in parts[p].items()})
+
+    def _restore(self, start: Checkpoint) -> None:
+        self.step.load_state_dict(start.part("step"))
+        moments: dict[int, dict[str, Any]] = defaultdict(dict)
+        parameters = [parameter for group in self.optimizer.param_groups for parameter in group["params"]]
+        for key, value in start.part("optimizer").items():
+            index, name = key.split(".")
+            # A fused optimiser takes it on trust that a moment lies in memory as its parameter does.
+            moments[int(index)][name] = torch.empty_like(parameters[int(index)]).copy_(value) if value.dim() else value
+        self.optimizer.load_state_dict(self.optimizer.state_dict() | {"state": moments})
 
     def _batches(self, epoch: int) -> Pass:
         random = np.random.default_rng([self.config.seed, epoch])
@@ -119,7 +176,7 @@ class Trainer:
         sample = torch.randperm(len(self.train), generator=generator)[: self.train.sample_size].numpy()
         solver = self.config.solver if step else "procrustes"
         aligner = Aligner(self.learner, self.tree, targets=self.method.targets, solver=solver)
-        with self.objective.precision():
+        with self.step.precision():
             # The running statistics lag, and were taken with dropout and random crops.
             recalibrate(self.learner, self.train.over(sample))
             aligner.align(self.train.over(chosen))
@@ -127,7 +184,7 @@ class Trainer:
     def _check_finite(self, names: list[str], log: list[Tensor]) -> None:
         finite = totals(torch.stack(log))[0].isfinite().cpu()
         if finite.all():
-            if torch.nn.utils.get_total_norm(self.objective.parameters(), math.inf).isfinite():
+            if torch.nn.utils.get_total_norm(self.step.parameters(), math.inf).isfinite():
                 return
             batch, what = len(log), "the weights"
         else:
@@ -147,7 +204,7 @@ class Trainer:
         logits, z, _ = infer(self.learner, self.val.over())
         labels = [self.tree.ids[at] for at in self.val.labels.tolist()]
         predicted = [self.tree.classes[column] for column in logits.argmax(1).tolist()]
-        return dict(core_scores(z, labels, self.tree, predicted=predicted, axes=[*self.learner.axes.values()][-1]))
+        return dict(core_scores(z, labels, self.tree, predicted=predicted, axes=self.learner.named_axes))
 
     def _end_epoch(self, epoch: Epoch) -> None:
         history, epochs = self.progress.history, self.config.epochs
@@ -163,3 +220,29 @@ class Trainer:
                 f"epoch {len(history):>{len(str(epochs))}}/{epochs}"
                 + "".join(f"  {k} {v:.3f}" for k, v in figures.items())
             )
+
+
+def set_learning_rate(optimizer: torch.optim.Optimizer, config: Config, done: float) -> None:
+    """`done` is the share of the steps that are behind us."""
+    for group in optimizer.param_groups:
+        group["lr"] = group["peak"] * (one_cycle(done) if config.schedule == "one-cycle" else 1)
+
+
+def one_cycle(done: float) -> float:
+    """Half a cosine up from 1/25 to 1, and another down to 0."""
+    if done < _WARM_UP:
+        return 1 - 24 / 25 * (1 + math.cos(math.pi * done / _WARM_UP)) / 2
+    return (1 + math.cos(math.pi * (done - _WARM_UP) / (1 - _WARM_UP))) / 2
+
+
+def best_temperature(logits: Tensor, columns: Tensor) -> float:
+    """The T from 1/4 to 4 for which softmax(logits / T) gives the true classes the least cross-entropy."""
+    return min(np.geomspace(0.25, 4, 81).tolist(), key=lambda t: float(F.cross_entropy(logits / t, columns)))
+
+
+def storable(tensors: Mapping[str, Tensor]) -> dict[str, Tensor]:
+    """Copies that safetensors takes: on the CPU, contiguous, and sharing no memory."""
+    return {
+        name: tensor.detach().to("cpu", copy=True, memory_format=torch.contiguous_format)
+        for name, tensor in tensors.items()
+    }

@@ -1,34 +1,46 @@
-"""The training methods. Each says which parts are on; the one training loop never asks for its name."""
+"""The training methods. Each is a value that lists its parts. A run records it, and the loop never asks its name."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 MethodName = Literal["tree", "paper", "hcw", "cw", "cpcc", "plain"]
 
 
 @dataclass(frozen=True)
-class Method:
-    """A concept layer, and the weight of each loss beside cross-entropy."""
+class Term:
+    """One of the losses that `objective.LOSSES` lists, with its weight and its own arguments."""
 
+    loss: str
+    weight: float = 1
+    options: dict[str, float] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Method:
+    losses: tuple[Term, ...]
     targets: Literal["own", "hierarchical", "wide"] | None = None
     """What the whitening layer's axes are turned towards. With None the layer is a BatchNorm."""
     gain: bool = False
     """Whether each axis has a learned scale."""
-    brother: float = 0
-    """The first term of the paper's semantic-constraint loss (Eq. 6): brothers keep apart."""
-    cousin: float = 0
-    """Its second term: brothers are nearer than cousins."""
-    cpcc: float = 0
-    """1 − CPCC of the batch's class centroids, plus 1 − CPCC of its image pairs."""
-    axis: float = 0
-    """Binary cross-entropy of each axis against its concept."""
 
+    def uses(self, loss: str) -> bool:
+        return any(term.loss == loss for term in self.losses)
+
+    @property
+    def keeps_brothers_apart(self) -> bool:
+        """Whether it has the first term of Eq. 6, which needs brothers in each batch."""
+        return any(term.options.get("brother") for term in self.losses)
+
+
+_CLASS = Term("class")
 
 METHODS: dict[MethodName, Method] = {
-    "plain": Method(),
-    "cpcc": Method(cpcc=1),
-    "cw": Method(targets="own"),
-    "hcw": Method(targets="hierarchical"),
-    "paper": Method(targets="hierarchical", brother=1, cousin=1),
-    "tree": Method(targets="wide", gain=True, cousin=2, cpcc=1, axis=2),
+    "plain": Method((_CLASS,)),
+    "cpcc": Method((_CLASS, Term("cpcc"))),
+    "cw": Method((_CLASS,), "own"),
+    "hcw": Method((_CLASS,), "hierarchical"),
+    "paper": Method((_CLASS, Term("semantic", 1, {"brother": 1, "cousin": 1})), "hierarchical"),
+    "tree": Method(
+        (_CLASS, Term("axis", 2), Term("semantic", 1, {"brother": 0, "cousin": 2}), Term("cpcc")), "wide", gain=True
+    ),
 }

@@ -1,69 +1,113 @@
-"""What training minimises: cross-entropy, and the losses that the method turns on."""
+"""What training minimises: the method's losses, which are all called as `loss(outputs, labels)`."""
 
-from collections.abc import Iterator
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
 from hastcw.graph.tree import ConceptTree
-from hastcw.models.networks import Learner
-from hastcw.nn.axis_loss import AxisLoss
-from hastcw.nn.cpcc_loss import cpcc_loss
+from hastcw.models.networks import Learner, Outputs
 from hastcw.nn.distributed import gather
+from hastcw.nn.losses import AxisLoss, MembershipRows, cpcc_loss
 from hastcw.nn.precision import widened
+from hastcw.nn.readout import AxisGain
 from hastcw.nn.semantic_loss import SemanticConstraintLoss
 from hastcw.training.config import Config
-from hastcw.training.methods import METHODS
-from hastcw.training.processes import has_bfloat16
+from hastcw.training.methods import Method
+
+PER_AXIS_RATE = 3e-2
+"""The least peak learning rate of the gains, scales and biases, which have far to go."""
+
+
+@dataclass(frozen=True)
+class Task:
+    """What a loss is made for."""
+
+    tree: ConceptTree
+    config: Config
+    learner: Learner
+    shares: Tensor
+    """(axes,) The share of the training samples under each of `tree.axes`."""
+
+
+class _ClassLoss(nn.Module):
+    classes: Tensor
+
+    def __init__(self, task: Task) -> None:
+        super().__init__()
+        self.smoothing = task.config.label_smoothing
+        self.register_buffer("classes", task.tree.index(task.tree.classes), persistent=False)
+
+    def forward(self, outputs: Outputs, labels: Tensor) -> Tensor:
+        columns = torch.searchsorted(self.classes, labels)
+        return F.cross_entropy(widened(outputs.logits), columns, label_smoothing=self.smoothing)
+
+
+class _AxisLosses(nn.Module):
+    """The mean over the concept layers."""
+
+    def __init__(self, task: Task) -> None:
+        super().__init__()
+        self.rows, self.first = MembershipRows(task.tree.membership), len(task.tree) - len(task.tree.axes)
+        self.layers = nn.ModuleList(AxisLoss(task.shares[: len(axes)]) for axes in task.learner.axes.values())
+
+    def forward(self, outputs: Outputs, labels: Tensor) -> Tensor:
+        under, layers = self.rows(labels)[:, self.first :], zip(self.layers, outputs.activations.values(), strict=True)
+        return torch.stack([loss(widened(activations), under) for loss, activations in layers]).mean()
+
+
+class _SemanticLoss(nn.Module):
+    def __init__(self, task: Task, brother: float, cousin: float) -> None:
+        super().__init__()
+        config = task.config
+        margins = config.model_dump(include={"brother_margin", "cousin_margin", "reduction"})
+        self.loss = SemanticConstraintLoss(
+            task.tree, alpha=config.alpha * brother, beta=config.beta * cousin, **margins
+        )
+
+    def forward(self, outputs: Outputs, labels: Tensor) -> Tensor:
+        return self.loss(widened(outputs.z), labels)
+
+
+class _CpccLoss(nn.Module):
+    def __init__(self, task: Task) -> None:
+        super().__init__()
+        self.rows = MembershipRows(task.tree.membership)
+
+    def forward(self, outputs: Outputs, labels: Tensor) -> Tensor:
+        return cpcc_loss(gather(widened(outputs.z)), gather(labels), self.rows)
+
+
+LOSSES: dict[str, Callable[..., nn.Module]] = {
+    "class": _ClassLoss,
+    "axis": _AxisLosses,
+    "semantic": _SemanticLoss,
+    "cpcc": _CpccLoss,
+}
 
 
 class Objective(nn.Module):
-    """(inputs, labels) → each weighted loss by name. It holds the learner, so that one wrapper shares all gradients.
+    """(outputs, labels) → each of the method's weighted losses, by name."""
 
-    `shares` are the shares of the training images that lie under each of `tree.axes`.
-    """
-
-    def __init__(self, learner: Learner, tree: ConceptTree, config: Config, shares: Tensor) -> None:
+    def __init__(self, method: Method, task: Task) -> None:
         super().__init__()
-        self.learner, self.config, self.method = learner, config, METHODS[config.method]
-        device = learner.temperature.device
-        self.mixed = config.precision == "bfloat16" or (config.precision == "auto" and has_bfloat16(device))
-        self.relations = tree.spans.to(device)
-        self.classes, self.axes = (tree.index(ids).to(device) for ids in (tree.classes, tree.axes))
-        self.semantic_loss = SemanticConstraintLoss(
-            tree,
-            alpha=config.alpha * self.method.brother,
-            beta=config.beta * self.method.cousin,
-            brother_margin=config.brother_margin,
-            cousin_margin=config.cousin_margin,
-            reduction=config.reduction,
-        )
-        held = learner.axes.values() if self.method.axis and tree.axes else ()
-        self.axis_losses = nn.ModuleList(AxisLoss(shares[: len(axes)]) for axes in held).to(device)
+        terms = [term for term in method.losses if term.loss != "axis" or task.tree.axes]
+        self.weights = {term.loss: term.weight for term in terms}
+        self.losses = nn.ModuleDict({term.loss: LOSSES[term.loss](task, **term.options) for term in terms})
 
-    def per_axis_parameters(self) -> Iterator[nn.Parameter]:
-        """The gains, scales and biases, which have far to go and so learn faster than the rest."""
-        yield from self.learner.gain.parameters()
-        yield from self.axis_losses.parameters()
+    def forward(self, outputs: Outputs, labels: Tensor) -> dict[str, Tensor]:
+        return {name: self.weights[name] * loss(outputs, labels) for name, loss in self.losses.items()}
 
-    def precision(self) -> AbstractContextManager[object]:
-        """Autocast, if it is on. The concept layers and the losses keep to float32 whatever it says."""
-        return torch.autocast(self.classes.device.type, torch.bfloat16) if self.mixed else nullcontext()
 
-    def forward(self, inputs: Tensor, labels: Tensor) -> dict[str, Tensor]:
-        with self.precision():
-            logits, z, activations = self.learner(inputs)
-        method, z = self.method, widened(z)
-        columns = torch.searchsorted(self.classes, labels)
-        losses = {"class": F.cross_entropy(widened(logits), columns, label_smoothing=self.config.label_smoothing)}
-        if self.axis_losses:
-            under = self.relations.is_under(labels[:, None], self.axes)
-            layers = zip(self.axis_losses, activations.values(), strict=True)
-            losses["axis"] = method.axis * torch.stack([loss(widened(a), under) for loss, a in layers]).mean()
-        if method.brother or method.cousin:
-            losses["semantic"] = self.semantic_loss(z, labels)
-        if method.cpcc:
-            losses["cpcc"] = method.cpcc * cpcc_loss(gather(z), gather(labels), self.relations)
-        return losses
+def parameter_groups(module: nn.Module, learning_rate: float, weight_decay: float) -> list[dict[str, Any]]:
+    """For an optimiser. Weight decay spares biases and scales, and those of single axes learn faster."""
+    per_axis = [p for part in module.modules() if isinstance(part, AxisGain | AxisLoss) for p in part.parameters()]
+    others = [p for p in module.parameters() if p.requires_grad and p not in set(per_axis)]
+    return [
+        {"params": [p for p in others if p.dim() > 1], "lr": learning_rate, "weight_decay": weight_decay},
+        {"params": [p for p in others if p.dim() <= 1], "lr": learning_rate, "weight_decay": 0},
+        {"params": per_axis, "lr": max(learning_rate, PER_AXIS_RATE), "weight_decay": 0},
+    ]

@@ -131,7 +131,7 @@ def extract_as(rank, paths, folder):
     dist.init_process_group("gloo", init_method=(folder / "meeting").as_uri(), rank=rank, world_size=2)
     for setting, cache in ("shared", "one cache"), ("apart", f"cache {rank}"):
         os.environ["HASTCW_CACHE"] = str(folder / cache)
-        table = extracted(paths, extract := TopRow())
+        table = extracted(paths, extract := TopRow(), shared=True)
         torch.save((extract.seen, table[:]), folder / f"{setting}{rank}.pt")
     dist.destroy_process_group()
 

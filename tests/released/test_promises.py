@@ -10,16 +10,15 @@ import torch
 from torch.testing import assert_close
 
 import hastcw
-from hastcw.runs.folder import FORMAT
 from tests.released import make
 
 HERE = Path(__file__).parent
 POSITIONAL = "POSITIONAL_ONLY", "POSITIONAL_OR_KEYWORD"
 
 
-@pytest.fixture(params=range(1, FORMAT + 1), ids="format-{}".format)
+@pytest.fixture(params=sorted(HERE.glob("format-*")), ids=lambda folder: folder.name)
 def release(request):
-    return HERE / f"format-{request.param}"
+    return request.param
 
 
 @pytest.fixture(scope="module")

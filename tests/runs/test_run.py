@@ -6,9 +6,12 @@ import sys
 import numpy as np
 import pytest
 import torch
+import torch.nn.functional as F
+from PIL import Image
 
 import hastcw
 from hastcw import HastcwError, HastcwWarning
+from hastcw.training.methods import METHODS
 from tests.tiny import train
 from tests.trees import nested
 
@@ -27,9 +30,20 @@ def test_folder_alone_gives_the_model_that_was_trained(run, colour_images, tmp_p
 
 
 def test_latents_are_the_deepest_layers_output_and_shallower_layers_are_kept(inside_run):
-    assert inside_run.latents.z.shape == (30, 64)
-    assert {name: values.shape for name, values in inside_run.activations.items()} == {"bn2": (30, 10), "bn3": (30, 10)}
+    model = inside_run.model
+    pixels = np.stack([model.backbone.preprocessing.square(Image.open(path)) for path in inside_run.latents.paths])
+    with torch.no_grad(), hastcw.record(model.backbone.network) as seen:
+        model(model.backbone.preprocessing.normalise(pixels))
+    shallow, deep = (F.max_pool2d(seen[name], 2).mean((2, 3)).numpy() for name in ("bn2", "bn3"))
     assert list(inside_run.activations) == ["bn2", "bn3"]
+    np.testing.assert_allclose(inside_run.activations["bn2"], shallow[:, :10], atol=1e-4)
+    np.testing.assert_allclose(inside_run.latents.z, deep * inside_run.latents.gain, atol=1e-4)
+
+
+def test_run_is_rebuilt_from_its_record_whatever_its_method_has_become(head_run, colour_images, monkeypatch):
+    monkeypatch.setitem(METHODS, "tree", METHODS["plain"])
+    again = hastcw.load(head_run.folder).embed(colour_images / "test")
+    np.testing.assert_allclose(again.z, head_run.latents.z, atol=1e-4)
 
 
 def test_zeroing_the_axes_of_a_head_leaves_the_classifier_only_the_other_columns(head_run):
@@ -59,8 +73,8 @@ def test_missing_or_cut_file_is_named(inside_run, tmp_path, name, harm):
 
 
 def test_newer_format_is_refused_whatever_it_holds(tmp_path):
-    (tmp_path / "run.json").write_text(json.dumps({"format": 2, "novelty": True}))
-    with pytest.raises(HastcwError, match=r"format 2.*Upgrade"):
+    (tmp_path / "run.json").write_text(json.dumps({"format": 99, "novelty": True}))
+    with pytest.raises(HastcwError, match=r"format 99.*Upgrade"):
         hastcw.load(tmp_path)
 
 

@@ -9,7 +9,7 @@ import torch
 
 import hastcw
 from hastcw import HastcwError, HastcwWarning
-from hastcw.training.temperature import best_temperature
+from hastcw.models.backbones import Backbone
 from tests.tiny import COLOURS, HEAD, INSIDE, train, write_images
 from tests.trees import nested
 
@@ -54,13 +54,6 @@ def test_kept_epoch_is_the_best_of_the_last_quarter_or_without_val_the_last(head
     assert head_run.record.kept_epoch == max(late, key=late.get)
     run = train(write_images(tmp_path / "images", sizes={"train": 4, "val": 2}), tmp_path / "run", epochs=3)
     assert (run.record.kept_epoch, run.record.sizes) == (3, {"train": 24, "val": 0, "test": 12})
-
-
-def test_temperature_undoes_overconfidence():
-    generator = torch.Generator().manual_seed(0)
-    logits = 2 * torch.randn(5000, 4, generator=generator)
-    truth = torch.multinomial(logits.softmax(1), 1, generator=generator)[:, 0]
-    assert best_temperature(2 * logits, truth) == pytest.approx(2, rel=0.06)
 
 
 @pytest.mark.parametrize("mode", [HEAD, INSIDE], ids=["head", "inside"])
@@ -150,3 +143,10 @@ def test_folder_name_that_is_not_utf8_is_refused_at_once(tmp_path):
     write_images(tmp_path / "images", {"Gr\udcfcn": (0, 0, 0)}, {"": 2})
     with pytest.raises(HastcwError, match=r"Gr\\xfcn is not UTF-8"):
         train(tmp_path / "images", tmp_path / "run")
+
+
+def test_backbone_is_fingerprinted_once_a_run(colour_images, tmp_path, monkeypatch):
+    calls, real = [], Backbone.fingerprint.fget
+    monkeypatch.setattr(Backbone, "fingerprint", property(lambda backbone: calls.append(backbone) or real(backbone)))
+    train(colour_images, tmp_path, epochs=1)
+    assert len(calls) == 1

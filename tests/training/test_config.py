@@ -1,8 +1,7 @@
 import pytest
 
 from hastcw import HastcwError
-from hastcw.training.config import Config
-from hastcw.training.settings_file import read_settings
+from hastcw.training.config import Config, read_settings
 
 
 def test_every_wrong_setting_is_named_at_once():

@@ -2,9 +2,10 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from hastcw.data.samples import Samples
 from hastcw.models.backbones import load_backbone
 from hastcw.training.config import Config
-from hastcw.training.feeds import even_batches, feed_for
+from hastcw.training.feeds import Feeder, even_batches
 
 
 def test_batches_hold_each_image_once_and_none_is_left_small():
@@ -16,8 +17,11 @@ def test_batches_hold_each_image_once_and_none_is_left_small():
 @pytest.mark.parametrize("mirror", [True, False])
 def test_training_sees_mirror_images_only_if_allowed(tmp_path, mirror):
     Image.fromarray(np.tile(np.arange(0, 240, 8, dtype=np.uint8), (30, 1))).save(tmp_path / "ramp.png")
-    paths, backbone, rows = [tmp_path / "ramp.png"] * 20, load_backbone("small-cnn", image_size=16), [np.arange(20)]
-    pixels = next(feed_for(paths, backbone, Config(mirror=mirror, layers=["bn1"]), varied=True).inputs(rows, seed=0))
+    samples = Samples.of_files([(tmp_path / "ramp.png", (), "")] * 20, None)
+    backbone, rows = load_backbone("small-cnn", image_size=16), [np.arange(20)]
+    pixels = next(
+        Feeder(backbone, Config(mirror=mirror, layers=["bn1"])).feed(samples, varied=True).inputs(rows, seed=0)
+    )
     assert (pixels[..., 0] > pixels[..., -1]).any() == mirror
-    features = next(feed_for(paths, backbone, Config(mirror=mirror), varied=True).inputs(rows, seed=0))
+    features = next(Feeder(backbone, Config(mirror=mirror)).feed(samples, varied=True).inputs(rows, seed=0))
     assert len(features.unique(dim=0)) == 1 + mirror

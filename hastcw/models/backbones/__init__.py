@@ -12,14 +12,13 @@ from hastcw.models.backbones.from_hugging_face import HuggingFace
 from hastcw.models.backbones.from_timm import Timm
 from hastcw.models.backbones.from_torchvision import Torchvision
 from hastcw.models.backbones.small_cnn import SmallCnn
-from hastcw.training.config import DEFAULT_BACKBONE
 
 __all__ = ["Backbone", "build_backbone", "load_backbone"]
 
 _LIBRARIES: dict[str, type[Backbone]] = {kind.library: kind for kind in (SmallCnn, Timm, Torchvision, HuggingFace)}
 
 
-def load_backbone(name: str = DEFAULT_BACKBONE, *, weights: Path | None = None, image_size: int = 224) -> Backbone:
+def load_backbone(name: str, *, weights: Path | None = None, image_size: int = 224) -> Backbone:
     """A backbone by name: timm's, `torchvision:NAME`, `hf:OWNER/NAME`, `hf:FOLDER` or the untrained `small-cnn`.
 
     Published weights are downloaded on first use, unless `weights` names a file to take instead.
@@ -53,5 +52,5 @@ def _find(name: str) -> tuple[type[Backbone], str]:
     guess = f" Did you mean {listing(near)}?" if near else ""
     raise HastcwError(
         f"There is no backbone called {name!r}.{guess}\n"
-        f"Give a timm name such as {DEFAULT_BACKBONE}, torchvision:NAME, hf:OWNER/NAME or small-cnn."
+        "Give a timm name such as resnet18.a1_in1k, torchvision:NAME, hf:OWNER/NAME or small-cnn."
     )

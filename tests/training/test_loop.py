@@ -1,7 +1,7 @@
 import pytest
 import torch
 
-from hastcw.training.optimizer import one_cycle
+from hastcw.training.loop import best_temperature, one_cycle
 
 
 def test_one_cycle_follows_torchs_own():
@@ -11,3 +11,10 @@ def test_one_cycle_follows_torchs_own():
         assert one_cycle(step / 2000) == pytest.approx(schedule.get_last_lr()[0], abs=3e-3)
         optimizer.step()
         schedule.step()
+
+
+def test_temperature_undoes_overconfidence():
+    generator = torch.Generator().manual_seed(0)
+    logits = 2 * torch.randn(5000, 4, generator=generator)
+    truth = torch.multinomial(logits.softmax(1), 1, generator=generator)[:, 0]
+    assert best_temperature(2 * logits, truth) == pytest.approx(2, rel=0.06)

@@ -100,7 +100,7 @@ def test_unfinished_run_is_neither_opened_nor_replaced_nor_resumed_as_another(co
     [
         (lambda content: content[:-9], "damaged"),
         (lambda content: content[:-1] + bytes([content[-1] ^ 1]), "damaged"),
-        (lambda content: content.replace(rb"\"format\":1", rb"\"format\":9"), "format 9.*Upgrade"),
+        (lambda content: content.replace(rb"\"format\": 2", rb"\"format\": 9"), "format 9.*Upgrade"),
     ],
 )
 def test_damaged_or_newer_checkpoint_is_refused(colour_images, tmp_path, monkeypatch, harm, cause):

@@ -1,7 +1,7 @@
 import torch
 
 from hastcw.nn.alignment import spread
-from hastcw.nn.gain import AxisGain
+from hastcw.nn.readout import AxisGain
 
 
 def test_first_gains_make_squared_distance_proportional_to_path_length():

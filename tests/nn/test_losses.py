@@ -1,3 +1,4 @@
+import math
 from itertools import combinations
 
 import networkx as nx
@@ -7,7 +8,7 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hastcw.nn.cpcc_loss import cpcc_loss
+from hastcw.nn.losses import AxisLoss, MembershipRows, cpcc_loss
 from tests.trees import as_networkx, nested, orchard, random_trees
 
 
@@ -27,18 +28,39 @@ def test_loss_is_one_minus_cpcc_of_centroids_plus_that_of_images(tree, count, se
     classes = sorted(set(ids))
     centroids = [z[ids == id_].mean(0) for id_ in classes]
     expected = uncorrelation(centroids, classes, tree) + uncorrelation(z, ids, tree)
-    assert cpcc_loss(torch.tensor(z), tree.index(ids), tree.spans.to("cpu")) == pytest.approx(expected, abs=1e-6)
+    assert cpcc_loss(torch.tensor(z), tree.index(ids), MembershipRows(tree.membership)) == pytest.approx(
+        expected, abs=1e-6
+    )
 
 
 def test_gradient_agrees_with_finite_differences():
     tree = orchard()
     labels = tree.index(["Fuji", "Fuji", "Anjou", "Mango", "Parkinsonia", "Melrose"])
     z = torch.randn(6, 3, dtype=torch.float64, generator=torch.Generator().manual_seed(0), requires_grad=True)
-    assert torch.autograd.gradcheck(lambda z: cpcc_loss(z, labels, tree.spans.to("cpu")), z)
+    assert torch.autograd.gradcheck(lambda z: cpcc_loss(z, labels, MembershipRows(tree.membership)), z)
 
 
 @pytest.mark.parametrize("labels", [["a", "a", "a"], ["a", "b", "c"], ["a", "a", "b"]])
 def test_equal_points_and_flat_trees_give_a_finite_gradient(labels):
     tree, z = nested(["a", "b", "c"]), torch.ones(3, 2, requires_grad=True)
-    cpcc_loss(z, tree.index(labels), tree.spans.to("cpu")).backward()
+    cpcc_loss(z, tree.index(labels), MembershipRows(tree.membership)).backward()
     assert z.grad.isfinite().all()
+
+
+def test_axis_loss_is_cross_entropy_with_positives_weighted_by_their_rarity():
+    shares, scales, biases = [0.5, 0.2], [2.0, 0.5], [0.1, -1.0]
+    activations = [[1.0, -2.0, 9.0], [0.5, 3.0, 9.0], [-1.0, 0.0, 9.0]]
+    under = [[True, False], [False, True], [False, False]]
+    loss = AxisLoss(torch.tensor(shares))
+    loss.log_scale.data, loss.bias.data = torch.tensor(scales).log(), torch.tensor(biases)
+
+    terms = []
+    for row, truths in zip(activations, under, strict=True):
+        for axis, share in enumerate(shares):
+            p = 1 / (1 + math.exp(-(scales[axis] * row[axis] + biases[axis])))
+            terms.append(-(1 - share) / share * math.log(p) if truths[axis] else -math.log(1 - p))
+    assert loss(torch.tensor(activations), torch.tensor(under)).item() == pytest.approx(sum(terms) / 6)
+
+
+def test_concept_without_images_gives_a_finite_loss():
+    assert AxisLoss(torch.tensor([0.0]))(torch.zeros(2, 1), torch.zeros(2, 1)).item() == pytest.approx(math.log(2))

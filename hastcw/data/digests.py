@@ -1,3 +1,0 @@
-from hastcw.data.cache import image_digests
-
-__all__ = ["image_digests"]
