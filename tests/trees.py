@@ -29,6 +29,15 @@ def orchard():
     )
 
 
+def diseases():
+    """Each class lies under a crop and under a disease."""
+    above = {"Crop": [], "Disease": [], "Tomato": ["Crop"], "Potato": ["Crop"], "Blight": ["Disease"]}
+    above |= {"Mould": ["Disease"]}
+    above |= {f"{crop} {ill}": [crop, ill] for crop in ("Tomato", "Potato") for ill in ("Blight", "Mould")}
+    concepts = (Concept(id_, id_, next(iter(parents), None), tuple(parents)) for id_, parents in above.items())
+    return ConceptTree(concepts, all_parents=True)
+
+
 @st.composite
 def random_trees(draw, min_size=1, max_size=20):
     """Ragged trees with any number of roots."""

@@ -17,6 +17,7 @@ def score(
     *,
     tree: list[Path] | None = None,
     options: TreeOptions | None = None,
+    under: list[str] | None = None,
     json: bool = False,
     concepts: bool = False,
     csv: Path | None = None,
@@ -26,6 +27,7 @@ def score(
     Args:
         source: A run folder, whose test split is scored, or an .npz file with the arrays z and labels.
         tree: Ontologies, YAML or CSV trees, or a run's tree.json. By default, the run's own tree.
+        under: Score only what the labels and predictions say of these concepts and those below them.
         json: Print the figures as one flat JSON object.
         concepts: Print the table by concept, in place of the figures.
         csv: Save the table by concept in this CSV file.
@@ -40,7 +42,7 @@ def score(
     latents = run.latents if run else hastcw.Latents.load(source)
     against = run.tree if run and not tree else latents.as_trained(hastcw.load_tree(tree or [], **asdict(options)))
     try:
-        scores = latents.score(against, skip_unmatched=options.skip_unmatched)
+        scores = latents.score(against, under=under, skip_unmatched=options.skip_unmatched)
     except HastcwError as fault:
         raise HastcwError(f"{source}: {fault}") from None
 

@@ -16,20 +16,25 @@ from hastcw.terminal import printable
 WORST = 5
 """How many concepts and violations are named."""
 _DEEPEST_INDENT = 8
-_CONCEPT_COLUMNS = ("accuracy", "cpcc", "brother_cousin", "parent_uncle", "axis_auc", "axis_auc_brothers")
+_CONCEPT_COLUMNS = {"accuracy": "Acc.", "f1": "F1", "average_precision": "Avg.\nprec."} | {
+    key: FIGURES[key].heading for key in ("cpcc", "brother_cousin", "parent_uncle", "axis_auc", "axis_auc_brothers")
+}
 _LEGEND = (
     "Chance is the figure against trees whose classes have changed places, where right answers stay right. "
-    "For top-1 and purity, which ignore the tree, the labels are dealt at random. Intervals resample the images."
+    "For the figures that ignore the tree, the labels are dealt at random. Intervals resample {}."
 )
 
 
 def print_scores(scores: Scores, *, every_figure: bool = False) -> None:
     """The core figures, or all of them, and then where the model and the tree disagree most."""
-    _show([_text(f"{_count(scores['images'], 'image', 'images')} of {_count(scores['classes'], 'class', 'classes')}")])
+    samples, classes = _count(scores["images"], "sample", "samples"), _count(scores["classes"], "class", "classes")
+    groups = f", in {_count(scores['groups'], 'group', 'groups')}" if "groups" in scores else ""
+    _show([_text(f"{samples} of {classes}{groups}")])
     _show(_figures("Core figures", [FIGURES[key] for key in CORE], scores))
     if every_figure:
         _show(_other_figures(scores))
-    _show(["", _text(_LEGEND, "dim"), *_notes(scores)])
+        _show(_series(scores))
+    _show(["", _text(_LEGEND.format("whole groups" if groups else "the samples"), "dim"), *_notes(scores)])
     _show(_disagreements(scores))
 
 
@@ -65,7 +70,7 @@ def _figures(title: str, figures: Iterable[Figure], scores: Scores) -> Iterator[
 
 
 def _other_figures(scores: Scores) -> Iterator[RenderableType]:
-    others = [figure for figure in scores.figures if figure.key not in CORE]
+    others = [figure for figure in scores.figures if not figure.core and figure.member is None]
     if given := [figure for figure in others if scores[figure.key] is not None]:
         yield from _figures("Other figures", given, scores)
     lacking = defaultdict(list)
@@ -76,6 +81,20 @@ def _other_figures(scores: Scores) -> Iterator[RenderableType]:
         yield from ("", _text("Other figures that this input cannot support", "bold"))
     for reason, titles in lacking.items():
         yield _indented(f"{', '.join(titles)}: {reason}.")
+
+
+def _series(scores: Scores) -> Iterator[RenderableType]:
+    """A small table for each group of series, with a line for each level, top concept or guarantee."""
+    groups: dict[str, dict[str, dict[str, str]]] = defaultdict(lambda: defaultdict(dict))
+    for figure in scores.figures:
+        if figure.member is not None:
+            groups[figure.group][figure.member][figure.heading] = _number(scores[figure.key])
+    for group, members in groups.items():
+        headings = list(dict.fromkeys(heading for cells in members.values() for heading in cells))
+        lines = _table(group, (f"  {heading}" for heading in headings))
+        for member, cells in members.items():
+            lines.add_row(_text(member), *(cells.get(heading, "-") for heading in headings))
+        yield from ("", lines)
 
 
 def _notes(scores: Scores) -> Iterator[RenderableType]:
@@ -99,7 +118,7 @@ def _disagreements(scores: Scores) -> Iterator[RenderableType]:
 def _concept_table(rows: Sequence[ConceptScores], *, nested: bool) -> Table:
     keys = [key for key in _CONCEPT_COLUMNS if any(getattr(row, key) is not None for row in rows)]
     predicted = "accuracy" in keys
-    concepts = _table("Concept", ["Images", *(FIGURES[key].heading if key in FIGURES else "Acc." for key in keys)])
+    concepts = _table("Concept", ["Samples", *map(_CONCEPT_COLUMNS.__getitem__, keys)])
     concepts.add_column("Mistaken for" if predicted else "Nearest class", overflow="fold")
     for row in rows:
         name = Padding.indent(_text(row.name), min(row.depth - 1, _DEEPEST_INDENT) if nested else 0)

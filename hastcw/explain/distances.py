@@ -6,7 +6,8 @@ import numpy as np
 from hastcw.errors import HastcwError
 from hastcw.explain.study import Source, Study
 from hastcw.explain.style import BLUE, INK, TIP, WIDTH, Chart, chart_of, finished
-from hastcw.metrics.centroids import Centroids, unit_sized
+from hastcw.metrics.centroids import Centroids
+from hastcw.metrics.points import Points
 
 MOST_PAIRS = 4000
 
@@ -15,7 +16,7 @@ def tree_distances(run: Source) -> Chart:
     """For each pair of classes, the distance between their mean latents against their path length in the tree."""
     study = Study.of(run)
     rng = np.random.default_rng(0)
-    centroids = Centroids.of(unit_sized(study.z), study.labels, study.tree, rng)
+    centroids = Centroids.of(Points.of(study.z), study.labels, study.tree, rng)
     if not centroids.distances.any():
         raise HastcwError("Distances need two classes with different latents, and this run has fewer.")
     steps, distances = centroids.path_lengths, centroids.distances / centroids.distances.mean()

@@ -5,14 +5,15 @@ import numpy as np
 from hastcw.graph.relations import TOP
 from hastcw.graph.tree import ConceptTree
 from hastcw.metrics.estimate import Estimate, UnsupportedError
+from hastcw.metrics.points import Points
 
 
 def axis_auc(
     z: np.ndarray, labels: np.ndarray, axes: np.ndarray, tree: ConceptTree, *, among_brothers: bool = False
 ) -> Estimate:
-    """The mean over axes of the area under the ROC curve, for the concept's images against all the others.
+    """The mean over axes of the area under the ROC curve, for the concept's samples against all the others.
 
-    Among brothers, the others are the rest of the parents' images. An axis that lacks either kind is left out.
+    Among brothers, the others are the rest of the parents' samples. An axis that lacks either kind is left out.
     """
     under = tree.membership.matrix[labels].tocsc()
     rows = [*np.split(under.indices, under.indptr[1:-1]), np.arange(len(labels))]  # by concept, and last the top's
@@ -32,16 +33,16 @@ def axis_auc(
             aucs.append((concept, auc))
     if not aucs:
         rivals = "its brothers'" if among_brothers else "other"
-        raise UnsupportedError(f"no axis has both its concept's images and {rivals} images")
+        raise UnsupportedError(f"no axis has both its concept's samples and {rivals} samples")
     return Estimate(np.mean([auc for _, auc in aucs]), lambda: influence / len(aucs), dict(aucs))
 
 
-def axis_correlation(points: np.ndarray, axes: np.ndarray) -> Estimate:
+def axis_correlation(points: Points, axes: np.ndarray) -> Estimate:
     """The mean absolute correlation, over pairs of the named axes that are not constant."""
-    varying = np.flatnonzero(np.ptp(points[:, : len(axes)], axis=0))
+    varying = np.flatnonzero(np.ptp(points.coordinates[:, : len(axes)], axis=0))
     if len(varying) < 2:
         raise UnsupportedError("fewer than two concept axes vary")
-    columns = points[:, varying]
+    columns = np.take(points.coordinates, varying, axis=1)
     columns -= columns.mean(0)
     columns /= np.ptp(columns, axis=0)  # so that no square underflows
     columns /= np.sqrt(np.einsum("ij,ij->j", columns, columns))
@@ -51,7 +52,7 @@ def axis_correlation(points: np.ndarray, axes: np.ndarray) -> Estimate:
 def _wins(own: np.ndarray, others: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """For each of the sorted `own`, the share of others below it; for each other, the share of `own` above it.
 
-    A tie counts half. The others, which are most of the images, need no sorting.
+    A tie counts half. The others, which are most of the samples, need no sorting.
     """
     left, right = own.searchsorted(others, "left"), own.searchsorted(others, "right")
     below = np.bincount(np.concatenate([left, right]), minlength=len(own)).cumsum()[: len(own)]

@@ -15,11 +15,12 @@ from hastcw.metrics.scores import ConceptScores
 def concept_table(
     labels: np.ndarray, predicted: np.ndarray | None, centroids: Centroids, estimates: Mapping[str, Estimate]
 ) -> list[ConceptScores]:
-    """A row for each concept that has images, depth-first. A column named for a figure holds its `by_concept`."""
+    """A row for each concept that has samples, depth-first. A column named for a figure holds its `by_concept`."""
     tree = centroids.tree
     images, lines = tree.membership.totals(labels), lineages(tree)
     columns: dict[str, Mapping] = {key: estimate.by_concept for key, estimate in estimates.items()}
     columns |= {"cpcc": cpcc_by_class(centroids), "nearest": nearest_classes(centroids)}
+    columns |= {"f1": columns.get("macro_f1", {}), "average_precision": columns.get("mean_average_precision", {})}
     columns |= {} if predicted is None else _predictions(labels, predicted, tree)
     rows = []
     for at in sorted(np.flatnonzero(images).tolist(), key=lines.__getitem__):
@@ -38,7 +39,7 @@ def lineages(tree: ConceptTree) -> list[list[int]]:
 
 
 def _predictions(labels: np.ndarray, predicted: np.ndarray, tree: ConceptTree) -> dict[str, Mapping]:
-    """The share of each concept's images that were predicted within it, and the commonest class of the rest."""
+    """The share of each concept's samples that were predicted within it, and the commonest class of the rest."""
     true, given = tree.membership.matrix[labels], tree.membership.matrix[predicted]
     strays = ((true > given).T @ eye_array(len(tree.membership), format="csr")[predicted]).tocsr()
     commonest = strays.argmax(1)

@@ -1,4 +1,4 @@
-"""Dendrogram purity: whether clustering the images, blind to their labels, keeps each class together."""
+"""Dendrogram purity: whether clustering the samples, blind to their labels, keeps each class together."""
 
 from collections import Counter
 
@@ -6,33 +6,34 @@ import numpy as np
 from scipy.cluster.hierarchy import linkage
 
 from hastcw.metrics.estimate import SHUFFLES, Estimate, UnsupportedError
+from hastcw.metrics.points import Points
 
-MOST_IMAGES = 8000
-"""Beyond this many images, a sample is clustered, since clustering holds all their distances."""
+MOST_SAMPLES = 8000
+"""Beyond this many samples, a sample is clustered, since clustering holds all their distances."""
 
 
-def dendrogram_purity(points: np.ndarray, labels: np.ndarray, rng: np.random.Generator) -> Estimate:
-    """The mean, over pairs of images of one class, of that class's share of the smallest cluster that holds both.
+def dendrogram_purity(points: Points, labels: np.ndarray, rng: np.random.Generator) -> Estimate:
+    """The mean, over pairs of samples of one class, of that class's share of the smallest cluster that holds both.
 
-    The clusters are those of average linkage. The chance level deals the labels to the images at random.
+    The clusters are those of average linkage. The chance level deals the labels to the samples at random.
     """
     # In random order, since equal distances merge neighbouring rows first, and files are often sorted by class.
-    rows = rng.permutation(len(labels))[:MOST_IMAGES]
-    note = f"{len(rows):,} of the {len(labels):,} images" if len(rows) < len(labels) else ""
-    points, labels = points[rows], labels[rows]
+    rows = rng.permutation(len(labels))[:MOST_SAMPLES]
+    note = f"{len(rows):,} of the {len(labels):,} samples" if len(rows) < len(labels) else ""
+    labels = labels[rows]
     if len(set(labels)) < 2:
-        raise UnsupportedError("only one class has images")
+        raise UnsupportedError("only one class has samples")
     if len(set(labels)) == len(labels):
-        raise UnsupportedError("no class has two images")
-    if not np.ptp(points, axis=0).any():
-        raise UnsupportedError("all images have the same latent")
-    merges = linkage(points, "average")[:, :2].astype(int)
+        raise UnsupportedError("no class has two samples")
+    if not (distances := points.pair_distances(rows)).any():
+        raise UnsupportedError("all samples have the same latent")
+    merges = linkage(distances, "average")[:, :2].astype(int)
     chance = np.mean([_purity(merges, rng.permutation(labels)) for _ in range(SHUFFLES)])
     return Estimate(_purity(merges, labels), chance=chance, note=note)
 
 
 def _purity(merges: np.ndarray, labels: np.ndarray) -> float:
-    clusters = {image: (Counter([label]), 1) for image, label in enumerate(labels.tolist())}
+    clusters = {sample: (Counter([label]), 1) for sample, label in enumerate(labels.tolist())}
     purity, pairs = 0.0, 0
     for joined, children in enumerate(merges.tolist(), len(labels)):
         (small, few), (large, many) = sorted(map(clusters.pop, children), key=lambda cluster: cluster[1])

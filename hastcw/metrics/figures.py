@@ -3,12 +3,12 @@
 from functools import partial
 from math import inf
 
-from hastcw.metrics import axes, centroids, dendrogram, predictions, triples
+from hastcw.metrics import axes, centroids, dendrogram, detection, limits, predictions, triples, under
 from hastcw.metrics.scores import Figure
 
 # fmt: off
 FIGURES = {figure.key: figure for figure in [
-    Figure("top1", "Predictions", "Top-1 accuracy", "higher", "Share of images given their own class",
+    Figure("top1", "Predictions", "Top-1 accuracy", "higher", "Share of samples given just their own label or labels",
            predictions.top1, core=True, heading="Top-1", bounds=(0, 1), chance="own"),
     Figure("mistake_severity", "Predictions", "Mistake severity", "lower",
            "Levels up to where a mistake meets the true class",
@@ -23,11 +23,17 @@ FIGURES = {figure.key: figure for figure in [
     *(Figure(f"hierarchical_distance_at_{k}", "Predictions", f"Hier. distance@{k}", "lower",
              f"Mean severity of {f'the {k} likeliest classes' if k > 1 else 'all predictions'}; a right one counts 0",
              partial(predictions.hierarchical_distance, k=k), chance="shuffled") for k in (1, 5, 20)),
+    Figure("macro_f1", "Predictions", "Macro F1", "higher", "Mean over the labelled concepts of each one's F1",
+           detection.f1, bounds=(0, 1), chance="own"),
+    Figure("micro_f1", "Predictions", "Micro F1", "higher", "F1 of all the labelled concepts together",
+           partial(detection.f1, micro=True), bounds=(0, 1), chance="own"),
+    Figure("mean_average_precision", "Predictions", "Mean avg. precision", "higher",
+           "How well each labelled concept's samples are ranked first", detection.mean_average_precision, chance="own"),
 
     Figure("cpcc", "Distances", "CPCC", "higher", "Correlation of class distances with tree distances",
            centroids.cpcc, core=True, heading="CPCC", bounds=(-1, 1), chance="shuffled"),
     Figure("brother_cousin", "Distances", "Brother < cousin", "higher",
-           "How often a brother's image is nearer than a cousin's",
+           "How often a brother's sample is nearer than a cousin's",
            triples.brother_cousin, core=True, heading="Bro.<\ncous.", bounds=(0, 1), chance="shuffled"),
     Figure("parent_uncle", "Distances", "Parent < uncle", "higher",
            "How often a concept is nearer its parent than an uncle",
@@ -37,7 +43,7 @@ FIGURES = {figure.key: figure for figure in [
     Figure("dendrogram_purity", "Distances", "Dendrogram purity", "higher",
            "How well clustering keeps each class together", dendrogram.dendrogram_purity, chance="own"),
 
-    Figure("axis_auc", "Axes", "Axis AUC", "higher", "How well an axis picks out its concept's images",
+    Figure("axis_auc", "Axes", "Axis AUC", "higher", "How well an axis picks out its concept's samples",
            axes.axis_auc, core=True, heading="Axis\nAUC", bounds=(0, 1), chance="shuffled"),
     Figure("axis_auc_brothers", "Axes", "Axis AUC, brothers", "higher",
            "How well an axis tells its concept from its brothers", partial(axes.axis_auc, among_brothers=True),
@@ -51,9 +57,30 @@ FIGURES = {figure.key: figure for figure in [
            predictions.top1_without_axes),
     Figure("reliance", "Checks", "Reliance", "higher", "Accuracy lost when the concept axes are zeroed",
            predictions.reliance),
+    Figure("unfamiliar", "Checks", "Unfamiliar", None, "Share of samples flagged as unlike the training data",
+           limits.share_unfamiliar),
+    Figure("familiarity", "Checks", "Familiarity", None, "How like the training data the median sample is",
+           limits.median_familiarity),
 
-    Figure("accuracy_level_{}", "Levels", "Level {} accuracy", "higher", "Share of images right down to depth {}",
-           predictions.level_accuracies),
+    Figure("accuracy_level_{}", "Levels", "Level {} accuracy", "higher", "Share of samples right down to depth {}",
+           predictions.level_accuracies, heading="Right down to it"),
+    Figure("accuracy_given_level_{}", "Levels", "Accuracy given level {}", "higher",
+           "Top-1 accuracy when the true concept at depth {} is given",
+           predictions.accuracies_given, heading="Top-1, if it is given"),
+
+    Figure("top1_under_{}", "Top concepts", "Top-1 under {}", "higher", "Share of samples with all right under {}",
+           partial(under.in_each_part, measure=predictions.top1), heading="All right under it"),
+    Figure("macro_f1_under_{}", "Top concepts", "Macro F1 under {}", "higher", "Macro F1 of the concepts under {}",
+           partial(under.in_each_part, measure=detection.f1), heading="Macro F1"),
+
+    Figure("guarantee_{}_true", "Guarantees", "True at {}", "higher", "Share of true answers, with a guarantee of {}",
+           partial(limits.by_guarantee, holds=limits.is_true), heading="True", bounds=(0, 1)),
+    Figure("guarantee_{}_class", "Guarantees", "Names a class at {}", "higher",
+           "Share of answers that name a class, with a guarantee of {}",
+           partial(limits.by_guarantee, holds=limits.names_a_class), heading="Name a class"),
+    Figure("guarantee_{}_no_answer", "Guarantees", "No answer at {}", "lower",
+           "Share of samples with no answer, with a guarantee of {}",
+           partial(limits.by_guarantee, holds=limits.is_empty), heading="No answer"),
 ]}
 """By key, in the order to show them."""
 # fmt: on

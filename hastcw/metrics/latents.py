@@ -1,4 +1,4 @@
-"""A model's latents on a set of images, and the `.npz` file that holds them."""
+"""A model's latents on a set of samples, and the `.npz` file that holds them."""
 
 from __future__ import annotations
 
@@ -13,13 +13,12 @@ import numpy as np
 from hastcw.errors import HastcwError, listing, refuse, warn
 from hastcw.graph.pruning import pruned
 from hastcw.graph.tree import ConceptTree
-from hastcw.metrics.inputs import as_array, as_text
+from hastcw.metrics.inputs import ARRAYS, converted, named
 from hastcw.metrics.scores import Scores
 from hastcw.metrics.scoring import score
 from hastcw.outputs import replacing
 
 FORMAT = 1
-_NUMBERS = ("z", "gain")
 # What zipfile raises depends on which of its fields was hit. Arrays of records cannot be cast to text.
 _DAMAGE = zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError, TypeError
 _HOW_TO_SAVE = "Save latents with numpy.savez(path, z=z, labels=numpy.array(labels, dtype=str))."
@@ -27,16 +26,16 @@ _HOW_TO_SAVE = "Save latents with numpy.savez(path, z=z, labels=numpy.array(labe
 
 @dataclass(frozen=True, eq=False)
 class Latents:
-    """What a model made of n images. Concepts are given by id, and only `z` and `labels` are needed."""
+    """What a model made of n samples. Concepts are given by id, and only `z` and `labels` are needed."""
 
     z: np.ndarray
     """(n, d) The concept layer's output."""
     labels: np.ndarray
-    """(n,) Each image's class."""
+    """(n,) Each sample's class. Several labels are joined by `|`, and none is ""."""
     predicted: np.ndarray | None = None
     """(n,) The class that the model chose."""
     paths: np.ndarray | None = None
-    """(n,) The image files."""
+    """(n,) Each sample's file, or its id."""
     axes: np.ndarray | None = None
     """(k,) The concept of each of the first k columns of `z`."""
     ranked: np.ndarray | None = None
@@ -45,10 +44,26 @@ class Latents:
     """(d,) Each axis's scale: `z / gain` is the output before the gain."""
     predicted_without_axes: np.ndarray | None = None
     """(n,) The class that the model chose with the concept axes zeroed."""
+    probabilities: np.ndarray | None = None
+    """(n, c) The probability that the sample falls under each of `concepts`."""
+    concepts: np.ndarray | None = None
+    """(c,)"""
+    groups: np.ndarray | None = None
+    """(n,) The plant, patient or site that each sample is of, or "" for one that stands alone."""
+    predicted_given: np.ndarray | None = None
+    """(n, levels) The class that the model chose when it was given the true concept at level 1, 2 and so on."""
+    guarantees: np.ndarray | None = None
+    """(m,) Shares of answers that the model was asked to keep true."""
+    guaranteed: np.ndarray | None = None
+    """(n, m) Its answer under each: the concepts that it asserts, or "" for no answer."""
+    familiarity: np.ndarray | None = None
+    """(n,) From 0 to 1, how like the training data the sample is."""
+    unfamiliar: np.ndarray | None = None
+    """(n,) Whether that is too low to trust."""
 
     def __post_init__(self) -> None:
         for key, values in self._arrays().items():
-            object.__setattr__(self, key, as_array(values) if key in _NUMBERS else as_text(values))
+            object.__setattr__(self, key, converted(key, values))
 
     def _arrays(self) -> dict[str, Any]:
         return {field.name: values for field in fields(self) if (values := getattr(self, field.name)) is not None}
@@ -75,15 +90,15 @@ class Latents:
         Any other tree is returned as it is, with a warning if training would have shortened its paths.
         """
         axes = set() if self.axes is None else set(self.axes.ravel().tolist())
-        named = (tree.meanings(word) for word in axes.union(self.labels.ravel().tolist()))
-        if tree.labels or not (keep := {ids[0] for ids in named if len(ids) == 1}):
+        keep = {id_ for word in axes.union(self.labels.ravel().tolist()) for id_ in tree.concepts_in(word) or ()}
+        if tree.labels or not keep:
             return tree
-        smaller = pruned(tree, {}, keep)
-        predicted = [self.predicted, self.ranked, self.predicted_without_axes]
-        known = all(word in smaller for words in predicted if words is not None for word in set(words.flat))
-        if axes and known and axes == set(smaller.axes[: len(axes)]):
+        smaller = pruned(tree, {}, keep).with_combinations({*self.labels.flat} & {""})
+        arrays = self._arrays()
+        words = {word for key in named("classes", arrays) if key != "labels" for word in arrays[key].flat}
+        if axes and axes == set(smaller.axes[: len(axes)]) and None not in map(smaller.concepts_in, words):
             return smaller
-        if any(concept.parent not in (None, tree[concept.id].parent) for concept in smaller):
+        if any(set(smaller.parents_of(id_)) - set(tree.parents_of(id_)) for id_ in smaller.ids):
             warn(
                 "The tree is scored as it is, with concepts that training would prune, so these figures are not like "
                 "a run's. To compare with one, give --tree RUN/tree.json."
@@ -92,7 +107,7 @@ class Latents:
 
     def score(self, tree: ConceptTree, **options: Any) -> Scores:
         """`hastcw.score`, given all that the latents hold."""
-        arrays = {key: values for key, values in self._arrays().items() if key != "paths"}
+        arrays = {key: values for key, values in self._arrays().items() if key in ARRAYS}
         return score(tree=tree, **arrays | options)
 
 

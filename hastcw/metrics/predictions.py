@@ -1,16 +1,17 @@
 """How right the predicted classes are, and how wrong the wrong ones."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from hastcw.graph.tree import ConceptTree
-from hastcw.metrics.estimate import Estimate, UnsupportedError
+from hastcw.metrics.estimate import Estimate, UnsupportedError, share
 
 
 def top1(labels: np.ndarray, predicted: np.ndarray, tree: ConceptTree) -> Estimate:
-    """The accuracy. Its chance level is what to expect if the same predictions were dealt to the images at random."""
-    right = labels == predicted
+    """The accuracy. Its chance level is what to expect if the same predictions were dealt to the samples at random."""
     true, given = (np.bincount(classes, minlength=len(tree.membership)) for classes in (labels, predicted))
-    return Estimate(right.mean(), lambda: (right - right.mean()) / len(right), chance=true @ given / len(right) ** 2)
+    return replace(share(labels == predicted), chance=float(true @ given) / len(labels) ** 2)
 
 
 def mistake_severity(labels: np.ndarray, predicted: np.ndarray, tree: ConceptTree) -> Estimate:
@@ -23,9 +24,11 @@ def mistake_severity(labels: np.ndarray, predicted: np.ndarray, tree: ConceptTre
 
 
 def hierarchical_f(labels: np.ndarray, predicted: np.ndarray, tree: ConceptTree, *, recall_weight: float) -> Estimate:
-    """Overlap of the true and predicted paths, summed over images: precision at weight 0, F1 at ½, recall at 1."""
+    """Overlap of the true and predicted paths, summed over samples: precision at weight 0, F1 at ½, recall at 1."""
     sizes = tree.membership.sizes
     lengths = recall_weight * sizes[labels] + (1 - recall_weight) * sizes[predicted]
+    if not lengths.any():
+        raise UnsupportedError("no sample has a concept")
     return Estimate(tree.membership.shared(labels, predicted).sum() / lengths.sum())
 
 
@@ -48,10 +51,15 @@ def hierarchical_distance(
 
 
 def level_accuracies(labels: np.ndarray, predicted: np.ndarray, tree: ConceptTree) -> dict[int, Estimate]:
-    """By depth, the share of images whose true and predicted classes fall under the same concepts down to there."""
+    """By depth, the share of samples whose true and predicted classes fall under the same concepts down to there."""
     true, given, depth = tree.membership.matrix[labels], tree.membership.matrix[predicted], tree.membership.depth
     differences, deepest = true != given, depth[(true + given).indices].max(initial=0)
     return {level: Estimate(np.mean(differences @ (depth <= level) == 0)) for level in range(1, deepest + 1)}
+
+
+def accuracies_given(labels: np.ndarray, predicted_given: np.ndarray) -> dict[int, Estimate]:
+    """By depth, the accuracy when the model is given the true concept there."""
+    return {level: share(labels == predicted) for level, predicted in enumerate(predicted_given.T, 1)}
 
 
 def top1_without_axes(labels: np.ndarray, predicted_without_axes: np.ndarray) -> Estimate:

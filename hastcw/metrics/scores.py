@@ -20,7 +20,7 @@ class Figure:
     meaning: str
     measure: Callable[..., Any]
     """Gives an Estimate, or for a series a dict of them. Its parameters name what it is given: arrays of `Latents`,
-    with concepts as positions, and `tree`, `points`, `centroids` and `rng`."""
+    with concepts as positions, and `tree`, `points`, `centroids`, `parts` and `rng`."""
     core: bool = False
     heading: str = ""
     """Over a narrow column."""
@@ -28,6 +28,8 @@ class Figure:
     """If it has an interval, the range that this cannot leave."""
     chance: Literal["shuffled", "own"] | None = None
     """Whether its chance level comes from shuffling the tree, or with the estimate."""
+    member: str | None = None
+    """Which one of a series it is."""
 
 
 @dataclass(frozen=True)
@@ -46,12 +48,16 @@ class ConceptScores:
     cpcc: float | None
     """For a class: the correlation of its distances to the other classes with the tree's."""
     brother_cousin: float | None
-    """For a class: over the triples that start from its images."""
+    """For a class: over the triples that start from its samples."""
     parent_uncle: float | None
     nearest: str | None
     """For a class: the name of the class with the nearest centroid."""
     mistaken_for: str | None
-    """The name of the class outside the concept that its images were given most often."""
+    """The name of the class outside the concept that its samples were given most often."""
+    f1: float | None = None
+    """Of the question whether a sample falls under the concept."""
+    average_precision: float | None = None
+    """Of the samples ranked by the concept's probability, or else by its axis."""
 
     @property
     def shortfalls(self) -> list[float]:
@@ -69,7 +75,7 @@ class Violation:
     brother: str
     cousin: str
     share: float
-    """Of the triples of their images, those in which the brother is not the nearer."""
+    """Of the triples of their samples, those in which the brother is not the nearer."""
 
 
 class Scores(dict[str, float | None]):
@@ -85,9 +91,9 @@ class Scores(dict[str, float | None]):
         self.reasons: dict[str, str] = {}
         """Why each None is None, by key."""
         self.notes: dict[str, str] = {}
-        """What was sampled, by key. It is empty when every figure used every image."""
+        """What was sampled, by key. It is empty when every figure used every sample."""
         self.concepts: list[ConceptScores] = []
-        """Each concept that has images, depth-first."""
+        """Each concept that has samples, depth-first."""
         self.violations: list[Violation] = []
         """The worst violation of each class that has one, worst first."""
 

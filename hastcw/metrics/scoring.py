@@ -11,15 +11,17 @@ import numpy as np
 
 from hastcw.graph.tree import ConceptTree
 from hastcw.metrics.by_concept import concept_table
-from hastcw.metrics.centroids import Centroids, unit_sized
+from hastcw.metrics.centroids import Centroids
 from hastcw.metrics.estimate import SHUFFLES, Estimate, UnsupportedError, bootstrap_errors
 from hastcw.metrics.figures import CORE, FIGURES
-from hastcw.metrics.inputs import CLASSES, checked, some_rows
+from hastcw.metrics.inputs import ARRAYS, checked, named, some_rows
+from hastcw.metrics.points import Points
 from hastcw.metrics.scores import Figure, Scores
 from hastcw.metrics.triples import violations
+from hastcw.metrics.under import find_tops, restricted, top_parts
 
-# A chance level is a mean over many shuffles, so each of them can make do with fewer images.
-_SHUFFLE_IMAGES, _SHUFFLE_RELATIVES = 5000, 50
+# A chance level is a mean over many shuffles, so each of them can make do with fewer samples.
+_SHUFFLE_SAMPLES, _SHUFFLE_RELATIVES = 5000, 50
 
 
 def score(
@@ -32,6 +34,15 @@ def score(
     ranked: Any = None,
     gain: Any = None,
     predicted_without_axes: Any = None,
+    probabilities: Any = None,
+    concepts: Any = None,
+    groups: Any = None,
+    predicted_given: Any = None,
+    guarantees: Any = None,
+    guaranteed: Any = None,
+    familiarity: Any = None,
+    unfamiliar: Any = None,
+    under: str | Iterable[str] | None = None,
     skip_unmatched: bool = False,
     seed: int = 0,
 ) -> Scores:
@@ -40,24 +51,40 @@ def score(
     Concepts are given by id or name. A figure that needs an array which is not given is None, with the reason.
 
     Args:
-        z: (images, d) The latents, as an array, lists or a tensor.
-        labels: (images,) Each image's class.
+        z: (samples, d) The latents, as an array, lists or a tensor.
+        labels: (samples,) Each sample's class. Several labels are a list, or joined by `|`. None at all is "".
         tree: The tree to score against, used as it is.
-        predicted: (images,) The class that the model chose.
+        predicted: (samples,) The class that the model chose.
         axes: (k ≤ d,) The concept of each of the first k columns of `z`.
-        ranked: (images, any) The likeliest classes, in order.
+        ranked: (samples, any) The likeliest classes, in order.
         gain: (d,) Each axis's scale, so that `z / gain` is the output before it.
-        predicted_without_axes: (images,) The class that the model chose with the concept axes zeroed.
-        skip_unmatched: Leave out, with a warning, the images whose labels are not in the tree.
+        predicted_without_axes: (samples,) The class that the model chose with the concept axes zeroed.
+        probabilities: (samples, c) The probability that the sample falls under each of `concepts`.
+        concepts: (c,)
+        groups: (samples,) The plant, patient or site that each sample is of. Intervals then resample whole groups.
+        predicted_given: (samples, levels) The class that the model chose, given the true concept at level 1, 2...
+        guarantees: (m,) Shares of answers that the model was asked to keep true.
+        guaranteed: (samples, m) Its answer under each: the concepts that it asserts, or "" for no answer.
+        familiarity: (samples,) How like the training data each sample is.
+        unfamiliar: (samples,) Whether that is too low to trust.
+        under: Score only what the labels and predictions say of these concepts and those below them.
+        skip_unmatched: Leave out, with a warning, the samples whose labels are not in the tree.
         seed: Fixes the resamples, the shuffles and, on large inputs, the samples.
     """
-    optional = {"predicted": predicted, "ranked": ranked, "predicted_without_axes": predicted_without_axes}
-    arrays = checked(z, labels, tree, axes=axes, gain=gain, skip_unmatched=skip_unmatched, **optional)
+    arrays = {key: values for key, values in locals().items() if key in ARRAYS}
+    arrays, tree = checked(tree=tree, skip_unmatched=skip_unmatched, **arrays)
+    if tops := [] if under is None else find_tops(under, tree):
+        arrays, tree = restricted(arrays, tree, tops)
     given, scores = _given(arrays, tree, seed), Scores()
     labels, centroids = given["labels"], given["centroids"]
+    # With one label under one parent, a sample lies under one top concept, and the table by concept tells all.
+    if "predicted" in given and (len(tops) > 1 or _branches(labels, tree)):
+        given["parts"] = top_parts(labels, given["predicted"], tree)
     estimates = _record(FIGURES, given, scores, seed)
     scores.update(images=len(labels), classes=len(centroids.classes), seed=int(seed))
-    _record_intervals(given, estimates, scores)
+    if "groups" in given:
+        scores["groups"] = len(np.unique(given["groups"]))
+    _record_intervals(given, estimates, scores, seed)
     _record_chance(given, estimates, scores)
     scores.concepts = concept_table(labels, given.get("predicted"), centroids, estimates)
     scores.violations = violations(given["points"], labels, centroids, given["rng"])
@@ -69,15 +96,21 @@ def core_scores(
 ) -> Scores:
     """The eight core figures of `score` alone, quickly enough to follow a training run."""
     scores = Scores()
-    _record(CORE, _given(checked(z, labels, tree, predicted=predicted, axes=axes), tree, seed), scores, seed)
+    _record(CORE, _given(*checked(z, labels, tree, predicted=predicted, axes=axes), seed), scores, seed)
     return scores
 
 
 def _given(arrays: dict[str, np.ndarray], tree: ConceptTree, seed: int) -> dict[str, Any]:
     """All that a figure's measure may ask for, by name."""
-    points, rng = unit_sized(arrays["z"]), np.random.default_rng(seed)
+    points, rng = Points.of(arrays["z"]), np.random.default_rng(seed)
     centroids = Centroids.of(points, arrays["labels"], tree, rng)
     return arrays | {"tree": tree, "points": points, "centroids": centroids, "rng": rng}
+
+
+def _branches(labels: np.ndarray, tree: ConceptTree) -> bool:
+    """Whether any sample has several labels, or falls under a concept with several parents."""
+    parents = tree.relations.parents[np.flatnonzero(tree.membership.totals(labels))]
+    return bool((tree.membership.labels[labels].sum(1) > 1).any() or (parents != parents[:, :1]).any())
 
 
 def _measure(figure: Figure, given: dict[str, Any]) -> Any:
@@ -100,16 +133,16 @@ def _record(keys: Iterable[str], given: dict[str, Any], scores: Scores, seed: in
                 scores[key], scores.reasons[key] = None, str(reason)
                 scores.figures.append(figure)
             continue
-        for member, estimate in found.items() if is_series else [("", found)]:
+        for member, estimate in zip(map(str, found), found.values(), strict=True) if is_series else [(None, found)]:
             name, title, meaning = (words.format(member) for words in (key, figure.title, figure.meaning))
-            scores.figures.append(replace(figure, key=name, title=title, meaning=meaning))
+            scores.figures.append(replace(figure, key=name, title=title, meaning=meaning, member=member))
             scores[name], estimates[name] = float(estimate.value), estimate
             if estimate.note:
                 scores.notes[name] = f"sampled with seed {seed}: {estimate.note}"
     return estimates
 
 
-def _record_intervals(given: dict[str, Any], estimates: dict[str, Estimate], scores: Scores) -> None:
+def _record_intervals(given: dict[str, Any], estimates: dict[str, Estimate], scores: Scores, seed: int) -> None:
     bounds = {figure.key: figure.bounds for figure in scores.figures if figure.bounds}
     influences, reasons = np.zeros((len(given["labels"]), len(bounds))), dict(scores.reasons)
     for column, key in enumerate(bounds):
@@ -118,7 +151,8 @@ def _record_intervals(given: dict[str, Any], estimates: dict[str, Estimate], sco
                 influences[:, column] = influence()
         except UnsupportedError as reason:
             reasons[key] = str(reason)
-    for key, errors in zip(bounds, bootstrap_errors(influences, given["labels"], given["rng"]).T, strict=True):
+    changes = bootstrap_errors(influences, given["labels"], given.get("groups"), seed)
+    for key, errors in zip(bounds, changes.T, strict=True):
         ends = [f"{key}_low", f"{key}_high"]
         if np.ptp(errors) > 1e-12:
             scores.update(zip(ends, np.clip(estimates[key].value + errors, *bounds[key]).tolist(), strict=True))
@@ -128,14 +162,14 @@ def _record_intervals(given: dict[str, Any], estimates: dict[str, Estimate], sco
 
 
 def _record_chance(given: dict[str, Any], estimates: dict[str, Estimate], scores: Scores) -> None:
-    """The mean of each figure over trees in which the classes that have images have changed places."""
+    """The mean of each figure over trees in which the classes that have samples have changed places."""
     rng, centroids, values = given["rng"], given["centroids"], defaultdict(list)
-    rows = rng.permutation(len(given["labels"]))[:_SHUFFLE_IMAGES]
-    fewer = some_rows(given, rows) | {"points": given["points"][rows], "most": _SHUFFLE_RELATIVES}
+    rows = rng.permutation(len(given["labels"]))[:_SHUFFLE_SAMPLES]
+    fewer = some_rows(given, rows) | {"points": Points(given["points"].coordinates[rows]), "most": _SHUFFLE_RELATIVES}
     for _ in range(SHUFFLES):
         moved = np.arange(len(given["tree"].membership))  # the axes keep their concepts
         moved[centroids.classes] = rng.permutation(centroids.classes)
-        shuffled = fewer | {key: moved[fewer[key]] for key in CLASSES if key in fewer}
+        shuffled = fewer | {key: moved[fewer[key]] for key in named("classes", fewer)}
         shuffled["centroids"] = replace(centroids, classes=moved[centroids.classes])
         for figure in (figure for figure in scores.figures if figure.chance == "shuffled"):
             with suppress(UnsupportedError):
@@ -144,6 +178,6 @@ def _record_chance(given: dict[str, Any], estimates: dict[str, Estimate], scores
         chance = (np.mean(values[key]) if values[key] else estimates[key].chance) if key in estimates else None
         scores[f"{key}_shuffled"] = None if chance is None else float(chance)
         if chance is None:
-            scores.reasons[f"{key}_shuffled"] = scores.reasons.get(key, "the sampled images cannot support it")
+            scores.reasons[f"{key}_shuffled"] = scores.reasons.get(key, "the samples that were drawn cannot support it")
     if len(rows) < len(given["labels"]):
-        scores.notes["shuffled"] = f"sampled with seed {scores['seed']}: {len(rows):,} images, and all centroids"
+        scores.notes["shuffled"] = f"sampled with seed {scores['seed']}: {len(rows):,} samples, and all centroids"

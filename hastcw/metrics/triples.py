@@ -1,42 +1,44 @@
-"""Whether an image is nearer its brothers' images than its cousins', over all triples but without listing them."""
+"""Whether a sample is nearer its brothers' samples than its cousins', over all triples but without listing them."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
-from scipy.spatial.distance import cdist
 
 from hastcw.graph.tree import ConceptTree
 from hastcw.metrics.centroids import Centroids
 from hastcw.metrics.estimate import Estimate, UnsupportedError
+from hastcw.metrics.points import TIE, Points
 from hastcw.metrics.scores import Violation
 
-EXACT_IMAGES = 10_000
-"""Up to this many images, every triple counts."""
-_TIE = 1e-13  # squared distances that differ by less than this share of the squared norms are equal but for rounding
+EXACT_SAMPLES = 10_000
+"""Up to this many samples, every triple counts."""
 _BLOCK = 1 << 19  # distances held at once
-_HAND = 32  # images that meet the same sample of relatives
-_VIOLATION_IMAGES = 200  # of each of the three classes
+_WIDE = 512  # dimensions
+_HAND = 32  # samples that meet the same sample of relatives
+_VIOLATION_SAMPLES = 200  # of each of the three classes
 
 
 def brother_cousin(
-    points: np.ndarray, labels: np.ndarray, tree: ConceptTree, rng: np.random.Generator, most: int | None = None
+    points: Points, labels: np.ndarray, tree: ConceptTree, rng: np.random.Generator, most: int | None = None
 ) -> Estimate:
-    """The share of (image, brother's image, cousin's image) triples in which the brother is strictly the nearer.
+    """The share of (sample, brother's sample, cousin's sample) triples in which the brother is strictly the nearer.
 
-    Each image meets at most `most` brothers' and as many cousins' images. The classes keep the weights that all their
+    Each sample meets at most `most` brothers' and as many cousins' samples. The classes keep the weights that all their
     triples would give them, so the sampled figure is unbiased.
     """
-    images = len(labels)
-    most = most or max(EXACT_IMAGES**2 // images, 100)
-    # For each image, the triples that it is part of in any role, and those of them that are right.
-    right, triples = np.zeros(images), np.zeros(images)
+    samples = len(labels)
+    # Beyond the exact size, each class gathers its relatives' coordinates, which takes longer the wider they are.
+    slowness = -(-points.coordinates.shape[1] // _WIDE) if samples > EXACT_SAMPLES else 1
+    most = most or max(EXACT_SAMPLES**2 // (samples * slowness), 100)
+    # For each sample, the triples that it is part of in any role, and those of them that are right.
+    right, triples = np.zeros(samples), np.zeros(samples)
     by_concept, note = defaultdict[int, float](float), ""
     for concept, own, brothers, cousins in _families(labels, tree):
         hands: Iterable[Sequence[np.ndarray]] = [(own, brothers, cousins)]
         if max(len(brothers), len(cousins)) > most:
             hands = _deal(own, brothers, cousins, most, rng)
-            note = f"each image against up to {most:,} of its brothers' images and {most:,} of its cousins'"
+            note = f"each sample against up to {most:,} of its brothers' samples and {most:,} of its cousins'"
         for roles in hands:
             weight = len(roles[0]) * len(brothers) * len(cousins)
             shares = _shares_right(points, *roles)
@@ -45,21 +47,19 @@ def brother_cousin(
                 triples[rows] += weight / len(rows)
             by_concept[concept] += float(shares[0].sum()) / len(own)
     if not by_concept:
-        raise UnsupportedError("no class with images has both a brother and a cousin with images")
+        raise UnsupportedError("no class with samples has both a brother and a cousin with samples")
     value = right.sum() / triples.sum()
     return Estimate(value, lambda: 3 * (right - value * triples) / triples.sum(), dict(by_concept), note=note)
 
 
-def violations(
-    points: np.ndarray, labels: np.ndarray, centroids: Centroids, rng: np.random.Generator
-) -> list[Violation]:
-    """Each class whose nearest cousin is nearer than its farthest brother, by centroids and for most images."""
+def violations(points: Points, labels: np.ndarray, centroids: Centroids, rng: np.random.Generator) -> list[Violation]:
+    """Each class whose nearest cousin is nearer than its farthest brother, by centroids and for most samples."""
     found = []
     for _, own, brothers, cousins in _families(centroids.classes, centroids.tree):
-        near, far = (cdist(centroids.means[own], centroids.means[others])[0] for others in (brothers, cousins))
+        near, far = (centroids.means.distances(own, others)[0] for others in (brothers, cousins))
         if far.min() < near.max():
             three = centroids.classes[[own[0], brothers[near.argmax()], cousins[far.argmin()]]]
-            roles = (rng.permutation(np.flatnonzero(labels == member))[:_VIOLATION_IMAGES] for member in three)
+            roles = (rng.permutation(np.flatnonzero(labels == member))[:_VIOLATION_SAMPLES] for member in three)
             if (share := 1 - float(_shares_right(points, *roles)[0].mean())) > 0.5:
                 concept, brother, cousin = (centroids.tree.class_names[member] for member in three)
                 found.append(Violation(concept, brother, cousin, share))
@@ -80,7 +80,7 @@ def _families(labels: np.ndarray, tree: ConceptTree) -> Iterator[tuple[int, np.n
 def _deal(
     own: np.ndarray, brothers: np.ndarray, cousins: np.ndarray, most: int, rng: np.random.Generator
 ) -> Iterable[Sequence[np.ndarray]]:
-    """Small groups of a class's images, each with the next `most` of the shuffled brothers and cousins.
+    """Small groups of a class's samples, each with the next `most` of the shuffled brothers and cousins.
 
     Dealing in turn uses every relative about equally often, which leaves far less error than independent draws.
     """
@@ -89,21 +89,21 @@ def _deal(
     return zip(groups, *dealt, strict=True)
 
 
-def _shares_right(points: np.ndarray, own: np.ndarray, brothers: np.ndarray, cousins: np.ndarray) -> list[np.ndarray]:
-    """For each image in each of the three roles, the share of its triples that are right.
+def _shares_right(points: Points, own: np.ndarray, brothers: np.ndarray, cousins: np.ndarray) -> list[np.ndarray]:
+    """For each sample in each of the three roles, the share of its triples that are right.
 
     With an anchor's distances sorted, a brother is right against the cousins after it, and a cousin against the
     brothers before it.
     """
-    others = points[np.concatenate([brothers, cousins])]
+    others = np.concatenate([brothers, cousins])
     is_brother = np.arange(len(others)) < len(brothers)
-    norms = np.einsum("ij,ij->i", others, others)
+    norms = points.norms[others]
     by_anchor, by_other = [], np.zeros(len(others))
     for block in np.array_split(own, 1 + len(own) * len(others) // _BLOCK):
-        anchors = points[block]
-        distances = norms - 2 * anchors @ others.T  # squared, less the anchor's norm, which changes no order
+        # Squared, less the anchor's norm, which changes no order.
+        distances = norms - 2 * points.products(block, others)
         # A tie goes to the cousin.
-        distances[:, is_brother] += _TIE * (norms[is_brother] + (anchors**2).sum(1, keepdims=True)) + 1e-300
+        distances[:, is_brother] += TIE * (norms[is_brother] + points.norms[block, None]) + 1e-300
         order = distances.argsort(1)
         brother_here = is_brother[order]
         brothers_so_far = brother_here.cumsum(1)

@@ -63,7 +63,7 @@ def compare(runs: Iterable[Run]) -> list[Group]:
     scores = {run.folder: _core_scores(run) for run in track(distinct, "Scoring")}
     _warn_if_unlike(distinct, _tree_shape, "trees", "Every figure but top-1 depends on the tree.")
     _warn_if_unlike(
-        distinct, _test_images, "sets of images", "Without a test/ folder, the seed decides the test images."
+        distinct, _test_samples, "sets of samples", "Where the data has no test split, the seed decides it."
     )
 
     groups = _repeats(distinct)
@@ -118,10 +118,10 @@ def _settings(run: Run) -> dict[str, Any]:
 
 
 def _tree_shape(run: Run) -> Hashable:
-    return frozenset((concept.id, concept.parent) for concept in run.tree)
+    return frozenset((id_, frozenset(run.tree.parents_of(id_))) for id_ in run.tree.ids)
 
 
-def _test_images(run: Run) -> Hashable:
-    """Each image by its folder and name, so that a copy of the data elsewhere counts as the same."""
+def _test_samples(run: Run) -> Hashable:
+    """A photo goes by its folder and name and a row by its id, so that a copy of the data counts as the same."""
     paths = () if run.latents.paths is None else run.latents.paths.tolist()
     return tuple(sorted(PurePath(path).parts[-2:] for path in paths))

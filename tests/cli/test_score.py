@@ -67,8 +67,8 @@ def test_each_core_figure_is_printed_with_its_meaning_and_direction(capsys):
 def test_one_class_gives_reasons_in_place_of_figures(capsys):
     _save(nested(["Fuji"]))
     out = _score(capsys)
-    assert out.startswith("4 images of 1 class\n")
-    assert "None, because fewer than three classes have images." in out
+    assert out.startswith("4 samples of 1 class\n")
+    assert "None, because fewer than three classes have samples." in out
     assert "nan" not in out.lower().split()
 
 
@@ -126,3 +126,16 @@ def test_the_table_is_not_written_over_the_tree(capsys):
     Path("tree.csv").write_text("child,parent\nFuji,Apple\n")
     assert "is being read" in _refusal(capsys, "a.npz", "--tree", "tree.csv", "--csv", "./tree.csv")
     assert Path("tree.csv").read_text() == "child,parent\nFuji,Apple\n"
+
+
+def test_several_labels_are_scored_under_each_top_concept_and_under_a_chosen_one(capsys):
+    tree = nested({"Crop": ["Tomato", "Potato"], "Disease": ["Blight", "Mould"]})
+    Path("tree.json").write_text(tree.to_json())
+    labels = ["Tomato|Blight", "Potato|Blight|Mould", "Potato", "Tomato|Mould"]
+    predicted = ["Tomato|Blight", "Potato|Mould", "Potato|Mould", "Potato|Mould"]
+    np.savez("a.npz", z=np.eye(4), labels=labels, predicted=predicted, groups=[1, 1, 2, 3])
+    lines = [line.split() for line in _score(capsys).splitlines()]
+    assert " ".join(lines[0]) == "4 samples of 4 classes, in 3 groups"
+    assert ["Crop", "0.750", "0.733"] in lines  # F1 is 2/3 for Tomato and 4/5 for Potato
+    assert json.loads(_score(capsys, "--under", "disease", "--json"))["top1"] == 0.5
+    assert "'Pest'" in _refusal(capsys, "a.npz", "--tree", "tree.json", "--under", "Pest")

@@ -1,4 +1,4 @@
-"""The figures as plain loops over a networkx tree, written from their definitions, and cases to try them on."""
+"""The figures as plain loops over a networkx graph, written from their definitions, and cases to try them on."""
 
 from dataclasses import dataclass
 from itertools import combinations, product
@@ -11,35 +11,42 @@ from sklearn.metrics import roc_auc_score
 
 from hastcw.graph.tree import ConceptTree
 from hastcw.metrics.scoring import score
-from tests.trees import TOP, as_networkx, random_trees
+from tests.trees import TOP, as_networkx, random_graphs, random_trees
 
 
 class Family:
     def __init__(self, tree):
         self.graph = as_networkx(tree)
 
-    def parent(self, concept):
-        return next(self.graph.predecessors(concept), None)
+    def parents(self, concept):
+        return set(self.graph.predecessors(concept))
+
+    def line(self, label):
+        """The concepts that a sample falls under, and TOP. Its labels are joined by `|`."""
+        return {TOP}.union(*({part} | nx.ancestors(self.graph, part) for part in label.split("|") if part))
 
     def path(self, concept):
         """From the concept's root down to it."""
         return nx.shortest_path(self.graph, TOP, concept)[1:]
 
-    def is_under(self, concept, ancestor):
-        return nx.has_path(self.graph, ancestor, concept)
+    def is_under(self, label, ancestor):
+        return ancestor in self.line(label)
 
     def are_brothers(self, a, b):
-        return a != b and self.parent(a) == self.parent(b)
+        return a != b and bool(self.parents(a) & self.parents(b))
 
     def are_cousins(self, a, b):
-        return self.are_brothers(self.parent(a), self.parent(b))
+        related = any(self.are_brothers(*pair) for pair in product(self.parents(a), self.parents(b)))
+        return related and not self.parents(a) & self.parents(b)
 
     def distance(self, a, b):
-        return nx.shortest_path_length(self.graph.to_undirected(as_view=True), a, b)
+        return len(self.line(a) ^ self.line(b))
+
+    def height(self, concept):
+        return max((1 + self.height(child) for child in self.graph[concept]), default=0)
 
     def severity(self, a, b):
-        ancestor = [TOP, *(x for x, y in zip(self.path(a), self.path(b), strict=False) if x == y)][-1]
-        return 0 if a == b else max(nx.shortest_path_length(self.graph, ancestor).values())
+        return 0 if a == b else min(map(self.height, self.line(a) & self.line(b)))
 
 
 @dataclass
@@ -55,9 +62,9 @@ class Case:
 
 
 @st.composite
-def cases(draw, *, ties=False, min_images=1):
-    """Images on any concepts of a ragged tree, inner ones too. With ties, distances are often exactly equal."""
-    tree = draw(random_trees(max_size=14))
+def cases(draw, *, ties=False, graphs=False, min_images=1):
+    """Images on any concepts of a ragged tree or graph, inner ones too. With ties, distances are often equal."""
+    tree = draw(random_graphs() if graphs else random_trees(max_size=14))
     rng = np.random.default_rng(draw(st.integers(0, 1000)))
     images = rng.integers(min_images, 31)
     z = rng.integers(3, size=(images, 6)).astype(float) if ties else rng.normal(size=(images, 6))
@@ -110,9 +117,8 @@ def under(case, concept):
 
 def uncles_right(case):
     family = Family(case.tree)
-    for concept, uncle in product(case.tree.ids, repeat=2):
-        parent = family.parent(concept)
-        if family.are_brothers(parent, uncle):
+    for (parent, concept), uncle in product(family.graph.edges, case.tree.ids):
+        if family.are_brothers(parent, uncle) and not family.is_under(concept, uncle):
             sets = under(case, concept), under(case, parent) & ~under(case, concept), under(case, uncle)
             if all(rows.any() for rows in sets):
                 own, rest, uncles = (case.z[rows].mean(0) for rows in sets)
@@ -122,7 +128,8 @@ def uncles_right(case):
 def aucs(case, *, among_brothers):
     found = {}
     for column, concept in enumerate(case.axes):
-        rows = under(case, Family(case.tree).parent(concept) if among_brothers else TOP)
+        parents = Family(case.tree).parents(concept) if among_brothers else [TOP]
+        rows = np.any([under(case, parent) for parent in parents], axis=0)
         if len(set(inside := under(case, concept)[rows])) == 2:
             found[concept] = roc_auc_score(inside, case.z[rows, column])
     return found

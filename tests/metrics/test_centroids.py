@@ -5,6 +5,7 @@ import pytest
 from hypothesis import assume, given
 
 from hastcw.metrics.centroids import Centroids, distortion
+from hastcw.metrics.points import Points
 from hastcw.metrics.scoring import score
 from tests.metrics.oracles import cases, class_pairs, clustered, correlation
 from tests.trees import nested, orchard
@@ -16,7 +17,7 @@ def test_distortion_is_the_least_mean_relative_gap_over_all_scales(case):
     latent, tree = np.array(list(class_pairs(case).values())).T
     # The gap is piecewise linear in the scale, so it is least at a scale that fits one pair exactly.
     expected = min(np.mean(np.abs(scale * latent - tree) / tree) for scale in tree / latent)
-    centroids = Centroids.of(case.z, case.tree.positions(case.labels), case.tree, np.random.default_rng(0))
+    centroids = Centroids.of(Points.of(case.z), case.tree.positions(case.labels), case.tree, np.random.default_rng(0))
     assert distortion(centroids).value == pytest.approx(expected)
 
 

@@ -6,12 +6,13 @@ from hypothesis import assume, given
 from scipy.cluster.hierarchy import linkage, to_tree
 
 from hastcw.metrics.dendrogram import dendrogram_purity
+from hastcw.metrics.points import Points
 from tests.metrics.oracles import cases, mean
 from tests.trees import nested
 
 
 def _purity(z, labels, tree):
-    return dendrogram_purity(z, tree.positions(labels), np.random.default_rng(0))
+    return dendrogram_purity(Points.of(z), tree.positions(labels), np.random.default_rng(0))
 
 
 @given(cases(min_images=5))

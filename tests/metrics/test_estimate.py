@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 from scipy.stats import binom
+from sklearn.metrics import f1_score
 
 from hastcw.metrics.scoring import core_scores, score
 from tests.metrics.oracles import clustered
@@ -26,4 +27,32 @@ def test_a_handful_of_right_answers_is_not_called_certain():
     assert scores["top1"] == 1
     assert scores.interval("top1") is scores.interval("cpcc") is None
     assert scores.reasons["top1_low"] == "every resample gives the same value"
-    assert scores.reasons["cpcc_low"] == "too many classes have one image"
+    assert scores.reasons["cpcc_low"] == "too many classes have one sample"
+
+
+def test_the_interval_on_accuracy_is_the_same_with_any_tree():
+    case = clustered(orchard(), per_class=[5, 9, 14, 7, 11, 6, 8], noise=0.7, seed=0)
+    expected = case.score().interval("top1")
+    case.tree, case.axes = nested(list(orchard().classes[::-1])), None
+    assert case.score().interval("top1") == expected
+
+
+@pytest.mark.parametrize("classes", [["Fuji"] * 4, ["Fuji", "Fuji", "Mango", "Anjou"]])
+def test_copies_within_a_group_do_not_narrow_the_interval(classes):
+    labels, right = np.tile(classes, 100), np.arange(100).repeat(4) < 75
+    groups, predicted = np.arange(100).repeat(4), np.where(right, labels, "Bosc")
+    scores = score(np.zeros((400, 1)), labels, orchard(), predicted=predicted, groups=groups)
+    assert scores.interval("top1") == pytest.approx(np.array(binom.interval(0.95, 100, 0.75)) / 100, abs=0.015)
+
+
+def test_samples_without_a_group_stand_alone():
+    scores = score(np.eye(4), ["Fuji"] * 4, orchard(), groups=["a", "a", "", ""])
+    assert scores["groups"] == 3
+
+
+def test_the_interval_on_macro_f1_is_as_wide_as_its_spread():
+    tree = nested(["a", "b", "c"])
+    fresh = [clustered(tree, per_class=[20, 60, 120], noise=0.6, seed=seed) for seed in range(150)]
+    spread = np.std([f1_score(case.labels, case.predicted, average="macro") for case in fresh], ddof=1)
+    width = np.mean([np.ptp(case.score().interval("macro_f1")) for case in fresh[:4]])
+    assert width == pytest.approx(2 * 1.96 * spread, rel=0.25)

@@ -42,7 +42,7 @@ def test_all_faults_are_reported_together_by_row():
         ({"axes": orchard().ids[:5]}, "unpaired: column 4"),
         ({"ranked": [["Fuji", "Bosc"]] * 3 + [["Fuji", "Kiwi"]]}, "ranked, row 3: 'Kiwi'"),
         ({"ranked": [["Fuji", "Bosc"]] * 3 + [["Fuji"]]}, "rows of different lengths"),
-        ({"gain": [1, 1]}, "one number for each column"),
+        ({"gain": [1, 1]}, "2 entries for the 4 columns of z"),
         ({"gain": [1, 0, 1, 1]}, "other than 0"),
     ],
 )
@@ -61,12 +61,12 @@ def test_tensors_and_lists_are_taken_like_arrays():
 
     tensor = torch.eye(4, requires_grad=True)
     for z in [tensor, tensor.bfloat16(), list(tensor), tensor.tolist()]:
-        assert checked(z, LABELS, orchard())["z"].tolist() == np.eye(4).tolist()
+        assert checked(z, LABELS, orchard())[0]["z"].tolist() == np.eye(4).tolist()
 
 
 def test_labels_may_be_bytes_or_spelled_another_way():
     tree = nested(["Äpfel", "Snake Weed"])
-    assert checked(np.eye(2), np.array(["Äpfel".encode(), b"snake-weed"]), tree)["labels"].tolist() == [0, 1]
+    assert checked(np.eye(2), np.array(["Äpfel".encode(), b"snake-weed"]), tree)[0]["labels"].tolist() == [0, 1]
 
 
 def test_axes_of_another_ontology_are_left_out_with_a_warning():
@@ -84,7 +84,7 @@ def test_a_label_outside_the_tree_is_named_once():
 
 
 def test_skipping_unmatched_labels_leaves_out_their_images():
-    with pytest.warns(HastcwWarning, match="1 of 3 images are left out.*Kiwi"):
+    with pytest.warns(HastcwWarning, match="1 of 3 samples are left out.*Kiwi"):
         scores = score(
             np.eye(3), ["Fuji", "Kiwi", "Bosc"], orchard(), predicted=["Fuji", "Kiwi", "Fuji"], skip_unmatched=True
         )

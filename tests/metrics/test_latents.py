@@ -21,6 +21,14 @@ def latents():
         ranked=[labels, labels],
         gain=[1.0, 2.0],
         predicted_without_axes=["Mango", "Mango"],
+        probabilities=[[0.9], [0.2]],
+        concepts=["Fuji"],
+        groups=["a", ""],
+        predicted_given=[["Fuji"], ["Bosc"]],
+        guarantees=[0.9],
+        guaranteed=[["Apple"], [""]],
+        familiarity=[0.5, 0.0],
+        unfamiliar=[False, True],
     )
 
 
@@ -36,6 +44,8 @@ def test_numpy_reads_every_array_back_without_pickle(latents, tmp_path):
 def test_scoring_uses_all_that_the_latents_hold(latents):
     scores = latents.score(orchard())
     assert (scores["top1"], scores["reliance"], scores["axis_auc"]) == (0.5, 0.5, 0)
+    assert (scores["mean_average_precision"], scores["groups"], scores["accuracy_given_level_1"]) == (1, 2, 1)
+    assert (scores["guarantee_0.9_no_answer"], scores["familiarity"], scores["unfamiliar"]) == (0.5, 0.25, 0.5)
 
 
 def test_another_models_file_needs_only_z_and_labels(tmp_path):

@@ -64,3 +64,9 @@ def test_reliance_is_the_accuracy_lost_without_the_axes():
         predicted_without_axes=["Fuji"] * 4,
     )
     assert (scores["top1"], scores["top1_without_axes"], scores["reliance"]) == (0.75, 0.25, 0.5)
+
+
+def test_accuracy_is_given_for_each_level_that_the_model_was_told():
+    given = [["Bosc", "Fuji"], ["Bosc", "Bosc"], ["Fuji", "Melrose"]]
+    scores = score(np.eye(3), ["Fuji", "Bosc", "Melrose"], orchard(), predicted_given=given)
+    assert (scores["accuracy_given_level_1"], scores["accuracy_given_level_2"]) == (1 / 3, 1)

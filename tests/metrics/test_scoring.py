@@ -25,8 +25,13 @@ def test_core_figures_equal_plain_loops_when_distances_tie(case):
     assert case.score(core_scores) == pytest.approx(oracles.core(case))
 
 
+@given(cases(graphs=True, min_images=10))
+def test_core_figures_equal_plain_loops_with_several_parents(case):
+    assert case.score(core_scores) == pytest.approx(oracles.core(case))
+
+
 @settings(max_examples=20)
-@given(cases(ties=True))
+@given(cases(ties=True) | cases(graphs=True))
 def test_any_input_gives_strict_json_and_a_reason_for_every_null(case):
     scores = case.score()
     flat = json.loads(json.dumps(scores.flat(), allow_nan=False))
@@ -34,11 +39,14 @@ def test_any_input_gives_strict_json_and_a_reason_for_every_null(case):
     assert {key: flat[key] for key in CORE} == case.score(core_scores)
 
 
-@pytest.mark.parametrize(("seed", "ties"), [(0, False), (1, True)])
-def test_core_figures_agree_with_the_second_opinion(real_data, tmp_path, seed, ties):
-    rng = np.random.default_rng(seed)
-    parents = [rng.integers(-1, i // 2 + 1) if i else -1 for i in range(40)]
-    tree = ConceptTree(Concept(f"c{i}", f"c{i}", f"c{p}" if p >= 0 else None) for i, p in enumerate(parents))
+@pytest.mark.parametrize(("seed", "ties", "most_parents"), [(0, False, 3), (1, True, 1)])
+def test_core_figures_agree_with_the_second_opinion(real_data, tmp_path, seed, ties, most_parents):
+    rng, concepts = np.random.default_rng(seed), []
+    for i in range(40):
+        drawn = rng.integers(-1, (i + 1) // 2, most_parents)
+        parents = tuple(dict.fromkeys(f"c{parent}" for parent in drawn if parent >= 0))
+        concepts.append(Concept(f"c{i}", f"c{i}", next(iter(parents), None), parents))
+    tree = ConceptTree(concepts, all_parents=most_parents > 1)
     z = rng.integers(2, size=(600, 48)) if ties else rng.normal(size=(600, 48))
     z[:, 3] = 1
     latents = Latents(z.astype(np.float32), rng.choice(tree.ids[2:], 600), rng.choice(tree.ids, 600), axes=tree.axes)
@@ -116,10 +124,10 @@ def test_the_seed_fixes_the_result():
 
 
 def test_whatever_is_sampled_says_so_with_the_seed(monkeypatch):
-    monkeypatch.setattr("hastcw.metrics.triples.EXACT_IMAGES", 10)
+    monkeypatch.setattr("hastcw.metrics.triples.EXACT_SAMPLES", 10)
     monkeypatch.setattr("hastcw.metrics.centroids.MOST_CLASSES", 6)
-    monkeypatch.setattr("hastcw.metrics.dendrogram.MOST_IMAGES", 100)
-    monkeypatch.setattr("hastcw.metrics.scoring._SHUFFLE_IMAGES", 100)
+    monkeypatch.setattr("hastcw.metrics.dendrogram.MOST_SAMPLES", 100)
+    monkeypatch.setattr("hastcw.metrics.scoring._SHUFFLE_SAMPLES", 100)
     scores = clustered(orchard(), per_class=120, noise=0.6, seed=0).score(seed=7)
     assert set(scores.notes) == {"brother_cousin", "cpcc", "distortion", "dendrogram_purity", "shuffled"}
     assert all(scores.flat()[f"{key}_note"].startswith("sampled with seed 7") for key in scores.notes)

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+from hastcw.metrics.points import Points
 from hastcw.metrics.scores import Violation
 from hastcw.metrics.scoring import score
 from hastcw.metrics.triples import brother_cousin
@@ -11,13 +12,13 @@ from tests.trees import nested, orchard
 def test_working_in_blocks_changes_nothing(monkeypatch):
     monkeypatch.setattr("hastcw.metrics.triples._BLOCK", 10)
     case = clustered(orchard(), per_class=5, noise=0.7, seed=0)
-    estimate = brother_cousin(case.z, case.tree.positions(case.labels), case.tree, np.random.default_rng(0))
+    estimate = brother_cousin(Points.of(case.z), case.tree.positions(case.labels), case.tree, np.random.default_rng(0))
     assert estimate.value == pytest.approx(mean(triples_right(case)))
 
 
 def test_a_sample_of_few_large_unequal_classes_is_close_to_all_triples():
     case = clustered(nested({"A": ["a", "b"], "B": ["c", "d"]}), per_class=[1500, 500, 900, 300], noise=1, seed=0)
-    inputs = case.z, case.tree.positions(case.labels), case.tree
+    inputs = Points.of(case.z), case.tree.positions(case.labels), case.tree
     exact = brother_cousin(*inputs, np.random.default_rng(0))
     samples = [brother_cousin(*inputs, np.random.default_rng(seed), most=200) for seed in range(3)]
     assert not exact.note

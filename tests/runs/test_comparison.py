@@ -39,7 +39,7 @@ def test_a_figure_that_some_seeds_lack_is_the_mean_of_the_others():
     (group,) = compare([run("a", seed=0, right=10), run("b", seed=1, right=9)])
     summary = group.as_dict()
     assert (summary["name"], summary["mistake_severity"], summary["mistake_severity_spread"]) == ("tree", 1, None)
-    assert (summary["cpcc"], summary["cpcc_reason"]) == (None, "fewer than three classes have images")
+    assert (summary["cpcc"], summary["cpcc_reason"]) == (None, "fewer than three classes have samples")
 
 
 def test_neither_a_folder_given_twice_nor_a_copy_counts_as_another_seed():
@@ -57,7 +57,7 @@ def test_runs_on_different_trees_are_kept_apart_with_a_warning():
 
 
 def test_runs_on_different_data_are_kept_apart_with_a_warning():
-    with pytest.warns(HastcwWarning, match="2 different sets of images"):
+    with pytest.warns(HastcwWarning, match="2 different sets of samples"):
         assert len(compare([run("a"), run("b", seed=1, images=12)])) == 2
 
 
