@@ -64,6 +64,40 @@ def open_image(path: Path, short_side: int | None = None) -> Image.Image:
         raise HastcwError(f"{path}: {getattr(fault, 'strerror', None) or f'damaged ({fault})'}") from None
 
 
+def in_memory(given: Image.Image | np.ndarray) -> list[Image.Image]:
+    """A Pillow image, or the one or several pictures in an array, as `open_image` would give them.
+
+    Channels may come last or first. Values run from 0 to 255, to 1 for floats, or to 65,535 for uint16.
+    """
+    if isinstance(given, Image.Image):
+        try:
+            return [_as_rgb(_upright(given.copy()))]
+        except (OSError, ValueError) as fault:
+            raise HastcwError(f"A Pillow image cannot be read ({fault}). Give its file's path instead.") from None
+    shape, channels = given.shape, (1, 3, 4)
+    if given.dtype.kind not in "buif" or not given.size or given.ndim not in (2, 3, 4):
+        raise HastcwError(
+            f"An array of {given.dtype} with the shape {shape} is not a picture. This model takes photos: give files, "
+            "folders, Pillow images, or arrays of pixels (height, width, channels)."
+        )
+    if given.ndim == 4 or (given.ndim == 3 and shape[0] not in channels and shape[2] not in channels):
+        if given.ndim == 4 and shape[1] not in channels and shape[3] not in channels:
+            raise HastcwError(f"An array with the shape {shape} is not pictures of 1, 3 or 4 channels.")
+        return [picture for one in given for picture in in_memory(one)]
+    if given.ndim == 3:
+        given = given if shape[2] in channels else given.transpose(1, 2, 0)
+    low, high = given.min(), given.max()
+    white = 65_535 if given.dtype == np.uint16 else 1 if given.dtype.kind in "bf" and high < 1.001 else 255
+    # Fractions above 1 in a plain matrix are rows of features, not grey pixels.
+    if not 0 <= low <= high < white * 1.001 or (given.ndim == 2 and white == 255 and (given % 1).any()):
+        raise HastcwError(
+            f"An array with the shape {shape} and values from {low:.3g} to {high:.3g} is not a picture. This model "
+            "takes photos: give pixels from 0 to 255, or floats from 0 to 1, and do not normalise them."
+        )
+    pixels = np.rint(given.astype(np.float32) * (255 / white)).astype(np.uint8)
+    return [_as_rgb(Image.fromarray(pixels[..., 0] if pixels.shape[2:] == (1,) else pixels))]
+
+
 def map_ahead(work: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
     """`map`, in order, with a few results kept ready. `Executor.map` would run on until memory is full.
 

@@ -1,8 +1,9 @@
 """An image set kept as a table of path, label and optional split."""
 
+from dataclasses import replace
 from pathlib import Path
 
-from hastcw.data.samples import SPLIT_CALLED, Samples
+from hastcw.data.samples import SPLIT_CALLED, Samples, label_set
 from hastcw.errors import HastcwError, listing, refuse, warn
 from hastcw.formats.table import read_table
 
@@ -24,21 +25,24 @@ def read_image_table(source: Path) -> Samples:
     if split_at is not None and not any(cells[split_at] for _, cells in table.rows):
         split_at = None
 
-    splits: dict[str, dict[Path, str]] = {}
-    first_seen: dict[Path, tuple[int, str]] = {}
+    several, group_at = label_at == table.column("labels"), table.column("group", "groups")
+    splits: dict[str, dict[Path, tuple[str, ...]]] = {}
+    first_seen: dict[Path, tuple[int, tuple[str, ...]]] = {}
+    group_of = {}
     faults = []
     for line, cells in table.rows:
-        written, label = cells[path_at], " ".join(cells[label_at].split())
+        written, label = cells[path_at], label_set(cells[label_at].split("|") if several else [cells[label_at]])
         split = "train" if split_at is None else cells[split_at]
-        if lacking := [name for name, cell in [("path", written), ("label", label), ("split", split)] if not cell]:
+        needed = {"path": written, "label": label or several, "split": split}
+        if lacking := [name for name, cell in needed.items() if not cell]:
             faults.append(f"line {line} has no {' and no '.join(lacking)}")
             continue
         path = source.parent / written.replace("\\", "/")
         earlier_line, earlier_label = first_seen.setdefault(path, (line, label))
+        group_of[path] = "" if group_at is None else cells[group_at]
         if earlier_label != label:
-            faults.append(
-                f"line {line} labels {written} {label!r}, but line {earlier_line} labels it {earlier_label!r}"
-            )
+            now, then = "|".join(label), "|".join(earlier_label)
+            faults.append(f"line {line} labels {written} {now!r}, but line {earlier_line} labels it {then!r}")
         if split.casefold() in SPLIT_CALLED:
             splits.setdefault(SPLIT_CALLED[split.casefold()], {})[path] = label
         else:
@@ -52,9 +56,9 @@ def read_image_table(source: Path) -> Samples:
             f"{source}: none of its images exists. The first would be {next(iter(first_seen))}.\n"
             "Write each path in full, or from the folder that the table is in."
         )
-    _warn_of_spellings(source, {label for _, label in first_seen.values()})
-    rows = [(path, (label,), split) for split, labels in splits.items() for path, label in labels.items()]
-    return Samples.of_files(rows, source.parent)
+    _warn_of_spellings(source, {label for _, labels in first_seen.values() for label in labels})
+    rows = [(path, label, split) for split, labels in splits.items() for path, label in labels.items()]
+    return replace(Samples.of_files(rows, source.parent), groups=tuple(group_of[path] for path, _, _ in rows))
 
 
 def _warn_of_spellings(source: Path, labels: set[str]) -> None:

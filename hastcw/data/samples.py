@@ -1,5 +1,6 @@
 """What a model learns from, or is asked about. Nothing past `data` knows from what kind of source it came."""
 
+import unicodedata
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 from hashlib import sha256
@@ -15,7 +16,17 @@ from hastcw.graph.concept_graph import ConceptGraph
 
 SPLITS = ("train", "val", "test")
 SPLIT_CALLED = {"train": "train", "training": "train", "val": "val", "valid": "val", "validation": "val"}
-SPLIT_CALLED |= {"test": "test", "testing": "test"}
+SPLIT_CALLED |= {"dev": "val", "test": "test", "testing": "test"}
+
+
+def tidy(name: str) -> str:
+    """One spelling for names that look the same: composed accents, and single plain spaces."""
+    return " ".join(unicodedata.normalize("NFC", name).split())
+
+
+def label_set(labels: Iterable[str]) -> tuple[str, ...]:
+    """Each label once and in order, so that equal sets are equal tuples."""
+    return tuple(sorted(set(map(tidy, labels)) - {""}))
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,7 +38,7 @@ class Samples:
     ids: tuple[str, ...]
     """A photo's path. A row's id, or else its number."""
     labels: tuple[tuple[str, ...], ...]
-    """As written. `()` is "none of these", or unlabelled at prediction."""
+    """Sorted. `()` is "none of these", or unlabelled at prediction."""
     splits: tuple[str, ...]
     """`train`, `val` or `test`, and `""` where there are no splits."""
     groups: tuple[str, ...] | None
@@ -44,6 +55,19 @@ class Samples:
 
     def __len__(self) -> int:
         return len(self.ids)
+
+    @property
+    def has_features(self) -> bool:
+        return isinstance(self.inputs, np.ndarray)
+
+    @property
+    def noun(self) -> str:
+        """What messages call one of them."""
+        return "sample" if self.has_features else "image"
+
+    @property
+    def files(self) -> list[Path]:
+        return [] if self.has_features else [one for one in self.inputs if isinstance(one, Path)]
 
     @property
     def label_names(self) -> tuple[str, ...]:
@@ -83,5 +107,5 @@ class Samples:
     def _digests(self) -> object:
         if isinstance(self.inputs, np.ndarray):
             return sha256(np.ascontiguousarray(self.inputs).data).hexdigest()
-        files = image_digests(picture for picture in self.inputs if isinstance(picture, Path))[0]
+        files = image_digests(self.files)[0]
         return [files[one] if isinstance(one, Path) else sha256(one.tobytes()).hexdigest() for one in self.inputs]

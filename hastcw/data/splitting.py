@@ -1,35 +1,58 @@
-"""Divide a set that comes without splits."""
+"""Divide samples into splits or folds, so that each has its share of every label and no group is parted."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from random import Random
 
+import numpy as np
+
 from hastcw.data.samples import SPLITS, Samples
+from hastcw.errors import HastcwError, listing, warn
 from hastcw.terminal import say
 
 _HELD_OUT = 0.2
+_SHARES = {"train": 3, "test": 1, "val": 1}
+"""In the order in which they get a rare label."""
 
 
 def with_splits(samples: Samples, seed: int, source: str) -> Samples:
     """With a test split, whichever splits were given, and in the order train, val, test."""
     splits = samples.splits
     if set(splits) <= {"train"}:
-        say(f"{source} has no val or test images, so each class is split 60/20/20 with seed {seed}.")
-        splits = _split_by_class(samples, seed)
-    elif "test" not in splits:
-        say(f"{source} has no test images, so val serves as the test split, and no epoch is chosen by it.")
+        whole = ", with each group kept whole" if samples.groups else ""
+        say(f"{source} has no val or test split, so each class is split 60/20/20 with seed {seed}{whole}.")
+        if samples.groups or any(len(labels) != 1 for labels in samples.labels):
+            names = list(_SHARES)
+            splits = tuple(names[part] for part in _deal(samples, list(_SHARES.values()), seed, for_training=True))
+        else:
+            splits = _split_by_class(samples, seed)
+    else:
+        _check_groups(samples, source)
+    if "test" not in splits and "val" in splits:
+        say(f"{source} has no test split, so val serves as the test split, and no epoch is chosen by it.")
         splits = tuple("test" if split == "val" else split for split in splits)
     return replace(samples, splits=splits).take(sorted(range(len(samples)), key=lambda row: SPLITS.index(splits[row])))
+
+
+def folds(samples: Samples, k: int, seed: int = 0) -> np.ndarray:
+    """Each sample's fold, from 0, whatever its split. With fewer than `k` groups, each is a fold."""
+    most, kind = (len(set(samples.groups)), "groups") if samples.groups else (len(samples), "samples")
+    if min(k, most) < 2:
+        raise HastcwError(f"Cross-validation needs at least 2 folds and 2 {kind}, not {k} and {most}.")
+    if most < k:
+        warn(f"There are only {most} {kind}, so there are {most} folds, not {k}.")
+    return np.array(_deal(samples, [1] * min(k, most), seed, for_training=False))
 
 
 def _split_by_class(samples: Samples, seed: int) -> tuple[str, ...]:
     """Each class 60/20/20, whatever the other classes hold and wherever the set lies.
 
-    A class's first image goes to training, its second to the test and its third to validation.
+    A class's first sample goes to training, its second to the test and its third to validation.
     """
     classes = defaultdict(list)
-    for row in sorted(range(len(samples)), key=lambda row: Path(samples.ids[row]).parts):
+    for row in _in_order(samples):
         classes[samples.labels[row][0]].append(row)
     split_of: dict[int, str] = {}
     for label, rows in classes.items():
@@ -38,3 +61,66 @@ def _split_by_class(samples: Samples, seed: int) -> tuple[str, ...]:
         test = max(val, min(1, len(rows) - 1))
         split_of |= zip(rows, ["test"] * test + ["val"] * val + ["train"] * (len(rows) - test - val), strict=True)
     return tuple(split_of[row] for row in range(len(samples)))
+
+
+def _deal(samples: Samples, shares: Sequence[int], seed: int, *, for_training: bool) -> list[int]:
+    """Each sample's part, by iterative stratification of whole groups.
+
+    The rarest label is dealt first, each of its groups to the part that has the least of it for its share.
+    `for_training`, the first part gets every label, and ties go to the earlier part instead of the emptier one.
+    """
+    members = defaultdict(list)
+    for row in _in_order(samples):
+        members[samples.groups[row] if samples.groups else row].append(row)
+    groups = list(members.values())
+    Random(seed).shuffle(groups)
+    # Large groups go first, while there is room to make up for them. Among those of about one size, the seed decides.
+    groups.sort(key=lambda rows: -len(rows).bit_length())
+    counts = [Counter(label for row in rows for label in samples.labels[row] or [""]) for rows in groups]
+    holders = defaultdict(list)
+    for group, own in enumerate(counts):
+        for label in own:
+            holders[label].append(group)
+
+    waiting = Counter({label: len(own) for label, own in holders.items()})
+    held: list[Counter[str]] = [Counter() for _ in shares]
+    sizes = [0] * len(shares)
+
+    def best_part(group: int, label: str) -> int:
+        if for_training and any(waiting[own] == 1 and not held[0][own] for own in counts[group]):
+            return 0
+
+        def fullness(part: int) -> tuple[bool, float, int]:
+            has = held[part][label]
+            load = (2 * has + counts[group][label]) / shares[part]
+            return (False, load, has) if for_training else (sizes[part] > 0, load, sizes[part])
+
+        return min(range(len(shares)), key=fullness)
+
+    part_of: dict[int, int] = {}
+    for label in sorted(holders, key=lambda label: len(holders[label])):
+        for group in holders[label]:
+            if groups[group][0] not in part_of:
+                part = best_part(group, label)
+                part_of |= dict.fromkeys(groups[group], part)
+                held[part].update(counts[group])
+                sizes[part] += len(groups[group])
+                waiting.subtract(counts[group].keys())
+    return [part_of[row] for row in range(len(samples))]
+
+
+def _in_order(samples: Samples) -> list[int]:
+    """By id, so that the order in which a table lists them does not count."""
+    return sorted(range(len(samples)), key=lambda row: Path(samples.ids[row]).parts)
+
+
+def _check_groups(samples: Samples, source: str) -> None:
+    spread = defaultdict(set)
+    for group, split in zip(samples.groups or (), samples.splits, strict=False):
+        spread[group].add(split)
+    if parted := [f"{group!r} ({', '.join(sorted(own))})" for group, own in spread.items() if len(own) > 1]:
+        raise HastcwError(
+            f"{source}: these groups lie in several splits, which would flatter the scores: {listing(parted, 5)}.\n"
+            "Move each into one split. Or have the splits made anew with --columns split=none, or ignore the groups "
+            "with --columns group=none."
+        )

@@ -1,0 +1,138 @@
+import numpy as np
+import pytest
+import torch
+from PIL import Image
+from scipy import sparse
+
+from hastcw.data.arrays import label_sets
+from hastcw.data.reading import checked, read_inputs, read_labelled, read_samples
+from hastcw.errors import HastcwError, HastcwWarning
+from tests.data.pictures import noise
+
+X = np.arange(12).reshape(4, 3)
+LABELS = ["a", "b", "a", "b"]
+
+
+@pytest.fixture
+def saved(tmp_path):
+    def save(name="data.npz", **arrays):
+        np.savez(tmp_path / name, **arrays)
+        return tmp_path / name
+
+    return save
+
+
+def test_a_file_gives_every_column(saved):
+    splits = ["Test", "train", "train", "validation"]
+    path = saved(x=np.float16(X), labels=["b|a", "a", "b", ""], split=splits, groups=[7, 8, 8, 9], ids=list("pqrs"))
+    found = read_samples(path)
+    assert (found.ids, found.groups) == (("q", "r", "s", "p"), ("8", "8", "9", "7"))
+    assert (found.labels, found.splits) == ((("a",), ("b",), (), ("a", "b")), ("train", "train", "val", "test"))
+    assert (found.inputs.dtype, found.inputs.tolist()) == (np.float32, X[[1, 2, 3, 0]].tolist())
+
+
+@pytest.mark.parametrize(
+    "x",
+    [X, X.tolist(), X.astype(object), sparse.csr_array(X), torch.tensor(X).bfloat16().requires_grad_(), np.uint8(X)],
+    ids=type,
+)
+def test_any_matrix_serves_with_its_labels_given_in_any_way(x):
+    ways = read_labelled((x, LABELS), []), read_labelled(x, [], labels=LABELS), read_labelled({"X": x, "y": LABELS}, [])
+    for found in ways:
+        assert (found.inputs.tolist(), found.ids) == (X.tolist(), ("0", "1", "2", "3"))
+        assert found.labels == (("a",), ("b",), ("a",), ("b",))
+
+
+@pytest.mark.parametrize(
+    ("labels", "expected"),
+    [
+        (torch.tensor([3, 0]), (("3",), ("0",))),
+        (np.array([[3.0], [0.0]]), (("3",), ("0",))),
+        (np.array([b"a | b", b"b|b"]), (("a", "b"), ("b",))),
+        ([{"b", "a"}, []], (("a", "b"), ())),
+        (np.array([["b", "a"], ["c", ""]]), (("a", "b"), ("c",))),
+        (sparse.csr_array([[0, 1, 1], [0, 0, 0]]), (("1", "2"), ())),
+        (["e\u0301", "\xe9"], (("\xe9",), ("\xe9",))),
+    ],
+)
+def test_labels_become_sorted_sets_of_names(labels, expected):
+    assert label_sets(labels) == expected
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"x": np.where(X == 7, np.nan, X)}, "NaN.* row 2 and column 1"),
+        ({"x": np.where(X == 7, 1e300, X)}, "row 2 and column 1"),
+        ({"x": X[:, 0]}, r"shape is \(4,\)"),
+        ({"x": X[:, :, None]}, "Flatten"),
+        ({"x": X[:0]}, r"shape is \(0, 3\)"),
+        ({"x": X.astype(str)}, "real numbers"),
+        ({"x": X * 1j}, "real numbers"),
+        ({"labels": LABELS[:3]}, "4 rows, but `labels` has 3"),
+        ({"groups": [1]}, "4 rows, but `groups` has 1"),
+        ({"labels": [0, 1, np.nan, 1]}, "nan in row 2"),
+        ({"labels": [0, 1, 0.5, 1]}, "0.5 in row 2"),
+        ({"labels": np.array(LABELS, dtype=object)}, "Python objects"),
+        ({"labels": [""] * 4}, "no label for any"),
+        ({"split": [0, 0, 1, 1]}, "`split` holds '0', '1'"),
+        ({"split": ["train", "train", "test", "test"], "groups": list("pqqr")}, r"'q' \(test, train\)"),
+    ],
+)
+def test_a_faulty_file_is_named_with_its_fault(saved, change, message):
+    with pytest.raises(HastcwError, match=r"data\.npz.*" + message):
+        read_samples(saved(**{"x": X, "labels": LABELS} | change))
+
+
+def test_a_file_that_is_cut_short_or_lacks_labels_is_refused(saved):
+    with pytest.raises(HastcwError, match="no `labels`, only 'x', 'kind'"):
+        read_samples(path := saved(x=X, kind=LABELS))
+    path.write_bytes(path.read_bytes()[:200])
+    with pytest.raises(HastcwError, match="not a whole"):
+        read_samples(path)
+
+
+def test_a_key_that_is_not_used_is_named(saved):
+    with pytest.warns(HastcwWarning, match="not used: 'is_test'"):
+        read_samples(saved(x=X, labels=LABELS, is_test=[0, 0, 1, 1]))
+
+
+def test_a_class_of_one_sample_is_trained_and_named_as_untested():
+    with pytest.warns(HastcwWarning, match="no test sample.*: rare"):
+        found = checked(read_samples((X, ["a", "a", "rare", "a"])))
+    assert found.only(["rare"]).splits == ("train",)
+
+
+def test_prediction_needs_only_x(saved):
+    first, second = saved(x=X[:1], labels=np.array([None])), saved("more.npz", x=X[1:3], ids=["p", "q"])
+    assert read_inputs([first, second], features=True).ids == (f"{first}:0", f"{second}:p", f"{second}:q")
+    for one_row in first, X[0], {"x": X[:1]}, (X[:1], ["a"]):
+        assert read_inputs(one_row, features=True).inputs.tolist() == [[0, 1, 2]]
+
+
+def test_a_picture_in_memory_may_take_any_usual_form():
+    pixels = np.asarray(picture := noise(0))
+    floats = torch.tensor(pixels).permute(2, 0, 1) / 255
+    forms = [picture, picture.convert("RGBA"), pixels, np.float32(pixels), np.uint16(pixels) * 257, floats]
+    for given, count in *((form, 1) for form in forms), (forms, 6), (torch.stack([floats] * 2), 2):
+        found = read_inputs(given, features=False)
+        assert [np.asarray(one).tolist() for one in found.inputs] == [pixels.tolist()] * count
+        assert found.ids == tuple(map(str, range(count)))
+    assert read_inputs(np.full((5, 6), 9), features=False).inputs[0] == Image.new("RGB", (6, 5), (9, 9, 9))
+
+
+@pytest.mark.parametrize(
+    ("given", "features", "message"),
+    [
+        (np.full((3, 8, 8), -1.5), False, "do not normalise"),
+        (X / 2, False, "not a picture"),
+        ([None], False, "not a picture"),
+        (3, False, "takes photos"),
+        ("rows.npz", False, "takes photos"),
+        ("leaf.jpg", True, "takes rows of features"),
+        ([[1, 2], [3]], True, "differ in length"),
+    ],
+)
+def test_the_wrong_kind_of_input_is_refused(given, features, message):
+    with pytest.raises(HastcwError, match=message):
+        read_inputs(given, features=features)
