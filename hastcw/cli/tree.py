@@ -18,7 +18,6 @@ def tree(
     sources: list[Path],
     /,
     *,
-    keep: list[str] | None = None,
     options: TreeOptions | None = None,
     search: str | None = None,
     depth: Annotated[int | None, Parameter(validator=validators.Number(gte=1))] = None,
@@ -31,7 +30,6 @@ def tree(
 
     Args:
         sources: Ontologies, YAML trees, CSV tables or folders of images. Several are merged.
-        keep: Prune the tree to these concepts and the ancestors at which they part.
         search: List the concepts that have these words in a name or synonym.
         depth: Draw every concept down to this level.
         out: Write the tree (.yaml, .owl or .json), or a label map with suggestions for near misses (.csv).
@@ -40,11 +38,11 @@ def tree(
     options = options or TreeOptions()
     out = out and output_file(out, [*WRITERS, ".csv"], [*sources, options.labels])
     if out and out.suffix.lower() == ".csv":
-        whole = load_tree(sources, root=options.root, reason=options.reason)
-        say(save_label_map(whole, options.labels, keep or [], out))
+        whole = load_tree(sources, root=options.root, parents="one", reason=options.reason)
+        say(save_label_map(whole, options.labels, options.keep, out))
         return
 
-    loaded = load_tree(sources, keep=keep, **asdict(options))
+    loaded = load_tree(sources, **asdict(options))
     if out:
         save_tree(loaded, out)
         say(f"Wrote {out}")

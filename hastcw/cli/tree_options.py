@@ -5,6 +5,8 @@ from pathlib import Path
 
 from cyclopts import Parameter
 
+from hastcw.graph.parents import Parents
+
 
 @Parameter(name="*")
 @dataclass(kw_only=True)
@@ -15,6 +17,10 @@ class TreeOptions:
     """A label map: a CSV file with the columns label and concept. Only the labels in it match."""
     root: str | None = None
     """Use only this concept and those below it."""
+    keep: list[str] = field(default_factory=list)
+    """Prune the tree to these concepts and the ancestors at which they part. With labels, keep these too."""
+    parents: Parents | None = None
+    """Keep all of a concept's parents, or choose one. By default one, unless the tree was saved with all."""
     pin: list[str] = field(default_factory=list)
     """CONCEPT=PARENT: choose among a concept's several parents."""
     reason: bool = False

@@ -18,8 +18,8 @@ from hastcw.formats.ontology import owl_text, read_ontology, read_owlready2
 from hastcw.formats.text import read_text
 from hastcw.formats.yaml_tree import read_yaml_tree, yaml_text
 from hastcw.graph.concept_graph import ConceptGraph, merged
-from hastcw.graph.matching import match_labels, matched, suggested_map
-from hastcw.graph.parents import as_graph, narrowed, whole_tree
+from hastcw.graph.matching import check_matches, found, match_labels, suggested_map
+from hastcw.graph.parents import Parents, as_graph, narrowed, warn_of_dropped_edges, whole_tree, with_parents
 from hastcw.graph.pruning import pruned
 from hastcw.graph.tree import ConceptTree
 from hastcw.outputs import RUN_RECORD, RUN_TREE, output_file, replacing, write_csv
@@ -40,6 +40,7 @@ def load_tree(
     keep: Iterable[str] | None = None,
     labels: Labels | None = None,
     pin: Pins | None = None,
+    parents: Parents | None = None,
     reason: bool = False,
     skip_unmatched: bool = False,
 ) -> ConceptTree:
@@ -51,39 +52,59 @@ def load_tree(
         sources: Ontologies, YAML trees, CSV tables, folders of images, networkx graphs or owlready2 ontologies,
             merged by concept id.
         root: Take only this concept and those below it.
-        keep: Prune the tree to these concepts and the ancestors at which they part.
+        keep: Prune the tree to these concepts and the ancestors at which they part. They stay in it when it is
+            pruned again for a set of labels, as in training.
         labels: Prune it to the classes of a label map: a CSV file, a `{label: concept}` mapping, or a folder of
             images whose classes are named for their concepts.
         pin: `{concept: parent}`, for concepts with several parents.
+        parents: "all" keeps every parent of a concept, and "one" chooses. By default a saved tree stays as it was
+            saved, and any other gets one parent, with a warning if that leaves edges out.
         reason: Add the edges that the HermiT reasoner infers. It needs Java.
         skip_unmatched: Leave out, with a warning, the labels and kept names that match no single concept.
     """
-    label_map = None if labels is None else read_label_map(labels)
-    tree = narrowed(read_sources(sources, reason=reason), root, pin)
-    names = [keep] if isinstance(keep, str) else list(keep or ())
-    if label_map is None and not names:
-        return tree
-    matches = [*match_labels(tree, list(label_map or ()), label_map), *match_labels(tree, names, None)]
-    found = matched(tree, matches, skip_unmatched, _remedy(sources, labels, names))
-    classes = {label: id_ for label, id_ in found.items() if label in (label_map or ())}
-    return pruned(tree, classes, [found[name] for name in names if name in found])
+    return tree_for_classes(
+        _flat(sources),
+        None,
+        root=root,
+        keep=keep,
+        labels=labels,
+        pin=pin,
+        parents=parents,
+        reason=reason,
+        skip_unmatched=skip_unmatched,
+    )
 
 
 def tree_for_classes(
     sources: Sources,
-    classes: Iterable[str],
+    classes: Iterable[str] | None,
     *,
-    labels: Labels | None = None,
     root: str | None = None,
+    keep: Iterable[str] | None = None,
+    labels: Labels | None = None,
     pin: Pins | None = None,
+    parents: Parents | None = None,
     reason: bool = False,
     skip_unmatched: bool = False,
 ) -> ConceptTree:
-    """The tree pruned for an image set's classes. Its `labels` give each class that is kept a concept of its own."""
+    """`load_tree` for a data set's labels, or else for those of the label map. Each gets a concept of its own."""
     label_map = None if labels is None else read_label_map(labels)
-    tree = narrowed(read_sources([sources], reason=reason), root, pin)
-    matches = match_labels(tree, list(dict.fromkeys(map(str, classes))), label_map)
-    return pruned(tree, matched(tree, matches, skip_unmatched, _remedy([sources], labels, ())))
+    classes = label_map if classes is None else classes
+    names = [keep] if isinstance(keep, str) else list(keep or ())
+    tree = narrowed(with_parents(read_sources([sources], reason=reason), parents), root, pin)
+    if classes is not None or names:
+        of_labels = match_labels(tree, list(dict.fromkeys(map(str, classes or ()))), label_map)
+        of_names = match_labels(tree, names, None)
+        remedy = _remedy([sources], labels, names if classes is None else ())
+        check_matches(tree, [*of_labels, *of_names], skip_unmatched, remedy)
+        if classes is not None and not found(of_labels):
+            check_matches(tree, of_labels, False, remedy)
+        tree = pruned(
+            tree.but(kept=()) if classes is None and tree.kept else tree, found(of_labels), found(of_names).values()
+        )
+    if parents is None:
+        warn_of_dropped_edges(tree)
+    return tree
 
 
 def save_tree(tree: ConceptTree, path: str | Path) -> None:
@@ -103,7 +124,7 @@ def save_label_map(tree: ConceptTree, labels: Labels | None, names: Sequence[str
         raise HastcwError(f"{path} would be a label map, so say which labels: give --labels IMAGES or --keep NAME...")
     matches = match_labels(tree, list(label_map), label_map)
     write_csv(path, suggested_map(tree, matches))
-    sure = sum(len(match.found) == 1 for match in matches)
+    sure = len(found(matches))
     return f"Wrote {path}: {sure} of {len(matches)} labels match. Check the rows with a note, then give it as --labels."
 
 

@@ -3,6 +3,7 @@
 import io
 import re
 from html import escape
+from itertools import chain
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote, unquote
@@ -13,6 +14,7 @@ from hastcw.formats.owl.hierarchy import Hierarchy
 from hastcw.formats.owl.imports import find_import
 from hastcw.formats.owl.reasoner import Reasoner
 from hastcw.formats.owl.syntaxes import syntax_of, triples_of
+from hastcw.formats.owl.triples import OWL, RDF, RDFS, SAVED, SKOS
 from hastcw.graph.concept_graph import ConceptGraph, iri_end
 
 PLAIN_ID = "urn:hastcw:"
@@ -20,13 +22,16 @@ PLAIN_ID = "urn:hastcw:"
 
 _IRI = re.compile(r"""(?:https?://|file:/|urn:)[^\s<>"{}|\\^`\x00-\x1f]+""")
 _NOT_IN_XML = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
-_OWL_START = """<?xml version="1.0" encoding="UTF-8"?>
-<rdf:RDF xmlns:rdf="http://www.w3.org/1999/02/22-rdf-syntax-ns#"
-         xmlns:rdfs="http://www.w3.org/2000/01/rdf-schema#"
-         xmlns:owl="http://www.w3.org/2002/07/owl#"
-         xmlns:skos="http://www.w3.org/2004/02/skos/core#">
-  <owl:Ontology rdf:about="http://example.org/hastcw/tree"/>
-  <owl:AnnotationProperty rdf:about="http://www.w3.org/2004/02/skos/core#altLabel"/>"""
+_OWL_START = f"""<?xml version="1.0" encoding="UTF-8"?>
+<rdf:RDF xmlns:rdf="{RDF}"
+         xmlns:rdfs="{RDFS}"
+         xmlns:owl="{OWL}"
+         xmlns:skos="{SKOS}"
+         xmlns:hastcw="{SAVED}">"""
+_ANNOTATIONS = [
+    SKOS + "altLabel",
+    *(SAVED + name for name in ("allParents", "parent", "sourceParent", "label", "keep")),
+]
 
 
 def read_ontology(path: Path, *, reason: bool = False) -> ConceptGraph:
@@ -77,19 +82,25 @@ def read_owlready2(source: Any, *, reason: bool = False) -> ConceptGraph:
 
 
 def owl_text(graph: ConceptGraph) -> str:
-    """RDF/XML. Class labels become synonyms, so that they still match.
-
-    OWL cannot say which parent is the chosen one. So the others are written only if reading would choose the same.
-    """
-    lines, labels = [_OWL_START], graph.labels_by_concept()
+    """RDF/XML with every edge. Annotations hold the chosen parents, the class labels and the like."""
+    labels = graph.labels_by_concept()
+    lines = [
+        _OWL_START,
+        '  <owl:Ontology rdf:about="http://example.org/hastcw/tree">',
+        *([_literal("hastcw:allParents", "true")] if graph.all_parents else []),
+        "  </owl:Ontology>",
+        *(f'  <owl:AnnotationProperty rdf:about="{iri}"/>' for iri in _ANNOTATIONS),
+    ]
     for id_, name in graph.names.items():
-        parents = graph.parents.get(id_, [])[: 1 if graph.pins else None]
-        unsaid = [label for label in labels[id_] if label not in (id_, name)]
         lines += [
             f'  <owl:Class rdf:about="{_iri(id_)}">',
             _literal("rdfs:label", name),
-            *(f'    <rdfs:subClassOf rdf:resource="{_iri(parent)}"/>' for parent in parents),
-            *(_literal("skos:altLabel", word) for word in dict.fromkeys([*graph.synonyms.get(id_, ()), *unsaid])),
+            *(_link("rdfs:subClassOf", parent) for parent in graph.parents.get(id_, ())),
+            *([_link("hastcw:parent", graph.pins[id_])] if id_ in graph.pins else []),
+            *(_link("hastcw:sourceParent", parent) for parent in graph.source_parents.get(id_, ())),
+            *(_literal("hastcw:label", label) for label in labels[id_]),
+            *([_literal("hastcw:keep", "true")] if id_ in graph.kept else []),
+            *(_literal("skos:altLabel", word) for word in graph.synonyms.get(id_, ())),
             *([_literal("rdfs:comment", graph.descriptions[id_])] if id_ in graph.descriptions else []),
             "  </owl:Class>",
         ]
@@ -105,7 +116,8 @@ def _graph(source: Path, hierarchy: Hierarchy, reasoner: Reasoner | None) -> Con
             f"{source} has no classes (owl:Class, rdfs:Class, skos:Concept or [Term]) that are not obsolete. "
             "Give the file that holds the hierarchy itself."
         )
-    plain = {id_: unquote(id_.removeprefix(PLAIN_ID)) for id_ in graph.names if id_.startswith(PLAIN_ID)}
+    ids = chain(graph.names, *graph.source_parents.values())
+    plain = {id_: unquote(id_.removeprefix(PLAIN_ID)) for id_ in ids if id_.startswith(PLAIN_ID)}
     return graph.renamed(plain) if plain else graph
 
 
@@ -121,6 +133,10 @@ def _suspect_truncation(path: Path, graph: ConceptGraph) -> None:
 
 def _iri(id_: str) -> str:
     return escape(id_) if _IRI.fullmatch(id_) and not id_.startswith(PLAIN_ID) else PLAIN_ID + quote(id_, safe="")
+
+
+def _link(tag: str, id_: str) -> str:
+    return f'    <{tag} rdf:resource="{_iri(id_)}"/>'
 
 
 def _literal(tag: str, text: str) -> str:

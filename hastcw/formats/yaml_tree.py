@@ -12,8 +12,8 @@ from hastcw.formats.paths import NamePath, graph_from_paths
 from hastcw.formats.yaml_nodes import Node, read_nodes
 from hastcw.graph.concept_graph import ConceptGraph, cycle_faults
 
-SINGLE_FIELDS = ("id", "name", "description", "parent")
-LIST_FIELDS = ("synonyms", "parents", "labels")
+SINGLE_FIELDS = ("id", "name", "description", "parent", "keep")
+LIST_FIELDS = ("synonyms", "parents", "labels", "source_parents")
 DEEPEST_PLAIN = 30
 
 
@@ -22,8 +22,12 @@ def read_yaml_tree(path: Path) -> ConceptGraph:
     if not documents or any(document.kind == "text" for document in documents):
         raise HastcwError(f"{path} holds no tree. Write one as nested names, such as `Fruit: [Apple, Pear]`.")
     top = Node("list", 1, items=documents)
-    entries = _long_form_entries(documents[0]) if len(documents) == 1 else None
-    return _Nesting(path).graph(top) if entries is None else _LongForm(path).graph(entries)
+    parts = {key.text.lower(): value for key, value in documents[0].pairs()} if documents[0].kind == "mapping" else {}
+    if len(documents) > 1 or not _is_long_form(parts):
+        return _Nesting(path).graph(top)
+    graph = _LongForm(path).graph(parts["concepts"])
+    graph.all_parents = "all_parents" in parts and _is_true(parts["all_parents"].text)
+    return graph
 
 
 def yaml_text(graph: ConceptGraph) -> str:
@@ -39,20 +43,27 @@ def yaml_text(graph: ConceptGraph) -> str:
         return {child: nesting(child) for child in below} if any(map(children.get, below)) else tuple(below) or None
 
     bare = all(a == b for a, b in [*graph.names.items(), *graph.labels.items()])
-    more = graph.synonyms or graph.descriptions or any(above[1:] for above in graph.parents.values())
-    plain = bare and not more and max(depth.values()) <= DEEPEST_PLAIN
-    content = nesting(None) if plain else {"concepts": list(_entries(graph))}
+    bare &= not graph.labels or graph.labels.keys() == graph.names.keys() - children.keys()
+    several = any(above[1:] for above in [*graph.parents.values(), *graph.source_parents.values()])
+    more = graph.synonyms or graph.descriptions or graph.kept or graph.all_parents or several
+    if bare and not more and max(depth.values()) <= DEEPEST_PLAIN:
+        content = nesting(None)
+    else:
+        content = {"all_parents": True} if graph.all_parents else {}
+        content["concepts"] = list(_entries(graph))
     return yaml.dump(content, Dumper=_Dumper, sort_keys=False, allow_unicode=True, default_flow_style=False, width=120)
 
 
-def _long_form_entries(document: Node) -> Node | None:
-    """The list under a lone `concepts:`, if its entries have ids or names. Otherwise that is a concept like any."""
-    if document.kind != "mapping" or len(document.items) != 2:
-        return None
-    key, entries = document.items
-    mappings = [entry for entry in entries.items if entry.kind == "mapping"]
-    named = any(field.text.lower() in ("id", "name") for entry in mappings for field, _ in entry.pairs())
-    return entries if key.text.lower() == "concepts" and entries.kind == "list" and named else None
+def _is_long_form(parts: dict[str, Node]) -> bool:
+    """Whether `concepts:` holds a list of entries with ids or names. Otherwise that is a concept like any."""
+    if parts.keys() - {"all_parents"} != {"concepts"} or parts["concepts"].kind != "list":
+        return False
+    mappings = [entry for entry in parts["concepts"].items if entry.kind == "mapping"]
+    return any(field.text.lower() in ("id", "name") for entry in mappings for field, _ in entry.pairs())
+
+
+def _is_true(text: str) -> bool:
+    return text.lower() in ("true", "yes")
 
 
 class _Nesting:
@@ -136,6 +147,10 @@ class _LongForm:
         graph.add(id_, single["name"], several["synonyms"], single["description"])
         graph.parents[id_] = [parent for parent in (single["parent"], holder, *several["parents"]) if parent]
         graph.labels |= dict.fromkeys(several["labels"], id_)
+        if several["source_parents"]:
+            graph.source_parents[id_] = several["source_parents"]
+        if _is_true(single["keep"]):
+            graph.kept.add(id_)
         if chosen:
             graph.pins[id_] = chosen
         for child in _items(fields.get("children")):
@@ -180,6 +195,8 @@ def _entries(graph: ConceptGraph) -> Iterator[dict[str, Any]]:
             "name": name,
             "parent": parents[0] if len(parents) == 1 else graph.pins.get(id_),
             "parents": len(parents) > 1 and tuple(sorted(parents)),
+            "source_parents": tuple(graph.source_parents.get(id_, ())),
+            "keep": id_ in graph.kept,
             "synonyms": graph.synonyms.get(id_),
             "labels": tuple(labels[id_]),
             "description": graph.descriptions.get(id_),

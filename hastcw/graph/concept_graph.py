@@ -51,6 +51,12 @@ class ConceptGraph:
         """The parent that a concept has in the tree, where that is already decided."""
         self.labels: dict[str, str] = {}
         """The concept of each class label, where a saved tree states it."""
+        self.kept: set[str] = set()
+        """The concepts that a saved tree says to keep."""
+        self.source_parents: dict[str, list[str]] = {}
+        """The parents that a concept of a saved tree had before pruning, where they were others."""
+        self.all_parents = False
+        """Whether a saved tree says that every parent counts."""
 
     def add(self, id: str, name: str | None = None, synonyms: Iterable[str] = (), description: str = "") -> None:
         """Declare a concept. A later call adds synonyms, and a name or description if there is none yet."""
@@ -93,6 +99,7 @@ class ConceptGraph:
         graph.synonyms = {id_: words for id_, words in self.synonyms.items() if id_ in graph.names}
         graph.descriptions, graph.prefixes, graph.pins = dict(self.descriptions), dict(self.prefixes), dict(self.pins)
         graph.labels = {label: id_ for label, id_ in self.labels.items() if id_ in graph.names}
+        graph.kept, graph.source_parents, graph.all_parents = self.kept, self.source_parents, self.all_parents
         if undeclared:
             warn(
                 f"These parents are used but never declared, so they are named by their ids: "
@@ -121,6 +128,9 @@ class ConceptGraph:
         self.prefixes = other.prefixes | self.prefixes
         self.pins = {new(child): new(parent) for child, parent in other.pins.items()} | self.pins
         self.labels = {label: new(id_) for label, id_ in other.labels.items()} | self.labels
+        self.kept.update(map(new, other.kept))
+        self.source_parents |= {new(id_): list(map(new, ids)) for id_, ids in other.source_parents.items()}
+        self.all_parents |= other.all_parents
 
     def _without_cycles(self) -> ConceptGraph:
         """Classes that are each other's subclasses are equivalent, so each cycle becomes its smallest id."""
@@ -140,14 +150,13 @@ class ConceptGraph:
 
 
 def merged(graphs: Sequence[ConceptGraph]) -> ConceptGraph:
-    """Merge by concept id; the first source to name a concept wins. `PO:0009001` in a table is that IRI elsewhere."""
-    if len(graphs) == 1:
-        return graphs[0]
-    whole = ConceptGraph()
-    for graph in graphs:
+    """Merge by concept id; the first source to name a concept wins. A prefixed id and its IRI are one."""
+    whole = graphs[0] if len(graphs) == 1 else ConceptGraph()
+    for graph in graphs if len(graphs) > 1 else ():
         whole._absorb(graph, {})
     ids = set(whole.names).union(*whole.parents.values())
-    full = {id_: iri for id_ in ids for iri in spellings(id_, whole.prefixes) if iri != id_ and iri in ids}
+    short = (id_ for id_ in ids if ":" in id_ and not id_.startswith(("http://", "https://")))
+    full = {id_: iri for id_ in short for iri in spellings(id_, whole.prefixes) if iri != id_ and iri in ids}
     return whole.renamed(full) if full else whole
 
 

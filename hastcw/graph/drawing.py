@@ -19,6 +19,8 @@ MOST_LISTED = 20
 def draw(tree: ConceptTree, depth: int | None = None) -> str:
     """Every concept down to `depth`. With no depth, a large tree gets the tops of its largest branches.
 
+    Where all parents count, a concept is drawn under the chosen one, and an arrow under each other points there.
+
     >>> print(draw(ConceptTree([Concept("a", "Apple"), Concept("f", "Fuji", "a"), Concept("g", "Gala", "a")])))
     Apple
     ├── Fuji
@@ -27,6 +29,7 @@ def draw(tree: ConceptTree, depth: int | None = None) -> str:
     below = Counter[str | None]()
     for concept in reversed(tree.concepts):
         below[concept.parent] += 1 + below[concept.id]
+        below.update(tree.parents_of(concept.id)[1:])
     shown = _outline(tree, below) if depth is None and len(tree) > WHOLE else _levels(tree, depth or len(tree))
     labels = {id_: label for label, id_ in tree.labels.items()}
     namesakes = Counter(tree.names)
@@ -38,10 +41,16 @@ def draw(tree: ConceptTree, depth: int | None = None) -> str:
             text += f"  [{label}]"
         return text + (f"  (+{below[concept.id]:,})" if below[concept.id] and concept.id not in shown else "")
 
+    def pointer(concept: Concept) -> str:
+        return " → ".join([concept.name, *(tree[parent].name for parent in tree.parents_of(concept.id)[:1])])
+
     def rows(parent: str | None, indent: str) -> list[tuple[str, str, str | None]]:
         """Each child's line, the indent below it and its id, last first."""
-        texts: list[tuple[str, str | None]] = [(caption(child), child.id) for child in shown.get(parent, ())]
-        if texts and (left_out := len(tree.children(parent)) - len(texts)):
+        texts: list[tuple[str, str | None]] = [
+            (caption(child), child.id) if child.parent == parent else (pointer(child), None)
+            for child in shown.get(parent, ())
+        ]
+        if texts and (left_out := len(tree.children_of(parent)) - len(texts)):
             texts.append((f"... and {left_out:,} more", None))
         last, other = [("", ""), ("", "")] if parent is None else [("└── ", "    "), ("├── ", "│   ")]
         return [
@@ -61,6 +70,7 @@ def draw(tree: ConceptTree, depth: int | None = None) -> str:
 def summary(tree: ConceptTree) -> str:
     """The tree's size in one line."""
     levels, roots = len(tree.lineage(tree.ids[-1])), len(tree.children(None))
+    levels = int(tree.membership.depth.max()) if tree.keeps_all_parents else levels
     classes = "classes" if tree.labels else "leaves"
     return f"concepts: {len(tree):,}, {classes}: {len(tree.classes):,}, roots: {roots:,}, levels: {levels:,}"
 
@@ -75,7 +85,7 @@ def draw_choices(tree: ConceptTree) -> str:
     ]
     heading = f"Concepts with several parents: {len(tree.choices):,}. Choose another with --pin CONCEPT=PARENT."
     rest = [f"  ... and {len(tree.choices) - most:,} more"] if len(tree.choices) > most else []
-    return _printable([heading, *lines, *rest]) if tree.choices else ""
+    return _printable([heading, *lines, *rest]) if tree.choices and not tree.keeps_all_parents else ""
 
 
 def draw_places(tree: ConceptTree, ids: Sequence[str]) -> str:
@@ -96,8 +106,8 @@ def _levels(tree: ConceptTree, depth: int) -> dict[str | None, Sequence[Concept]
     shown: dict[str | None, Sequence[Concept]] = {}
     level: list[str | None] = [None]
     for _ in range(min(depth, len(tree))):
-        shown |= {id_: tree.children(id_) for id_ in level}
-        level = [child.id for id_ in level for child in shown[id_]]
+        shown |= {id_: [tree[child] for child in tree.children_of(id_)] for id_ in level}
+        level = [child.id for id_ in level for child in tree.children(id_)]
     return shown
 
 
@@ -108,8 +118,9 @@ def _outline(tree: ConceptTree, below: Counter[str | None]) -> dict[str | None, 
     while closed and sum(map(len, shown.values())) < MOST_LINES:
         id_ = max(closed, key=below.__getitem__)
         level = closed.pop(id_) + 1
-        shown[id_] = sorted(tree.children(id_), key=lambda child: -below[child.id])[:MOST_BROTHERS]
-        closed |= {child.id: level for child in shown[id_] if below[child.id] and level < MOST_LEVELS}
+        children = map(tree.__getitem__, tree.children_of(id_))
+        shown[id_] = sorted(children, key=lambda child: (child.parent != id_, -below[child.id]))[:MOST_BROTHERS]
+        closed |= {c.id: level for c in shown[id_] if c.parent == id_ and below[c.id] and level < MOST_LEVELS}
     return shown
 
 

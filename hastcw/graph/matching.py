@@ -34,17 +34,20 @@ def match_labels(tree: ConceptTree, classes: Sequence[str], label_map: Mapping[s
     return [Match(label, entry, tree.lookup.find(entry) if entry else []) for label, entry in entries.items()]
 
 
-def matched(tree: ConceptTree, matches: Sequence[Match], skip_unmatched: bool, remedy: str) -> dict[str, str]:
-    """Each label's concept id. A label that means no concept or several is refused, or left out with a warning."""
+def found(matches: Sequence[Match]) -> dict[str, str]:
+    """The concept id of each label that means just one."""
+    return {match.label: match.found[0] for match in matches if len(match.found) == 1}
+
+
+def check_matches(tree: ConceptTree, matches: Sequence[Match], skip_unmatched: bool, remedy: str) -> None:
+    """Refuse the labels that mean no concept or several, or warn that they are left out."""
     if not matches:
         raise HastcwError("There are no class labels to match to the tree.")
-    found = {match.label: match.found[0] for match in matches if len(match.found) == 1}
     if failed := [match for match in matches if len(match.found) != 1]:
         count, faults = f"{len(failed):,} of {len(matches):,} labels", _faults(tree, failed)
-        if not (skip_unmatched and found):
+        if not (skip_unmatched and found(matches)):
             refuse(f"No single concept matches {count}", faults, remedy)
         warn("\n  - ".join([f"Leaving out {count}:", *faults]))
-    return found
 
 
 def suggested_map(tree: ConceptTree, matches: Sequence[Match]) -> Iterator[dict[str, str]]:

@@ -53,7 +53,7 @@ class Membership:
         concepts = self.matrix.indices[slice(*self.matrix.indptr[position : position + 2])]
         return concepts[np.argsort(self.depth[concepts], kind="stable")]
 
-    def totals(self, classes: np.ndarray) -> np.ndarray:
+    def totals(self, classes: np.ndarray | Sequence[int]) -> np.ndarray:
         """(n,) How many of these fall under each concept."""
         return np.bincount(classes, minlength=len(self)) @ self.matrix
 

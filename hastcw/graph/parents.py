@@ -2,12 +2,16 @@
 
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import replace
+from typing import Any, Literal, get_args
 
 import networkx as nx
 
-from hastcw.errors import refuse
+from hastcw.errors import HastcwError, refuse, warn
 from hastcw.graph.concept_graph import ConceptGraph, reachable, upwards
 from hastcw.graph.tree import Choice, Concept, ConceptTree
+
+Parents = Literal["one", "all"]
 
 
 def choose_parents(
@@ -39,13 +43,42 @@ def choose_parents(
 def whole_tree(source: ConceptGraph) -> ConceptTree:
     """Every concept of a graph, each under one of its parents."""
     graph = source.tidied()
-    concepts = [
-        Concept(id_, name, None, tuple(sorted(graph.parents.get(id_, ()))), words, graph.descriptions.get(id_, ""))
-        for id_, name in graph.names.items()
-        for words in [graph.synonyms.get(id_, ())]
-    ]
     pins = {child: parent for child, parent in graph.pins.items() if parent in graph.parents.get(child, ())}
-    return _chosen_tree(concepts, graph.parents, pins, (), graph.labels, graph.prefixes)
+
+    def stated(id_: str) -> tuple[str, ...]:
+        parents = graph.parents.get(id_, [])
+        if id_ in graph.source_parents and not graph.all_parents:
+            parents = list(
+                {*graph.source_parents[id_], *parents} - {pins.get(id_)}.difference(graph.source_parents[id_])
+            )
+        return tuple(sorted(parents))
+
+    concepts = [
+        Concept(id_, name, None, stated(id_), graph.synonyms.get(id_, ()), graph.descriptions.get(id_, ""))
+        for id_, name in graph.names.items()
+    ]
+    placed = _placed(concepts, graph.parents, pins, ())
+    return ConceptTree(
+        **placed, labels=graph.labels, prefixes=graph.prefixes, kept=graph.kept, all_parents=graph.all_parents
+    )
+
+
+def with_parents(tree: ConceptTree, parents: Parents | None) -> ConceptTree:
+    """The tree in which one parent of each concept counts, or all. None leaves it as it was saved."""
+    if parents not in (None, *get_args(Parents)):
+        raise HastcwError(f"`parents` is 'one' or 'all', not {parents!r}.")
+    if parents is None or (parents == "all") == tree.keeps_all_parents:
+        return tree
+    concepts = [replace(concept, parents=tuple(sorted(tree.all_parents(concept.id)))) for concept in tree]
+    return tree.but(concepts=concepts, all_parents=parents == "all", combinations=())
+
+
+def warn_of_dropped_edges(tree: ConceptTree) -> None:
+    if not tree.keeps_all_parents and (edges := sum(len(choice.others) for choice in tree.choices)):
+        warn(
+            f"Each concept is put under one parent, which leaves out {edges:,} edge{'s' * (edges > 1)}. "
+            "Keep every edge with --parents all, or silence this with --parents one."
+        )
 
 
 def rechosen(
@@ -55,10 +88,12 @@ def rechosen(
     undecided = _undecided(tree)
     concepts = [concept for concept in tree if concept.id in ids]
     parents = {c.id: c.parents_in(ids) for c in concepts}
+    if tree.keeps_all_parents:
+        concepts = [replace(c, parents=tuple(sorted(parents[c.id]))) for c in concepts]
     settled = {c.id: c.parent for c in concepts if c.parent and c.parent in ids and c.id not in undecided}
     settled |= {child: parent for child, parent in pins.items() if child in ids and parent in ids}
     labels = {label: id_ for label, id_ in tree.labels.items() if id_ in ids}
-    return _chosen_tree(concepts, parents, settled, labelled, labels, tree.prefixes)
+    return tree.but(**_placed(concepts, parents, settled, labelled), labels=labels, combinations=())
 
 
 def narrowed(tree: ConceptTree, root: str | None, pin: Mapping[str, str] | Iterable[str] | None) -> ConceptTree:
@@ -83,20 +118,24 @@ def narrowed(tree: ConceptTree, root: str | None, pin: Mapping[str, str] | Itera
     refuse("These options do not fit the tree", faults, "Find a concept with `hastcw tree SOURCE --search TEXT`.")
     if root is None:
         return rechosen(tree, set(tree.ids), pins) if pins else tree
-    graph = upwards({id_: [pins[id_]] if id_ in pins else tree.all_parents(id_) for id_ in tree.ids})
+    only = {} if tree.keeps_all_parents else pins
+    graph = upwards({id_: [only[id_]] if id_ in only else tree.all_parents(id_) for id_ in tree.ids})
     return rechosen(tree, reachable(graph.reverse(False), tree.lookup.find(root)), pins)
 
 
 def as_graph(tree: ConceptTree) -> ConceptGraph:
-    """The graph from which `whole_tree` makes this tree again, but for any parents that were pruned away."""
+    """The graph from which `whole_tree` makes this tree again."""
     graph, undecided = ConceptGraph(), _undecided(tree)
     for concept in tree:
         graph.add(concept.id, concept.name, concept.synonyms, concept.description)
         if parents := tree.all_parents(concept.id):
             graph.parents[concept.id] = parents
-        if len(parents) > 1 and concept.id not in undecided:
+        if concept.parents and set(concept.parents) != set(parents):
+            graph.source_parents[concept.id] = list(concept.parents)
+        if parents and (parents[1:] or concept.id in graph.source_parents) and concept.id not in undecided:
             graph.pins[concept.id] = parents[0]
     graph.prefixes, graph.labels = dict(tree.prefixes), dict(tree.labels)
+    graph.kept, graph.all_parents = set(tree.kept), tree.keeps_all_parents
     return graph
 
 
@@ -104,14 +143,13 @@ def _undecided(tree: ConceptTree) -> set[str]:
     return {choice.concept for choice in tree.choices if choice.by == "default"}
 
 
-def _chosen_tree(
+def _placed(
     concepts: Sequence[Concept],
     parents: Mapping[str, Sequence[str]],
     pins: Mapping[str, str],
     labelled: Collection[str],
-    labels: Mapping[str, str],
-    prefixes: Mapping[str, str],
-) -> ConceptTree:
+) -> dict[str, Any]:
+    """The concepts under their chosen parents, and the choices made: two of a tree's arguments."""
     chosen, names = choose_parents(parents, pins, labelled), {c.id: c.name for c in concepts}
     choices = [
         Choice(
@@ -125,4 +163,4 @@ def _chosen_tree(
         if len(above) > 1
     ]
     placed = (Concept(c.id, c.name, chosen.get(c.id), c.parents, c.synonyms, c.description) for c in concepts)
-    return ConceptTree(placed, labels, choices=choices, prefixes=prefixes)
+    return {"concepts": placed, "choices": choices}

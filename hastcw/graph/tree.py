@@ -44,9 +44,10 @@ class ConceptTree:
     """Concepts in breadth-first order along their chosen parents. A concept's *position* is its place in that order.
 
     `labels` maps each label of a data set to the id of its concept, and is empty until the tree meets one.
-    Two trees are equal if their concepts, order and labels are.
+    Two trees are equal if all but their `choices` and `prefixes` are.
 
     Args:
+        kept: The ids of the concepts that the user asked to keep, which later pruning leaves in place.
         all_parents: Every parent counts, and the chosen one serves only to draw the tree and to name a path.
         combinations: The sets of concept ids, other than single ones, that samples are labelled with. Each is a class
             too, whose position comes after those of the concepts.
@@ -54,6 +55,7 @@ class ConceptTree:
 
     # For trees that were pickled without them.
     keeps_all_parents = False
+    kept: frozenset[str] = frozenset()
     combinations: tuple[tuple[str, ...], ...] = ()
 
     def __init__(
@@ -63,6 +65,7 @@ class ConceptTree:
         *,
         choices: Iterable[Choice] = (),
         prefixes: Mapping[str, str] | None = None,
+        kept: Iterable[str] = (),
         all_parents: bool = False,
         combinations: Iterable[Iterable[str]] = (),
     ) -> None:
@@ -83,8 +86,9 @@ class ConceptTree:
         self.prefixes = dict(prefixes or {})
         self.keeps_all_parents, self.combinations = all_parents, tuple(map(tuple, combinations))
         self._position = {id_: position for position, id_ in enumerate(self.ids)}
-        if not (0 < len(self._position) == len(given) and all(id_ in self for id_ in self.labels.values())):
-            refuse("These concepts do not form a tree", _faults(given, self.labels))
+        self.kept = frozenset(id_ for id_ in kept if id_ in self)
+        if all_parents or not (0 < len(self._position) == len(given) and self._labelled <= self._position.keys()):
+            refuse("These concepts do not form a tree", _faults(given, self.labels, all_parents, self.combinations))
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         """A pickle may hold the index of names in an earlier layout, so that is built again."""
@@ -95,7 +99,7 @@ class ConceptTree:
         return f"<ConceptTree of {len(self):,} concepts and {len(self.classes):,} classes: {roots}>"
 
     def __eq__(self, other: object) -> bool:
-        parts = attrgetter("concepts", "labels", "keeps_all_parents", "combinations")
+        parts = attrgetter("concepts", "labels", "kept", "keeps_all_parents", "combinations")
         return isinstance(other, ConceptTree) and parts(self) == parts(other)
 
     def __hash__(self) -> int:
@@ -135,18 +139,27 @@ class ConceptTree:
         """The ids of the parents that count, the chosen one first."""
         return self.all_parents(id_)[: None if self.keeps_all_parents else 1]
 
+    def children_of(self, id_: str | None) -> list[str]:
+        """The ids of the concepts for which this one counts as a parent, or of the roots if it is None."""
+        return self._below.get(id_, [])
+
     @cached_property
     def classes(self) -> tuple[str, ...]:
         """The ids of the concepts that carry images, in tree order: the labelled ones, or else the leaves."""
-        return tuple(id_ for id_ in self.ids if (id_ in self._labelled if self.labels else id_ not in self._children))
+        return tuple(id_ for id_ in self.ids if (id_ in self._labelled if self.labels else id_ not in self._below))
 
     @cached_property
     def axes(self) -> tuple[str, ...]:
         """The ids of the concepts that get a latent axis, breadth-first: all but those that cover every image."""
-        skipped, below = 0, () if () in self.combinations else self.children(None)
-        while len(below) == 1:
-            skipped += 1
-            below = () if below[0].id in self.classes else self.children(below[0].id)
+        skipped = 0
+        if self.keeps_all_parents and () not in self.combinations:
+            totals = self.membership.totals([self._position[id_] for id_ in self.classes]).tolist()
+            skipped = next((at for at, total in enumerate(totals) if total < len(self.classes)), len(self))
+        elif () not in self.combinations:
+            below = self.children(None)
+            while len(below) == 1:
+                skipped += 1
+                below = () if below[0].id in self.classes else self.children(below[0].id)
         return self.ids[skipped:]
 
     @cached_property
@@ -204,10 +217,14 @@ class ConceptTree:
         """This tree, with a class for each new set of several labels, or of none, among these samples' labels."""
         met = (self.concepts_in(text) for text in sorted(set(label_texts(labels))))
         combinations = dict.fromkeys([*self.combinations, *(ids for ids in met if ids is not None and len(ids) != 1)])
-        if len(combinations) == len(self.combinations):
-            return self
-        options = {"choices": self.choices, "prefixes": self.prefixes, "all_parents": self.keeps_all_parents}
-        return ConceptTree(self.concepts, self.labels, combinations=combinations, **options)  # type: ignore[arg-type]
+        return self if len(combinations) == len(self.combinations) else self.but(combinations=combinations)
+
+    def but(self, **changes: Any) -> ConceptTree:
+        """A copy, for which some of the constructor's arguments are others."""
+        same = {name: getattr(self, name) for name in ("concepts", "labels", "choices", "prefixes", "kept")}
+        return ConceptTree(
+            **same | {"all_parents": self.keeps_all_parents, "combinations": self.combinations} | changes
+        )
 
     def positions(self, labels: Iterable[Any]) -> np.ndarray:
         """The position of each sample's class.
@@ -241,6 +258,7 @@ class ConceptTree:
             "concepts": [{"id": c.id, "name": c.name, "parent": c.parent, "parents": c.parents} for c in self],
             "all_parents": self.keeps_all_parents,
             "labels": self.labels,
+            "keep": [id_ for id_ in self.ids if id_ in self.kept],
             "combinations": self.combinations,
             "synonyms": {c.id: c.synonyms for c in self if c.synonyms},
             "descriptions": {c.id: c.description for c in self if c.description},
@@ -253,8 +271,18 @@ class ConceptTree:
         from hastcw.graph.tree_json import parse_tree_json  # pydantic, which other formats are spared
 
         concepts, saved = parse_tree_json(text, source)
-        refuse(f"{source} is not a tree", _faults(concepts, saved.labels))
-        return cls(concepts, saved.labels, all_parents=saved.all_parents, combinations=saved.combinations)
+        refuse(f"{source} is not a tree", _faults(concepts, saved.labels, saved.all_parents, saved.combinations))
+        return cls(
+            concepts, saved.labels, kept=saved.keep, all_parents=saved.all_parents, combinations=saved.combinations
+        )
+
+    @cached_property
+    def _below(self) -> dict[str | None, list[str]]:
+        below: dict[str | None, list[str]] = {}
+        for id_ in self.ids:
+            for parent in self.parents_of(id_) or [None]:
+                below.setdefault(parent, []).append(id_)
+        return below
 
     @cached_property
     def _class_position(self) -> dict[tuple[str, ...] | None, int]:
@@ -307,16 +335,25 @@ def check_is_tree(tree: object) -> None:
         )
 
 
-def _faults(concepts: list[Concept], labels: Mapping[str, str]) -> list[str]:
+def _faults(
+    concepts: list[Concept], labels: Mapping[str, str], all_parents: bool, combinations: Iterable[Iterable[str]]
+) -> list[str]:
     counts = Counter(concept.id for concept in concepts)
     parents: dict[str, list[str]] = defaultdict(list)
     for concept in concepts:
         parents[concept.id] += [] if concept.parent is None else [concept.parent]
+        parents[concept.id] += concept.parents_in(counts)[1:] if all_parents else []
     return [
         *([] if concepts else ["there are none"]),
         *(f"the id {id_!r} is used {count} times" for id_, count in counts.items() if count > 1),
         *(f"{id_!r} has the unknown parent {p!r}" for id_ in parents for p in parents[id_] if p not in counts),
         *cycle_faults(parents),
+        *(
+            f"a combination holds the unknown concept {id_!r}"
+            for ids in combinations
+            for id_ in ids
+            if id_ not in counts
+        ),
         *(
             f"the label {label!r} is on the unknown concept {id_!r}"
             for label, id_ in labels.items()

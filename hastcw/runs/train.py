@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import json
+from collections.abc import Iterable
 from contextlib import nullcontext
 from functools import partial
 from importlib.metadata import version
@@ -19,6 +20,7 @@ from hastcw.data.reading import checked, read_samples
 from hastcw.data.samples import SPLITS, Samples
 from hastcw.data.trees import Pins, Sources, tree_for_classes
 from hastcw.errors import HastcwError, listing, refuse
+from hastcw.graph.parents import Parents
 from hastcw.graph.tree import ConceptTree
 from hastcw.models.backbones import load_backbone
 from hastcw.nn.convert import check_layers
@@ -43,7 +45,9 @@ def train(
     out: str | Path,
     labels: Labels | None = None,
     root: str | None = None,
+    keep: Iterable[str] | None = None,
     pin: Pins | None = None,
+    parents: Parents | None = None,
     reason: bool = False,
     skip_unmatched: bool = False,
     skip_unreadable: bool = False,
@@ -58,7 +62,7 @@ def train(
     Args:
         images: A folder of class folders, or a CSV of path, label and optional split.
         tree: A ConceptTree, or one or more sources as `load_tree` takes them. By default, the folders' nesting.
-        labels, root, pin, reason, skip_unmatched: As in `load_tree`.
+        labels, root, keep, pin, parents, reason, skip_unmatched: As in `load_tree`.
         skip_unreadable: Leave out the images that cannot be read, instead of stopping.
         config: A TOML, YAML or JSON file of settings.
         resume: Go on from the last checkpoint in `out`, with the settings saved there. A run that has
@@ -78,7 +82,15 @@ def train(
     found = read_samples(images, seed=asked.seed, skip_unmatched=skip_unmatched)
     sources = found.graph() if tree is None else tree
     tree = tree_for_classes(
-        sources, found.label_names, labels=labels, root=root, pin=pin, reason=reason, skip_unmatched=skip_unmatched
+        sources,
+        found.label_names,
+        labels=labels,
+        root=root,
+        keep=keep,
+        pin=pin,
+        parents=parents,
+        reason=reason,
+        skip_unmatched=skip_unmatched,
     )
     place = choose_device(device)
     with joined(place):

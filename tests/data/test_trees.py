@@ -92,3 +92,35 @@ def test_foodon_keeps_every_mapped_grocery_class(real_data):
         tree = tree_for_classes(foodon, classes, labels=labels, skip_unmatched=True)
         assert len(tree.classes) == count
         assert "pome fruit" in [concept.name for concept in tree.lineage(tree.labels["Anjou"])]
+
+
+def test_concepts_that_were_kept_outlast_training_but_not_another_keep():
+    tree = load_tree(orchard(), keep=["Fuji", "Apple", "Bosc"])
+    assert parents_of(tree_for_classes(tree, ["Fuji", "Bosc"])) == parents_of(tree)
+    assert "Pear" in tree_for_classes(orchard(), ["Fuji", "Bosc"], keep=["pear"])
+    assert load_tree(tree, keep=["Fuji"]).ids == ("Fuji",)
+
+
+@pytest.mark.filterwarnings("error")
+def test_one_parent_says_what_it_drops_unless_it_was_asked_for():
+    graph = graph_of("pear < pome", "pear < dessert", "pear < green")
+    with pytest.warns(HastcwWarning, match="2 edges.*--parents all"):
+        load_tree(graph)
+    assert len(load_tree(graph, parents="one").parents_of("pear")) == 1
+    assert len(load_tree(graph, parents="all").parents_of("pear")) == 3
+    with pytest.raises(HastcwError, match="'one' or 'all'"):
+        load_tree(graph, parents="both")
+
+
+def test_a_prefixed_id_and_its_iri_in_one_source_are_one_concept():
+    iri = "http://purl.obolibrary.org/obo/PO_0009001"
+    assert parents_of(load_tree(graph_of(f"pome < {iri}", "berry < PO:0009001"))) == {
+        iri: None,
+        "pome": iri,
+        "berry": iri,
+    }
+
+
+def test_the_grocery_facets_all_stay_with_all_parents(real_data):
+    tree = load_tree(real_data / "grocery-facets.csv", labels=real_data / "grocery", parents="all")
+    assert (len(tree), len(tree.classes)) == (115, 81)

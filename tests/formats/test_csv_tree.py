@@ -19,7 +19,7 @@ def read(tmp_path_factory):
 
     def write_and_read(text):
         path.write_bytes(text.encode())
-        return load_tree(path)
+        return load_tree(path, parents="one")
 
     return write_and_read
 

@@ -60,11 +60,17 @@ def test_awkward_names_read_back_the_same(read_back, suffix, shape, names, descr
 
 
 @FORMATS
-@pytest.mark.filterwarnings("ignore:The networkx graph")
-@given(dag=random_dags())
-def test_several_parents_read_back_the_same(read_back, suffix, dag):
-    tree = load_tree(dag)
-    assert read_back(tree, suffix) == tree
+@pytest.mark.filterwarnings("ignore::hastcw.errors.HastcwWarning")
+@given(dag=random_dags(), parents=st.sampled_from(["one", "all"]), data=st.data())
+def test_a_graph_reads_back_the_same_however_it_was_cut(read_back, suffix, dag, parents, data):
+    ids = st.sampled_from(list(dag))
+    labels, keep = data.draw(st.dictionaries(st.sampled_from("abcde"), ids)), data.draw(st.lists(ids, max_size=3))
+    pin = {child: data.draw(st.sampled_from(list(dag.pred[child]))) for child in keep if dag.pred[child]}
+    tree = load_tree(dag, labels=labels or None, keep=keep, pin=pin, parents=parents)
+    again = read_back(tree, suffix)
+    plain_nesting = suffix == ".yaml" and tree.labels and not again.labels and not any(c.parents[1:] for c in tree)
+    assert parents_of(again) == parents_of(tree) if plain_nesting else again == tree
+    assert not labels or parents_of(tree_for_classes(again, labels)) == parents_of(tree)
 
 
 @FORMATS

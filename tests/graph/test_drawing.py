@@ -1,5 +1,7 @@
+from hastcw import load_tree
 from hastcw.graph.drawing import draw
 from hastcw.graph.tree import Concept, ConceptTree
+from tests.graphs import graph_of
 from tests.trees import nested, orchard
 
 
@@ -21,3 +23,9 @@ def test_a_wide_tree_fits_a_terminal_and_shows_its_largest_branch():
 
 def test_a_name_cannot_control_the_terminal():
     assert draw(ConceptTree([Concept("a", "\x1b[2J[bold]a\nb")])) == " [2J[bold]a b"
+
+
+def test_under_its_other_parents_a_concept_points_to_where_it_is_drawn():
+    tree = load_tree(graph_of("Fuji < Apple < Fruit", "Apple < Red"), parents="all")
+    assert draw(tree) == "Fruit\n└── Apple\n    └── Fuji\nRed\n└── Apple → Fruit"
+    assert tree.classes == ("Fuji",)

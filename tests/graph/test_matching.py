@@ -2,7 +2,7 @@ import pytest
 
 from hastcw.errors import HastcwError, HastcwWarning
 from hastcw.graph.concept_graph import OBO
-from hastcw.graph.matching import match_labels, matched, suggested_map
+from hastcw.graph.matching import check_matches, found, match_labels, suggested_map
 from hastcw.graph.tree import Concept, ConceptTree
 
 APPLE, PLUM = OBO + "ZZ_1", "http://example.org/fruit#K2"
@@ -21,7 +21,8 @@ TREE = ConceptTree(
 
 
 def match(classes, label_map=None, skip=False):
-    return matched(TREE, match_labels(TREE, classes, label_map), skip, "the remedy")
+    check_matches(TREE, matches := match_labels(TREE, classes, label_map), skip, "the remedy")
+    return found(matches)
 
 
 @pytest.mark.parametrize(

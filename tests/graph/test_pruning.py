@@ -4,10 +4,10 @@ import networkx as nx
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hastcw.graph.parents import narrowed, whole_tree
+from hastcw.graph.parents import narrowed, whole_tree, with_parents
 from hastcw.graph.pruning import pruned
 from tests.graphs import graph_from, graph_of, parents_of, random_dags
-from tests.trees import TOP, as_networkx, orchard, random_trees
+from tests.trees import TOP, as_networkx, orchard, random_graphs, random_trees
 
 
 def test_an_unlabelled_concept_with_one_child_is_dropped():
@@ -51,3 +51,29 @@ def test_each_class_gets_its_own_concept_and_pruning_again_changes_nothing(dag, 
     assert small.labels.keys() == labels.keys()
     assert len(small.classes) == len(labels)
     assert pruned(small, small.labels) == small
+
+
+@given(random_graphs(), st.data())
+def test_with_all_parents_a_concept_stays_if_it_covers_more_than_each_child(tree, data):
+    labelled = data.draw(st.sets(st.sampled_from(tree.ids), min_size=1))
+    graph = as_networkx(tree)
+    covers = {id_: labelled & {id_, *nx.descendants(graph, id_)} for id_ in tree.ids}
+    small = pruned(tree, {id_: id_ for id_ in labelled})
+    left = as_networkx(small)
+
+    assert set(small.ids) == {a for a in tree.ids if covers[a] and all(covers[a] > covers[b] for b in graph[a])}
+    assert set(small.axes) == {id_ for id_ in small.ids if covers[id_] != labelled}
+    for id_ in small.ids:
+        assert nx.ancestors(left, id_) == nx.ancestors(graph, id_) & {TOP, *small.ids}
+    stated = set(graph.subgraph(small.ids).edges)
+    assert {edge for edge in left.edges if TOP not in edge} == stated | set(
+        nx.transitive_reduction(left.subgraph(small.ids)).edges
+    )
+    assert pruned(small, small.labels) == small
+
+
+@given(random_trees(), st.data())
+def test_on_a_tree_all_parents_are_pruned_as_one_is(tree, data):
+    labels = {id_: id_ for id_ in data.draw(st.sets(st.sampled_from(tree.ids), min_size=1))}
+    one, every = pruned(tree, labels), pruned(with_parents(tree, "all"), labels)
+    assert (every.ids, every.axes, parents_of(every)) == (one.ids, one.axes, parents_of(one))

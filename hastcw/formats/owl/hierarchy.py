@@ -20,6 +20,7 @@ from hastcw.formats.owl.triples import (
     OWL,
     RDFS,
     REST,
+    SAVED,
     SKOS,
     SKOS_XL,
     SUBCLASS_OF,
@@ -43,6 +44,8 @@ _DEFINITIONS = [DEFINITION, SKOS + "definition"]
 _LINKS = [TYPE, SUBCLASS_OF, EQUIVALENT_CLASS, INTERSECTION_OF, FIRST, REST, IMPORTS]
 _LINKS += [SKOS + "broader", SKOS + "narrower", SKOS_XL + "prefLabel", SKOS_XL + "altLabel"]
 _TEXTS = [*_NAMES, *_SYNONYMS, *_DEFINITIONS, COMMENT, DEPRECATED, SKOS_XL + "literalForm"]
+_LINKS += [SKOS + "broaderTransitive", SKOS + "narrowerTransitive", SAVED + "parent", SAVED + "sourceParent"]
+_TEXTS += [SAVED + "label", SAVED + "keep", SAVED + "allParents"]
 
 
 class Hierarchy:
@@ -88,7 +91,16 @@ class Hierarchy:
         for retired in self._retired():
             if isinstance(retired, str):
                 graph.retire(retired)
+        self._add_saved(graph)
         return graph
+
+    def _add_saved(self, graph: ConceptGraph) -> None:
+        graph.pins = dict(_named(self._links[SAVED + "parent"]))
+        for child, parent in _named(self._links[SAVED + "sourceParent"]):
+            graph.source_parents.setdefault(child, []).append(parent)
+        graph.labels = {label.text: str(node) for node, label in self._texts[SAVED + "label"]}
+        graph.kept = {str(node) for node, flag in self._texts[SAVED + "keep"] if _is_true(flag)}
+        graph.all_parents = any(_is_true(flag) for _, flag in self._texts[SAVED + "allParents"])
 
     def _edges(self) -> Iterator[tuple[str, str]]:
         links = self._links
@@ -103,8 +115,11 @@ class Hierarchy:
                     yield member
                 cell = rest.get(cell)
 
-        named = [*links[SUBCLASS_OF], *links[SKOS + "broader"], *_reversed(links[SKOS + "narrower"])]
-        yield from ((child, parent) for child, parent in named if isinstance(child, str) and isinstance(parent, str))
+        named = _named([*links[SUBCLASS_OF], *links[SKOS + "broader"], *_reversed(links[SKOS + "narrower"])])
+        yield from named
+        if far := _named([*links[SKOS + "broaderTransitive"], *_reversed(links[SKOS + "narrowerTransitive"])]):
+            placed = {child for child, _ in named}
+            yield from ((child, parent) for child, parent in far if child not in placed)
 
         above = [*links[SUBCLASS_OF], *links[EQUIVALENT_CLASS], *_reversed(links[EQUIVALENT_CLASS])]
         intersections = [(child, lists[node]) for child, node in above if isinstance(node, Blank) and node in lists]
@@ -113,7 +128,7 @@ class Hierarchy:
                 yield from ((child, parent) for parent in members(cell))
 
     def _retired(self) -> Iterator[Node]:
-        yield from (node for node, flag in self._texts[DEPRECATED] if flag.text.strip().lower() in ("true", "1"))
+        yield from (node for node, flag in self._texts[DEPRECATED] if _is_true(flag))
         yield from (node for node, kind in self._links[TYPE] if kind == OWL + "DeprecatedClass")
         yield from (node for node, parent in self._links[SUBCLASS_OF] if parent == _OBSOLETE)
         yield _OBSOLETE
@@ -133,6 +148,14 @@ class Hierarchy:
         if labelled := self._links.get(predicate.replace(SKOS, SKOS_XL)):
             forms = dict(self._texts[SKOS_XL + "literalForm"])
             yield from ((node, forms[label]) for node, label in labelled if label in forms)
+
+
+def _named(pairs: list[tuple[Node, Node]]) -> list[tuple[str, str]]:
+    return [(a, b) for a, b in pairs if isinstance(a, str) and isinstance(b, str)]
+
+
+def _is_true(flag: Literal) -> bool:
+    return flag.text.strip().lower() in ("true", "1")
 
 
 def _reversed(pairs: list[tuple[Node, Node]]) -> list[tuple[Node, Node]]:

@@ -3,7 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
-from itertools import chain
+from itertools import chain, filterfalse
 
 from hastcw.formats.owl.document import Document
 from hastcw.formats.owl.triples import (
@@ -44,6 +44,7 @@ _RELATION_LINKS = {
 # A value ends at a comment, or at {name=value} modifiers. Braces inside a chemical name are part of it.
 _END = re.compile(r"\s(?:!|\{\s*[^\s={}]+\s*=)")
 _IDS_END = re.compile(r"(?<!\\)[!{]")
+_CONDITION = re.compile(r"[^!{]*\{[^}]*\bgci_relation\s*=")
 _QUOTED = re.compile(r'"((?:[^"\\]|\\.)*+)"\s*(\w*)')
 _ESCAPES = {"n": "\n", "t": "\t", "W": " "}
 
@@ -128,7 +129,7 @@ class _Reader:
             genera, differentiae = [part[0] for part in parts if len(part) == 1], [p for p in parts if len(p) == 2]
             yield from defined_as(iri, genera, differentiae)
         if self._all_axioms:
-            for value in stanza["relationship"]:
+            for value in filterfalse(_CONDITION.match, stanza["relationship"]):
                 if len(pair := self._iris(value)) == 2:
                     yield from subclass_of_some(iri, *pair)
             if members := [member for value in stanza["union_of"] for member in self._iris(value)]:
@@ -146,7 +147,7 @@ class _Reader:
 
     def _links(self, iri: str, stanza: _Stanza, predicates: dict[str, str]) -> Iterator[Triple]:
         for tag, predicate in predicates.items():
-            for value in stanza[tag]:
+            for value in filterfalse(_CONDITION.match, stanza[tag]):
                 yield from ((iri, predicate, other) for other in self._iris(value)[:1])
 
     def _iris(self, value: str) -> list[str]:
