@@ -18,7 +18,12 @@ class TreeBatchSampler(Sampler[list[int]]):
     Only the order is chosen. Brothers' images are paired, cousins' pairs are joined into fours, and the fours are
     shuffled. So class frequencies are untouched, and a batch still draws on many branches. The order depends on the
     seed and the epoch alone. Each pass moves on to the next epoch, unless `set_epoch` says otherwise.
+
+    A concept with several parents goes under one of them, drawn anew for each epoch, so that it meets all its brothers.
     """
+
+    _parents: np.ndarray | None = None
+    """Those of each class, unless there is no choice."""
 
     def __init__(self, labels: Tensor, tree: ConceptTree, batch_size: int, *, seed: int = 0) -> None:
         check_is_tree(tree)
@@ -27,9 +32,9 @@ class TreeBatchSampler(Sampler[list[int]]):
         check_positions(labels, len(tree.membership))
         self.batch_size, self.seed, self.epoch = batch_size, seed, 0
         self._labels = labels.cpu().numpy()
-        brotherhoods = _first_alike(tree.relations.parent)
-        self._brotherhoods = brotherhoods[self._labels]
-        self._clans = _first_alike(tree.relations.grandparents[:, 0])[self._brotherhoods]
+        self._brotherhoods, self._clans = _families(tree.relations.parent, self._labels)
+        if tree.relations.parents.shape[1] > 1:
+            self._parents = tree.relations.parents
 
     def set_epoch(self, epoch: int) -> None:
         self.epoch = epoch
@@ -40,12 +45,22 @@ class TreeBatchSampler(Sampler[list[int]]):
     def __iter__(self) -> Iterator[list[int]]:
         random = np.random.default_rng([self.seed, self.epoch])
         self.epoch += 1
+        brotherhoods, clans = self._brotherhoods, self._clans
+        if (parents := self._parents) is not None:
+            drawn = random.integers(1 + (parents != parents[:, :1]).sum(1))  # a short row repeats its first entry
+            brotherhoods, clans = _families(parents[np.arange(len(parents)), drawn], self._labels)
         images = np.arange(len(self._labels))
-        pairs = _couple(images, self._labels, self._brotherhoods, random)
-        fours = _couple(pairs, self._brotherhoods, self._clans, random)
+        pairs = _couple(images, self._labels, brotherhoods, random)
+        fours = _couple(pairs, brotherhoods, clans, random)
         order = np.lexsort((pairs, random.permutation(len(images))[fours]))
         for start in range(0, len(order), self.batch_size):
             yield order[start : start + self.batch_size].tolist()
+
+
+def _families(parent: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """For each label, a number that it shares with its brothers, and one that it shares with its cousins too."""
+    grandparent = np.where(parent >= 0, parent[parent.clip(0)], parent - 1)
+    return _first_alike(parent)[labels], _first_alike(grandparent)[labels]
 
 
 def _first_alike(values: np.ndarray) -> np.ndarray:

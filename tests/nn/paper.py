@@ -1,4 +1,4 @@
-"""The paper's equations as plain loops, for the tests to compare with. They know the tree by its parents alone."""
+"""The paper's equations as plain loops, for the tests to compare with. They know a graph by its parents alone."""
 
 import numpy as np
 import scipy.linalg
@@ -15,25 +15,37 @@ def whiten(z, rotation, shrinkage=0.0):
     return torch.tensor(np.array([rotation.T @ zca @ (sample - mean) for sample in z]))
 
 
-def is_under(tree, id_, ancestor):
-    return id_ is not None and (id_ == ancestor or is_under(tree, tree[id_].parent, ancestor))
+def parents(tree, id_):
+    """A root's parent is None, the unnamed top."""
+    concept = tree[id_]
+    return set((tree.keeps_all_parents and concept.parents) or [concept.parent])
+
+
+def is_under(tree, label, ancestor):
+    """A label is a concept's id, or a list of them."""
+    if isinstance(label, list):
+        return any(is_under(tree, id_, ancestor) for id_ in label)
+    return label is not None and (label == ancestor or is_under(tree, list(parents(tree, label)), ancestor))
 
 
 def are_brothers(tree, a, b):
-    return a is not None and b is not None and a != b and tree[a].parent == tree[b].parent
+    """Several labels, or none, have no one place in the graph, and so no brothers."""
+    return a in tree and b in tree and a != b and bool(parents(tree, a) & parents(tree, b))
 
 
 def are_cousins(tree, a, b):
-    return are_brothers(tree, tree[a].parent, tree[b].parent)
+    if a not in tree or b not in tree or parents(tree, a) & parents(tree, b):
+        return False
+    return any(are_brothers(tree, left, right) for left in parents(tree, a) for right in parents(tree, b))
 
 
 def alignment_objective(tree, whitened, labels, rotation, children_too=True):
-    """Eq. 2, for ψ(Z) (n, d) and each sample's concept id."""
+    """Eq. 2, for ψ(Z) (n, d) and each sample's label."""
     q = dict(zip(tree.axes, rotation.T, strict=False))
     total = rotation.new_zeros(())
     for concept in tree.ids:
         images = [z for z, label in zip(whitened, labels, strict=True) if is_under(tree, label, concept)]
-        children = [child.id for child in tree if child.parent == concept] if children_too else []
+        children = [child.id for child in tree if concept in parents(tree, child.id)] if children_too else []
         for z in images:
             if concept in q:
                 total = total + q[concept] @ z / len(images)

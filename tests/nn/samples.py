@@ -1,9 +1,11 @@
 """Small inputs and networks that several tests share."""
 
 import torch
+from hypothesis import strategies as st
 from torch import nn
 
 from hastcw import ConceptWhitening
+from tests.trees import random_graphs, random_trees
 
 
 def correlated(n, channels, *sides, span=100, dtype=torch.float32):
@@ -25,6 +27,17 @@ def clusters(tree, channels, each=8):
     """Features that lie around one point for each class, and their labels."""
     labels = tree.index(tree.classes).repeat(each)
     return 2 * torch.randn(len(tree), channels)[labels] + 0.5 * torch.randn(len(labels), channels), labels
+
+
+@st.composite
+def labelled_graphs(draw, min_size=1, max_size=15):
+    """A tree or a graph, and for each sample a list of concept ids: mostly one, else several or none."""
+    tree = draw(random_trees(max_size=14) | random_graphs())
+    ids = st.sampled_from(tree.ids)
+    label = st.lists(ids, min_size=1, max_size=1)
+    label = label if draw(st.booleans()) else label | st.lists(ids, max_size=3)
+    labels = draw(st.lists(label, min_size=min_size, max_size=max_size))
+    return tree.with_combinations(labels), labels
 
 
 class Backwards(nn.Module):
