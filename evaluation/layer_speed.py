@@ -1,4 +1,4 @@
-"""The speed table of docs/layer.md: the layer and the loss beside their floor and their peers, in one run.
+"""The speed tables of docs/layer.md: the layer and the loss beside their floor and their peers, in one run.
 
     pip install --no-deps --target peers pytorch-concepts==1.0.0a7 pytorch-metric-learning==2.9.0
     PYTHONPATH=peers python evaluation/layer_speed.py
@@ -26,16 +26,29 @@ import torch.nn.functional as F
 import torchvision
 from torch import Tensor, nn
 
-from hastcw import Concept, ConceptTree, ConceptWhitening, SemanticConstraintLoss, convert
+from hastcw import (
+    Aligner,
+    Concept,
+    ConceptTree,
+    ConceptWhitening,
+    SemanticConstraintLoss,
+    TreeBatchSampler,
+    convert,
+    recalibrate,
+)
 
 BATCH = 64
 SHAPES = (64, 56), (128, 28), (256, 14), (512, 7)
+WIDE_BATCH, WIDTHS = 512, (1152, 5600)
 LAYOUTS = {"NCHW": torch.contiguous_format, "channels last": torch.channels_last}
+
+
+def clock() -> float:
+    return time.process_time() if torch.get_num_threads() == 1 else time.perf_counter()
 
 
 def best_times(rounds: int, *rivals: Callable[[], object]) -> list[float]:
     """Each rival's least time in ms, after one round to warm up."""
-    clock = time.process_time if torch.get_num_threads() == 1 else time.perf_counter
     times: list[list[float]] = [[] for _ in rivals]
     for _ in range(rounds + 1):
         for rival, own in zip(rivals, times, strict=True):
@@ -125,6 +138,51 @@ def layer_table(rounds: int, compiled: bool) -> None:
             row(f"{channels} × {side}²", name, f"{own:.0f}", *ratios, *errors)
 
 
+def wide_floor(rows: Tensor, matrix: Tensor, gram: Tensor) -> None:
+    """Two N × C × C products and one N × N `eigh`."""
+    rows @ matrix @ matrix.T
+    torch.linalg.eigh(gram)
+
+
+def wide_table(rounds: int) -> None:
+    heading(f"A wide layer, forward and backward at batch {WIDE_BATCH}", "width", "ours, ms", "ours / floor")
+    for channels in WIDTHS:
+        layer, (z, grad) = ConceptWhitening(channels, shrinkage=1), torch.randn(2, WIDE_BATCH, channels)
+        own, least = best_times(
+            rounds,
+            partial(both_ways, layer, z.clone().requires_grad_(), grad),
+            partial(wide_floor, z, torch.randn(channels, channels), z @ z.T),
+        )
+        row(f"{channels:,}", f"{own:.0f}", f"{own / least:.2f}")
+
+
+def big_tree_table() -> None:
+    """Each job once, in the order of training: 5,000 classes of ten samples each, under 500, 50 and 5 concepts."""
+    ids = [f"{number:0{digits}}" for digits in range(1, 5) for number in range(10**digits // 2)]
+    tree = ConceptTree(Concept(id_, id_, id_[:-1] or None) for id_ in ids)
+    labels, channels = tree.index(tree.classes).repeat(10), WIDTHS[-1]
+    layer, centres = ConceptWhitening(channels, tree, shrinkage=1), torch.randn(len(tree.classes), channels)
+    inputs = torch.randn(len(labels), channels)
+    inputs.view(10, -1, channels).add_(centres)
+    batches = list(zip(inputs.split(1024), labels.split(1024), strict=True))
+    sampler, loss = TreeBatchSampler(labels, tree, WIDE_BATCH), SemanticConstraintLoss(tree)
+    batch = next(iter(sampler))
+    z = inputs[batch].requires_grad_()
+    jobs: dict[str, Callable[[], object]] = {
+        "an epoch's order, from the sampler": lambda: list(sampler),
+        "the loss, forward and backward": lambda: loss(z, labels[batch]).backward(),
+        "the layer, forward and backward": lambda: both_ways(layer, z, z.detach()),
+        "the first `eval()` after training or loading": lambda: layer.eval().train(),
+        "`recalibrate` on 8,192 samples": lambda: recalibrate(layer, batches[:8]),
+        "`align` on 50,000 samples, after `recalibrate`": lambda: Aligner(layer, tree, targets="wide").align(batches),
+    }
+    heading(f"{len(tree.classes):,} classes at width {channels:,}", "job", "seconds", "peak so far, GB")
+    for name, job in jobs.items():
+        start = clock()
+        job()
+        row(name, f"{clock() - start:.2f}", f"{peak_gigabytes():.1f}")
+
+
 def even_tree() -> ConceptTree:
     """81 classes: three roots, each with three children, each with nine."""
     ids = [f"{a}{b}{c}".strip() for a in "abc" for b in " abc" for c in (" " if b == " " else " 123456789")]
@@ -136,10 +194,14 @@ def latents(size: int) -> tuple[Tensor, Tensor]:
     return torch.randn(size, 256, requires_grad=True), tree.index(tree.classes)[torch.randint(81, (size,))]
 
 
-def peak_memory(size: int) -> float:
-    """The most that this process has held, in GB, once it has run the loss on a batch."""
-    SemanticConstraintLoss(even_tree())(*latents(size)).backward()
+def peak_gigabytes() -> float:
+    """The most that this process has held."""
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e9
+
+
+def peak_memory(size: int) -> float:
+    SemanticConstraintLoss(even_tree())(*latents(size)).backward()
+    return peak_gigabytes()
 
 
 def loss_table(rounds: int) -> None:
@@ -178,14 +240,15 @@ def network_table(rounds: int, side: int, bfloat16: bool) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    tables = ["layer", "loss", "network"]
+    tables = ["layer", "loss", "network", "wide", "big-tree"]
     parser.add_argument("--tables", nargs="+", choices=tables, default=tables)
     parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--image-size", type=int, default=224)
     parser.add_argument("--compile", action="store_true", help="also time torch.compile, which adds minutes")
     parser.add_argument("--bfloat16", action="store_true", help="also time the network in it; slow on older CPUs")
     options = parser.parse_args()
-    if not all(map(importlib.util.find_spec, ("torch_concepts", "pytorch_metric_learning"))):
+    peers = {"layer": "torch_concepts", "loss": "pytorch_metric_learning"}
+    if not all(importlib.util.find_spec(peer) for table, peer in peers.items() if table in options.tables):
         parser.error("the peers are not installed: see --help")
     torch.manual_seed(0)
     print(f"torch {torch.__version__}, {torch.get_num_threads()} CPU threads")
@@ -195,6 +258,10 @@ def main() -> None:
         loss_table(options.rounds)
     if "network" in options.tables:
         network_table(options.rounds, options.image_size, options.bfloat16)
+    if "wide" in options.tables:
+        wide_table(options.rounds)
+    if "big-tree" in options.tables:
+        big_tree_table()
 
 
 if __name__ == "__main__":

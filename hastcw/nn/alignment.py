@@ -18,7 +18,7 @@ from hastcw.nn.batches import check_positions, evaluating, feed, repeatable
 from hastcw.nn.calibration import measure_statistics
 from hastcw.nn.converted import concept_layers, named_layers
 from hastcw.nn.distributed import agreed, agreed_order, totals
-from hastcw.nn.whitening import nearest_orthogonal
+from hastcw.nn.whitening import nearest_orthogonal, solving_dtype
 
 Targets = Literal["hierarchical", "own", "wide"]
 Solver = Literal["cayley", "procrustes"]
@@ -118,9 +118,10 @@ class Aligner:
                 self.observe(seen, batch[1])
         return agreed_order(list(seen) or names)
 
+    @torch.autocast("cpu", enabled=False)
     def _turn(self, name: str) -> None:
         layer = self._layers[name]
-        sums = totals(self._sums_of(name))[0].cpu().double()
+        sums = totals(self._sums_of(name))[0].to("cpu", solving_dtype(layer))
         del self._sums[name]
         if not sums[:, -1].any():
             raise HastcwError(f"There are no images to align {name!r} with. Were the batches a generator, now used up?")
@@ -128,7 +129,7 @@ class Aligner:
             raise HastcwError(f"The activations of {name!r} are not finite. Check the inputs and weights for NaN.")
         # The activations were seen after Q, so in their frame the old rotation is I, and the solver gives the change.
         means, shares = concept_means(sums[:, :-1], sums[:, -1], self.tree)
-        turn = torch.eye(layer.channels, dtype=torch.float64)
+        turn = torch.eye(layer.channels, dtype=sums.dtype)
         if self.targets == "wide":
             targets = wide_targets(means, shares, self.tree, turn)
         else:
@@ -137,7 +138,7 @@ class Aligner:
         free = torch.cat([present, present.new_ones(layer.channels - len(present))]).nonzero()[:, 0]
         block = free[:, None], free
         turn[block] = (procrustes if self.solver == "procrustes" else cayley_step)(turn[block], targets[block])
-        layer.set_rotation(agreed((layer.rotation.cpu().double() @ turn).to(layer.rotation)))
+        layer.set_rotation(agreed((layer.rotation.to(turn) @ turn).to(layer.rotation)))
 
 
 def concept_images(
@@ -204,8 +205,7 @@ def spread(shares: Tensor) -> Tensor:
 
 def procrustes(rotation: Tensor, targets: Tensor) -> Tensor:
     """The exact maximum. Many Q reach it when M is rank-deficient, and a faint pull picks the one nearest the old."""
-    pull = 1e-5 * targets.double().norm() + 1e-30
-    return nearest_orthogonal(targets.double() + pull * rotation.double()).to(rotation.dtype)
+    return nearest_orthogonal(targets.add(rotation, alpha=1e-5 * float(targets.norm()) + 1e-30))
 
 
 def cayley_step(rotation: Tensor, targets: Tensor, step_size: float | None = None) -> Tensor:

@@ -12,7 +12,7 @@ from hastcw.errors import HastcwError
 from hastcw.nn.batches import Batch, evaluating, feed, repeatable
 from hastcw.nn.converted import concept_layers
 from hastcw.nn.distributed import agreed_order, totals
-from hastcw.nn.precision import no_autocast, widened
+from hastcw.nn.precision import widened
 from hastcw.nn.whitening import ConceptWhitening
 
 NO_BATCHES = "There are no batches to take statistics from. Is it a generator that was used up?"
@@ -32,7 +32,11 @@ def recalibrate(model: nn.Module, batches: Iterable[Batch], *, batch_norm: bool 
         layers = [m for m in model.modules() if isinstance(m, ConceptWhitening) or _keeps_statistics(m)]
     else:
         layers = list(concept_layers(model).values())
-    with evaluating(model):
+    with ExitStack() as stack:
+        for layer in layers:
+            if isinstance(layer, ConceptWhitening):
+                stack.enter_context(layer.awaiting_statistics())
+        stack.enter_context(evaluating(model))
         if len(layers) > 1:
             batches = repeatable(batches)
             layers = _in_running_order(model, layers, batches)
@@ -76,14 +80,15 @@ class Moments:
         self.diagonal = diagonal
         self.count = 0
         self._mean = torch.zeros_like(widened(like))
-        self._scatter = self._square(self._mean[None])
+        self._scatter = self._mean.new_zeros(like.shape if diagonal else (len(like), len(like)))
 
     def add(self, activation: Tensor, channel_dim: int = 1) -> None:
-        rows = widened(activation).movedim(channel_dim, -1).flatten(0, -2)
+        rows = activation.to(self._mean.dtype).movedim(channel_dim, -1).flatten(0, -2)
         if len(rows):
             mean = rows.mean(0)
             shift, share = mean - self._mean, len(rows) / (self.count + len(rows))
-            self._scatter = self._scatter + self._square(rows - mean) + self.count * share * self._square(shift[None])
+            self._add_squares(self._scatter, rows - mean)
+            self._add_squares(self._scatter, shift[None], self.count * share)
             self._mean = self._mean + share * shift
             self.count += len(rows)
 
@@ -93,14 +98,16 @@ class Moments:
         if not count:
             raise HastcwError(NO_BATCHES)
         mean = total / count
-        (scatter,) = totals(self._scatter + self.count * self._square((self._mean - mean)[None]))
+        (scatter,) = totals(self._add_squares(self._scatter.clone(), (self._mean - mean)[None], self.count))
         if not scatter.isfinite().all():
             raise HastcwError("The batches give activations that are not finite. Check the inputs and weights for NaN.")
-        return mean, scatter / count
+        return mean, scatter.div_(count)
 
-    def _square(self, rows: Tensor) -> Tensor:
-        with no_autocast(rows):
-            return rows.square().sum(0) if self.diagonal else rows.T @ rows
+    def _add_squares(self, scatter: Tensor, rows: Tensor, weight: float = 1) -> Tensor:
+        """In place, which spares a wide layer a C × C temporary, and which autocast leaves alone."""
+        if self.diagonal:
+            return scatter.add_(rows.square().sum(0), alpha=weight)
+        return scatter.addmm_(rows.T, rows, alpha=weight)
 
 
 def _keeps_statistics(module: nn.Module) -> bool:

@@ -135,7 +135,8 @@ class _Site:
             layer = ConvertedLayer(nn.Identity(), whitening, scale, shift, nn.Sequential(*self._tail))
         else:
             layer = ConvertedLayer(self.module, whitening, torch.ones_like(mean), torch.zeros_like(mean), nn.Identity())
-        layer.training = whitening.training = self.module.training
+        layer.training = self.module.training
+        whitening.train(layer.training)
         return layer
 
 

@@ -54,6 +54,17 @@ def agreed_order(order: list[T]) -> list[T]:
     return box[0]
 
 
+def own_rows(count: int, device: torch.device) -> tuple[slice, int]:
+    """Where this process's `count` rows lie among those that `gather` gives, and how many those are."""
+    if not is_shared():
+        return slice(None), count
+    sizes = torch.zeros(dist.get_world_size(), dtype=torch.long, device=device)
+    sizes[dist.get_rank()] = count
+    counts = totals(sizes)[0].tolist()
+    start = sum(counts[: dist.get_rank()])
+    return slice(start, start + count), sum(counts)
+
+
 def gather(tensor: Tensor) -> Tensor:
     """Every process's rows, in order of rank. Their numbers may differ.
 
@@ -66,14 +77,9 @@ def gather(tensor: Tensor) -> Tensor:
 class _Gather(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, tensor: Tensor) -> Tensor:
-        sizes = torch.zeros(dist.get_world_size(), dtype=torch.long, device=tensor.device)
-        sizes[dist.get_rank()] = len(tensor)
-        dist.all_reduce(sizes)
-        counts = sizes.tolist()
-        start = sum(counts[: dist.get_rank()])
-        ctx.own = slice(start, start + len(tensor))
+        ctx.own, count = own_rows(len(tensor), tensor.device)
         # A sum of zero-padded rows, because gloo gathers only tensors of one size.
-        rows = tensor.new_zeros(sum(counts), *tensor.shape[1:])
+        rows = tensor.new_zeros(count, *tensor.shape[1:])
         rows[ctx.own] = tensor
         dist.all_reduce(rows)
         return rows

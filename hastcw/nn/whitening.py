@@ -1,7 +1,8 @@
 """The concept whitening layer."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any, NamedTuple, Self
 
 import torch
@@ -10,8 +11,12 @@ from torch import Tensor, nn
 
 from hastcw.errors import HastcwError, listing, warn
 from hastcw.graph.tree import ConceptTree, check_is_tree
+from hastcw.nn.distributed import own_rows
 from hastcw.nn.precision import no_autocast
-from hastcw.nn.zca import BatchWhitening, spectrum
+from hastcw.nn.zca import CovarianceWhitening, GramWhitening, spectrum
+
+_WIDE = 2048
+"""Past so many channels, each decomposition of a C × C matrix takes seconds or minutes."""
 
 
 class Tap(NamedTuple):
@@ -42,7 +47,13 @@ class ConceptWhitening(nn.Module):
     running_covariance: Tensor
     num_batches_tracked: Tensor
     matrix: Tensor
-    """QᵀW of the running statistics. It is stored because `eigh` is slow and does not export, and is never saved."""
+    """QᵀW of the running statistics. It is stored because `eigh` is slow and does not export, and is never saved.
+
+    A compiled graph cannot renew it, so it is kept fresh in evaluation mode. In training mode it is left to go stale.
+    """
+    _zca: tuple[object, Tensor] | None = None
+    """A version of Σ and its W, so that a new Q needs no `eigh`."""
+    _waiting = False
 
     def __init__(
         self,
@@ -73,7 +84,7 @@ class ConceptWhitening(nn.Module):
         self.register_buffer("running_mean", torch.zeros(channels))
         self.register_buffer("running_covariance", torch.eye(channels))
         self.register_buffer("num_batches_tracked", torch.tensor(0))
-        self.register_buffer("matrix", torch.eye(channels) / math.sqrt(1 + shrinkage), persistent=False)
+        self.register_buffer("matrix", torch.eye(channels).div_(math.sqrt(1 + shrinkage)), persistent=False)
         self.records: list[Tap] = []
         self._stored_at: object = None
 
@@ -86,8 +97,12 @@ class ConceptWhitening(nn.Module):
         places = z.movedim(self.channel_dim, -1)
         with no_autocast(z):
             if self.training:
-                whitened, mean, covariance = BatchWhitening.apply(places, self.rotation, self.shrinkage)
-                self._track(mean.to(self.rotation.dtype), covariance.to(self.rotation.dtype))
+                few = own_rows(z.numel() // self.channels, z.device)[1] < self.channels
+                whitening = GramWhitening if few else CovarianceWhitening
+                whitened, mean, spread = whitening.apply(places, self.rotation, self.shrinkage)
+                self._track(mean.to(self.rotation.dtype), spread.to(self.rotation.dtype), as_rows=few)
+            elif self._waiting:
+                whitened = places.clone()
             else:
                 self._store_if_stale()
                 centred = (places - self.running_mean).movedim(-1, 1)
@@ -101,15 +116,29 @@ class ConceptWhitening(nn.Module):
         self.running_mean.copy_(mean)
         self.running_covariance.copy_(covariance)
         self.num_batches_tracked.clamp_(min=math.ceil(1 / self.momentum))
-        self._store()
+        self._zca, self._waiting = None, False
+        self._renew()
+
+    @contextmanager
+    def awaiting_statistics(self) -> Iterator[None]:
+        """Until `set_statistics`, a wide layer passes its input on, and so solves for no W that is about to go."""
+        self._waiting = self.channels > _WIDE
+        try:
+            yield
+        finally:
+            self._waiting = False
+            if not self.training:
+                self._store_if_stale()
 
     def set_rotation(self, rotation: Tensor) -> None:
         """Replace Q (C, C)."""
         self.rotation.copy_(rotation)
-        self._store()
+        self._renew()
 
     def train(self, mode: bool = True) -> Self:
-        if not mode:
+        if mode:
+            self._zca = None
+        elif not self._waiting:
             self._store_if_stale()
         return super().train(mode)
 
@@ -117,44 +146,66 @@ class ConceptWhitening(nn.Module):
         return f"{self.channels}, axes={len(self.axes)}, shrinkage={self.shrinkage}, momentum={self.momentum}"
 
     def __getstate__(self) -> dict[str, Any]:
-        return super().__getstate__() | {"records": []}
+        return super().__getstate__() | {"records": [], "_zca": None}
 
-    def _track(self, mean: Tensor, covariance: Tensor) -> None:
-        """Keep the statistics of the recent batches taken together.
+    def _track(self, mean: Tensor, spread: Tensor, *, as_rows: bool) -> None:
+        """Keep the statistics of the recent batches taken together. `spread` is the batch's Σ, or its centred rows.
 
         Σ is averaged and not W, which a batch smaller than C blows up. The first batches get a plain average, so the
         starting values never count. A batch that overflowed is passed over, without a wait for the device.
         """
-        finite = covariance.trace().isfinite()
+        finite = (spread.square().mean() if as_rows else spread.trace()).isfinite()
         self.num_batches_tracked.add_(finite)
         weight = torch.where(finite, (1 / self.num_batches_tracked.to(mean.dtype)).clamp_min(self.momentum), 0)
-        shift = torch.where(finite, mean - self.running_mean, 0)
+        shift, spread = torch.where(finite, mean - self.running_mean, 0), torch.where(finite, spread, 0)
         self.running_mean.add_(weight * shift)
-        self.running_covariance.lerp_(torch.where(finite, covariance, 0).addr_((1 - weight) * shift, shift), weight)
+        if as_rows:
+            rows = torch.cat([spread.mul_((weight / len(spread)).sqrt()), (weight * (1 - weight)).sqrt() * shift[None]])
+            self.running_covariance.mul_(1 - weight).addmm_(rows.T, rows)
+        else:
+            self.running_covariance.lerp_(spread.addr_((1 - weight) * shift, shift), weight)
 
-    def _versions(self) -> object:
+    def _versions(self) -> list[object]:
         """Changes when anything writes to Σ or Q, as weight averaging does behind the layer's back."""
         return [(id(t), t.is_inference() or t._version) for t in (self.running_covariance, self.rotation)]
 
-    def _store_if_stale(self) -> None:
-        if not torch.compiler.is_compiling() and self._stored_at != self._versions():
-            self._store()
+    def _renew(self) -> None:
+        """After a write of the layer's own, which a tensor made in inference mode does not count."""
+        self._stored_at = None
+        if self.training:
+            self._keep_orthogonal()
+        else:
+            self._store_if_stale()
 
-    def _store(self) -> None:
+    def _keep_orthogonal(self) -> None:
+        """An average of rotations is none, and shows it in shorter columns. One probe stands in for the rest of QᵀQ."""
         if self.rotation.is_meta:
             return
-        # In float64, which not every device has, so that a saved model gives the same matrix on any machine.
-        rotation = self.rotation.cpu().double()
-        if (rotation.T @ rotation - torch.eye(self.channels)).abs().max() > 1e-5:  # an average of rotations is none
-            rotation = self.rotation.copy_(nearest_orthogonal(rotation)).cpu().double()
-        scales, basis = spectrum(self.running_covariance.cpu().double(), self.shrinkage)
-        with torch.inference_mode(False):  # a later backward pass may need it
-            self.matrix = ((rotation.T @ basis / scales) @ basis.T).to(self.rotation)
+        rotation = self.rotation.to("cpu", solving_dtype(self))
+        probe = rotation.new_full((self.channels,), self.channels**-0.5)
+        with no_autocast(rotation):
+            errors = torch.cat([rotation.norm(dim=0).square() - 1, rotation @ probe @ rotation - probe])
+            # Each turn that is solved in float32 adds some 1e-6.
+            if errors.abs().max() > (1e-5 if rotation.dtype == torch.float64 else 1e-3):
+                self.rotation.copy_(nearest_orthogonal(rotation))
+
+    def _store_if_stale(self) -> None:
+        if torch.compiler.is_compiling() or self.rotation.is_meta or self._stored_at == self._versions():
+            return
+        self._keep_orthogonal()
+        dtype, version = solving_dtype(self), [self._versions()[0], self.shrinkage]
+        # A later backward pass may need the matrix.
+        with torch.inference_mode(False), torch.autocast("cpu", enabled=False):
+            if self._zca is None or self._zca[0] != version:
+                scales, basis = spectrum(self.running_covariance.to("cpu", dtype), self.shrinkage)
+                self._zca = version, (basis / scales) @ basis.T
+            self.matrix = (self.rotation.to("cpu", dtype).T @ self._zca[1]).to(self.rotation)
         self._stored_at = self._versions()
 
     def _load_from_state_dict(self, *args: Any, **kwargs: Any) -> None:
         super()._load_from_state_dict(*args, **kwargs)
-        self._store()
+        self._zca = None
+        self._renew()
 
     def _apply(self, fn: Callable[[Tensor], Tensor], recurse: bool = True) -> Self:
         """Let `model.half()` and its kin move the buffers, but not round them."""
@@ -163,7 +214,17 @@ class ConceptWhitening(nn.Module):
             changed = fn(tensor)
             return tensor.to(changed.device) if changed.is_floating_point() and changed.itemsize < 4 else changed
 
+        self._zca = None
         return super()._apply(unrounded, recurse)
+
+
+def solving_dtype(layer: ConceptWhitening) -> torch.dtype:
+    """What a layer's W and Q are solved in, on the CPU since not every device has float64.
+
+    In float64 a saved model gives the same matrix on any machine. A wide layer would spend minutes on it, so there the
+    layer's own dtype serves, provided that shrinkage keeps Σ well conditioned.
+    """
+    return layer.rotation.dtype if layer.channels > _WIDE and layer.shrinkage >= 0.1 else torch.float64
 
 
 def mix_channels(z: Tensor, matrix: Tensor, bias: Tensor | None = None) -> Tensor:

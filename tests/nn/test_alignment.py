@@ -10,7 +10,7 @@ from sklearn.metrics import roc_auc_score
 from torch import nn
 from torch.testing import assert_close
 
-from hastcw import Aligner, ConceptWhitening, HastcwError, recalibrate, record
+from hastcw import Aligner, ConceptWhitening, HastcwError, convert, recalibrate, record
 from hastcw.nn.alignment import (
     alignment_targets,
     cayley_step,
@@ -22,8 +22,8 @@ from hastcw.nn.alignment import (
     wide_targets,
 )
 from tests.nn import paper
-from tests.nn.samples import clusters, rotation
-from tests.trees import nested, orchard, random_trees
+from tests.nn.samples import clusters, labelled_graphs, rotation
+from tests.trees import nested, orchard
 
 TREE = orchard()
 
@@ -145,13 +145,39 @@ def test_bad_batches_are_refused_and_q_stays(layer, batches, message):
 
 
 @pytest.mark.parametrize(("targets", "children_too"), [(alignment_targets, True), (own_targets, False)])
-@given(tree=random_trees(), channels=st.integers(1, 22), data=st.data())
-def test_the_trace_with_the_targets_is_equation_2(targets, children_too, tree, channels, data):
-    ids = data.draw(st.lists(st.sampled_from(tree.ids), min_size=1, max_size=15))
+@given(labelled=labelled_graphs(), channels=st.integers(1, 16))
+def test_the_trace_with_the_targets_is_equation_2(targets, children_too, labelled, channels):
+    tree, ids = labelled
     labels, z, q = tree.index(ids), torch.randn(len(ids), channels).double(), rotation(channels, torch.float64)
-    sums = z.new_zeros(len(tree), channels).index_add(0, labels, z)
-    means, _ = concept_means(sums, labels.bincount(minlength=len(tree)).double(), tree)
+    sums = z.new_zeros(len(tree.membership), channels).index_add(0, labels, z)
+    means, _ = concept_means(sums, labels.bincount(minlength=len(sums)).double(), tree)
     assert_close(torch.trace(q.T @ targets(means, tree)), paper.alignment_objective(tree, z, ids, q, children_too))
+
+
+@given(labelled=labelled_graphs(min_size=2), targets=st.sampled_from(["hierarchical", "own", "wide"]))
+def test_on_any_graph_a_converted_model_is_aligned_and_keeps_its_answers(labelled, targets):
+    (tree, ids), model = labelled, nn.Sequential(nn.BatchNorm1d(16)).double().eval()
+    z = torch.randn(len(ids), 16).double()
+    converted = convert(model, tree, layers=["0"], batches=[z])
+    Aligner(converted, tree, targets=targets).align([(z, tree.index(ids))])
+    assert_close(converted(z), model(z))
+
+    # An axis with no samples stays put, so the best Q is that of the other axes.
+    q, whitened = converted[0].whitening.rotation, paper.whiten(z, torch.eye(16), 1)
+    empty = [at for at, id_ in enumerate(tree.axes) if not any(paper.is_under(tree, own, id_) for own in ids)]
+    assert_close(q[:, empty], torch.eye(16).double()[:, empty])
+    if targets != "wide":
+        q, free = q.clone().requires_grad_(), [at for at in range(16) if at not in empty]
+        reached = paper.alignment_objective(tree, whitened, ids, q, targets != "own") + 0 * q.sum()
+        (m,) = torch.autograd.grad(reached, q)
+        best = torch.linalg.svdvals(m[free][:, free]).sum() + m[empty, empty].sum()
+        assert reached.item() == pytest.approx(best.item(), abs=1e-4)
+
+
+@given(labelled=labelled_graphs(), most=st.integers(1, 3))
+def test_concept_images_count_each_combination_as_a_class(labelled, most):
+    labels = labelled[0].index(labelled[1])
+    assert torch.equal(labels[concept_images(labels, labelled[0], most)].bincount(), labels.bincount().clamp_max(most))
 
 
 def test_spread_is_the_indicators_deviation_over_its_mean():

@@ -11,8 +11,8 @@ import torch.distributed as dist
 from torch import nn
 from torch.testing import assert_close
 
-from hastcw import Aligner, SemanticConstraintLoss, convert, recalibrate, record
-from hastcw.nn.distributed import single_process
+from hastcw import Aligner, ConceptWhitening, SemanticConstraintLoss, convert, recalibrate, record
+from hastcw.nn.distributed import gather, single_process
 from tests.nn.samples import Backwards, small_cnn
 from tests.trees import nested, orchard
 
@@ -57,12 +57,27 @@ def measure(share):
     return model.state_dict() | {"loss": loss.detach()}
 
 
+def whiten_few(name, share):
+    """Ten samples, of which two are repeats. Against 8 channels the whole is large, though a share is not."""
+    torch.manual_seed(0)
+    results = {}
+    for channels in (8, 24):
+        layer, (z, grad) = ConceptWhitening(channels, shrinkage=0.5).double(), torch.randn(2, 10, channels).double()
+        z = z[torch.arange(10) % 8][share].requires_grad_()
+        output = layer(z)
+        parts = [gather(output.detach()), gather(*torch.autograd.grad(output, z, grad[share]))]
+        results[f"{name} {channels}"] = torch.cat([*parts, layer.running_covariance])
+    return results
+
+
 def train_as(rank, store):
     os.environ.setdefault("GLOO_SOCKET_IFNAME", "lo" if os.uname().sysname == "Linux" else "lo0")
     dist.init_process_group("gloo", store.as_uri(), timedelta(seconds=90), world_size=2, rank=rank)
     try:
         state = train([slice(0, 20), slice(20, 33)][rank], nn.parallel.DistributedDataParallel)
         state |= measure([slice(0, 30), slice(0, 0)][rank])
+        state |= whiten_few("split", [slice(0, 7), slice(7, 10)][rank])
+        state |= whiten_few("lopsided", [slice(0, 0), slice(0, 10)][rank])
     finally:
         dist.destroy_process_group()
     return {key: value.numpy() for key, value in state.items()}
@@ -80,4 +95,6 @@ def test_processes_do_not_drift_apart_in_q_statistics_or_loss(processes):
 
 
 def test_two_processes_end_where_one_does_with_the_whole_batch(processes):
-    assert_close(processes[0], train(slice(0, 33), lambda model: model) | measure(slice(0, 30)), atol=1e-6, rtol=0)
+    whole = train(slice(0, 33), lambda model: model) | measure(slice(0, 30))
+    whole |= whiten_few("split", slice(0, 10)) | whiten_few("lopsided", slice(0, 10))
+    assert_close(processes[0], whole, atol=1e-6, rtol=0)

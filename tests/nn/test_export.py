@@ -55,8 +55,9 @@ def test_a_training_step_compiles_to_one_graph_with_the_same_gradients(model):
     assert_close(model.state_dict(), eager.state_dict())
 
 
-def test_the_compiled_layer_matches_on_wide_maps_too():
-    layer, z, grad = ConceptWhitening(2), torch.randn(4, 2, 6, 6, requires_grad=True), torch.randn(4, 2, 6, 6)
+@pytest.mark.parametrize("shape", [(4, 2, 6, 6), (4, 9)], ids=["wide maps", "fewer samples than channels"])
+def test_the_compiled_layer_matches_on_other_shapes_too(shape):
+    layer, z, grad = ConceptWhitening(shape[1], shrinkage=1), torch.randn(shape, requires_grad=True), torch.randn(shape)
     eager, compiled = layer(z), torch.compile(layer, backend="aot_eager", fullgraph=True)(z)
     assert_close(compiled, eager)
     assert_close(torch.autograd.grad(compiled, z, grad), torch.autograd.grad(eager, z, grad))

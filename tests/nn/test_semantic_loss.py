@@ -9,6 +9,7 @@ from torch.testing import assert_close
 from hastcw import HastcwError, SemanticConstraintLoss, pool
 from hastcw.nn.semantic_loss import pairwise_distances
 from tests.nn import paper
+from tests.nn.samples import labelled_graphs
 from tests.trees import nested, orchard, random_trees
 
 
@@ -38,6 +39,17 @@ def test_equation_6_and_its_gradient_match_a_loop_over_pairs_and_triples(tree, o
     labels, z = torch.randint(len(tree), (size,)), torch.randn(size, 3, dtype=torch.float64, requires_grad=True)
     loss = SemanticConstraintLoss(tree, **options)(z, labels)
     expected = by_loop(tree, z, [tree.ids[label] for label in labels], **options)
+    assert_close(loss, expected)
+    assert_close(torch.autograd.grad(loss, z), torch.autograd.grad(expected, z))
+
+
+@given(labelled=labelled_graphs(min_size=6, max_size=12))
+def test_with_several_parents_and_labels_the_loss_matches_the_loop_too(labelled):
+    tree, labels = labelled[0], labelled[0].index(labelled[1])
+    z = torch.randn(len(labels), 3, dtype=torch.float64, requires_grad=True)
+    options = {"alpha": 1, "beta": 2, "brother_margin": 1.5, "cousin_margin": 1, "reduction": "sum"}
+    loss = SemanticConstraintLoss(tree, **options)(z, labels)
+    expected = by_loop(tree, z, [tree.class_ids[label] for label in labels], **options)
     assert_close(loss, expected)
     assert_close(torch.autograd.grad(loss, z), torch.autograd.grad(expected, z))
 
