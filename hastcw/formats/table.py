@@ -2,57 +2,102 @@
 
 import csv
 import io
+import re
 from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass
+from itertools import zip_longest
 from pathlib import Path
 
 from hastcw.errors import HastcwError, listing
-from hastcw.formats.text import read_text
+from hastcw.formats.text import read_text, unfenced
 from hastcw.graph.names import fold
 
-SEPARATORS = ",;\t|"
+SEPARATORS = "\t,;|"
+MISSING = frozenset({"NA", "N/A", "#N/A", "NULL", "null", "None", "NaN", "nan", "<NA>", "\\N"})
+"""How R, pandas and databases write an empty cell."""
 MOST_TITLE_ROWS = 30
 
 Row = tuple[int, list[str]]
 """A line number and the cells."""
+
+_MARKDOWN_RULE = re.compile(r"(?m)^[ |:]*(?:-{2,}[ :]*\||\|[ :]*-+)[-| :]*$")
 
 
 @dataclass(frozen=True)
 class Table:
     """A header and the rows below it, each as wide as the header."""
 
+    source: Path
     header: list[str]
     rows: list[Row]
+    unit: str = "line"
+    """What the rows' numbers count."""
+
+    @classmethod
+    def of(cls, source: Path, rows: list[Row], expected: Collection[str] = ()) -> "Table":
+        """The header is the first row that has two of the `expected` names, or else the first of the usual width."""
+        first = _header_place([cells for _, cells in rows], set(map(fold, expected)))
+        header, widest = rows[first][1], max(len(cells) for _, cells in rows[first:])
+        body = [(line, cells) for line, cells in rows[first + 1 :] if cells != header]
+        if first and len(header) < widest <= len(upper := rows[first - 1][1]):  # a heading that spans two rows
+            header = [own or above for own, above in zip_longest(header, upper, fillvalue="")]
+        if wide := [line for line, cells in body if len(cells) > len(header)]:
+            raise HastcwError(
+                f"{source}, line {listing(wide)}: there are more cells than the header ({listing(header)}) has. "
+                "Name every column, and put a text that holds the separator in double quotes."
+            )
+        return cls(source, header, _padded(body, len(header)))
+
+    @classmethod
+    def headerless(cls, source: Path, rows: list[Row], unit: str = "line") -> "Table":
+        """Every row is data, and the columns are called by their numbers."""
+        width = max(len(cells) for _, cells in rows)
+        return cls(source, [str(number + 1) for number in range(width)], _padded(rows, width), unit)
 
     def column(self, *names: str) -> int | None:
         """The place of the first of these names that heads a column, in any case and with any separators."""
         header = [fold(cell) for cell in self.header]
         return next((header.index(fold(name)) for name in names if fold(name) in header), None)
 
+    def place(self, column: str, option: str) -> int:
+        """The place of the column that the user gave to an option, by its heading or by its number from 1."""
+        if (found := self.header.index(column) if column in self.header else self.column(column)) is not None:
+            return found
+        if column.isdecimal() and 1 <= int(column) <= len(self.header):
+            return int(column) - 1
+        raise HastcwError(f"{self.source} has no column {column!r}, which {option} names. It has:\n{self.preview()}")
+
+    def cells(self, place: int) -> list[str]:
+        """One column, from the top down."""
+        return [cells[place] for _, cells in self.rows]
+
+    def preview(self, most: int = 25) -> str:
+        """For a message: each column's number, heading and first values."""
+        lines = []
+        for place, title in enumerate(self.header[:most]):
+            values = list(dict.fromkeys(filter(None, (cells[place] for _, cells in self.rows[:100]))))[:3]
+            heading = "" if title == str(place + 1) else f" {title!r}"
+            lines.append(f"  {place + 1}{heading}: {', '.join(repr(value[:30]) for value in values)}")
+        return "\n".join([*lines, f"  and {len(self.header) - most:,} more"] if self.header[most:] else lines)
+
 
 def read_table(path: Path, expected: Collection[str] = ()) -> Table:
-    """The header is the first row that has two of the `expected` names, or else the first of the usual width."""
-    text = read_text(path)
-    start = text.splitlines()[: 10 * MOST_TITLE_ROWS]
-    separator = max(SEPARATORS, key=lambda mark: sum(mark in line for line in start))
-    rows = _rows(path, text, separator)
-    if not rows:
-        raise HastcwError(f"{path} is empty. Give a table with a header row.")
-    first = _header_place([cells for _, cells in rows], {fold(name) for name in expected})
-    header = rows[first][1]
-    body = [(line, cells) for line, cells in rows[first + 1 :] if cells != header]
-    if wide := [line for line, cells in body if len(cells) > len(header)]:
-        raise HastcwError(
-            f"{path}, line {listing(wide)}: there are more cells than the header ({listing(header)}) has. "
-            f"Name every column, and put a text that holds {separator!r} in double quotes."
-        )
-    return Table(header, [(line, cells + [""] * (len(header) - len(cells))) for line, cells in body])
+    """The table in a file, whose header is known by the `expected` names."""
+    return Table.of(path, rows_in(unfenced(read_text(path)), path), expected)
 
 
-def _rows(path: Path, text: str, separator: str) -> list[Row]:
+def rows_in(text: str, source: Path) -> list[Row]:
     """The rows that hold anything, without their empty last cells."""
-    reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True, strict=True)
+    if "|" in text and _MARKDOWN_RULE.search(text):
+        text = re.sub(r"(?m)^ *\|", "", _MARKDOWN_RULE.sub("", text))
+    text = text.replace("\t|\t", "\t").replace("\t|\n", "\n")  # as NCBI writes its dumps
+    start = text.split("\n", 10 * MOST_TITLE_ROWS)[: 10 * MOST_TITLE_ROWS]
+    separator = max(SEPARATORS, key=lambda mark: sum(mark in line.rstrip() for line in start))
+    # Databases quote nothing between tabs, so there a quote counts only if each one that opens a cell also closes it.
+    literal = separator == "\t" and re.search(r'(?m)(?:^|\t)"(?!(?:[^"\t]|"")*+" *(?:\t|$))', text)
+    quoting = csv.QUOTE_NONE if literal else csv.QUOTE_MINIMAL
+    reader = csv.reader(io.StringIO(text), delimiter=separator, quoting=quoting, skipinitialspace=True, strict=True)
     rows = []
     try:
         for row in reader:
@@ -64,9 +109,15 @@ def _rows(path: Path, text: str, separator: str) -> list[Row]:
     except csv.Error as fault:
         line = rows[-1][0] + 1 if rows else 1
         raise HastcwError(
-            f"{path}, from line {line}: {fault}. Close the quote, or save the whole file again."
+            f"{source}, from line {line}: {fault}. Close the quote, or save the whole file again."
         ) from None
+    if not rows:
+        raise HastcwError(f"{source} is empty. Give a table with a header row.")
     return rows
+
+
+def _padded(rows: list[Row], width: int) -> list[Row]:
+    return [(line, cells + [""] * (width - len(cells))) for line, cells in rows]
 
 
 def _header_place(rows: list[list[str]], expected: set[str]) -> int:

@@ -1,5 +1,6 @@
 """The text of a file that a person wrote."""
 
+import re
 from pathlib import Path
 
 from hastcw.errors import HastcwError
@@ -9,7 +10,10 @@ MOST_BYTES = 10**9
 
 def read_text(path: Path) -> str:
     if (size := path.stat().st_size) > MOST_BYTES:
-        raise HastcwError(f"{path} is too large: {size / 1e9:.1f} GB, and the limit for YAML or a table is 1 GB.")
+        raise HastcwError(f"{path} is too large: {size / 1e9:.1f} GB, and the limit for a text file is 1 GB.")
+    with path.open("rb") as file:
+        if file.read(4).startswith((b"PK\x03\x04", b"\x1f\x8b", b"\xd0\xcf\x11\xe0")):
+            raise HastcwError(f"{path} is an archive or a workbook. Unpack it, or save the sheet as CSV in UTF-8.")
     try:
         text = path.read_text(encoding="utf-8-sig")
     except UnicodeDecodeError as fault:
@@ -18,3 +22,17 @@ def read_text(path: Path) -> str:
     if text.lstrip()[:14].lower().startswith(("<!doctype html", "<html")):
         raise HastcwError(f"{path} is a web page (HTML). Download the raw file instead.")
     return text
+
+
+def unfenced(text: str) -> str:
+    r"""What a Markdown fence holds, if the text has one. Each line keeps its number.
+
+    >>> unfenced("Here it is:\n```csv\nchild,parent\n```\nEnjoy!")
+    '\n\nchild,parent\n'
+    """
+    parts = re.split(r"(?m)^ *```[^`\n]*$", text) if "```" in text else []
+    if len(parts) < 2:
+        return text
+    if len(parts) == 2:  # half a fence was copied
+        return "".join(parts)
+    return "".join(part if place % 2 else "\n" * part.count("\n") for place, part in enumerate(parts[:-1]))
