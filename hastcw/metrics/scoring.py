@@ -22,6 +22,8 @@ from hastcw.metrics.under import find_tops, restricted, top_parts
 
 # A chance level is a mean over many shuffles, so each of them can make do with fewer samples.
 _SHUFFLE_SAMPLES, _SHUFFLE_RELATIVES = 5000, 50
+# A shuffle of many classes strays little from the mean, so fewer are needed.
+_SHUFFLED_CLASSES, _FEWEST_SHUFFLES = 20_000, 3
 
 
 def score(
@@ -166,7 +168,7 @@ def _record_chance(given: dict[str, Any], estimates: dict[str, Estimate], scores
     rng, centroids, values = given["rng"], given["centroids"], defaultdict(list)
     rows = rng.permutation(len(given["labels"]))[:_SHUFFLE_SAMPLES]
     fewer = some_rows(given, rows) | {"points": Points(given["points"].coordinates[rows]), "most": _SHUFFLE_RELATIVES}
-    for _ in range(SHUFFLES):
+    for _ in range(np.clip(_SHUFFLED_CLASSES // len(centroids.classes), _FEWEST_SHUFFLES, SHUFFLES)):
         moved = np.arange(len(given["tree"].membership))  # the axes keep their concepts
         moved[centroids.classes] = rng.permutation(centroids.classes)
         shuffled = fewer | {key: moved[fewer[key]] for key in named("classes", fewer)}
