@@ -1,14 +1,18 @@
-"""One photo through the model: what each axis adds to the decision, and where in the photo each axis is on."""
+"""One input through the model: what each axis adds to the decision, and where in a photo each axis is on."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
+from numbers import Integral
+from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from hastcw.data.decoding import open_image
+from hastcw.data.decoding import Picture
+from hastcw.data.reading import read_inputs
+from hastcw.errors import HastcwError
+from hastcw.explain.photos import opened
 from hastcw.explain.study import Study
 from hastcw.models.backbones.backbone import Backbone, token_map
 from hastcw.models.networks import Headed
@@ -16,12 +20,16 @@ from hastcw.models.networks import Headed
 _PATH_MAPS = 3
 _PATCHES = 6
 
+Input = Picture | np.ndarray | int
+"""A photo, a row of features, or the number of a row in the test split of a run on arrays."""
+
 
 @dataclass(frozen=True)
 class Attribution:
     """For the deepest concept layer, of C channels."""
 
-    predicted: int
+    predicted: tuple[int, ...]
+    """The labels of the answer."""
     probability: float
     z: np.ndarray
     """(C,)"""
@@ -35,11 +43,22 @@ class Attribution:
     """By concept, (h, w): the axis at each place, in the units of `z`."""
 
 
-def attribute(study: Study, photo: Path, concepts: Sequence[int] | None = None) -> Attribution:
+def one_input(study: Study, given: Any) -> Input:
+    """From anything that `predict` takes, or from the number of a test sample."""
+    if isinstance(given, Integral):
+        row = study.find_row(given)
+        return study.file(row) if study.has_photos else row
+    samples = read_inputs(given, features=not study.has_photos)
+    if len(samples) > 1:
+        raise HastcwError(f"One {study.noun} is explained at a time, and {len(samples):,} were given. Choose one.")
+    return samples.inputs[0]
+
+
+def attribute(study: Study, photo: Input, concepts: Sequence[int] | None = None) -> Attribution:
     """The maps are those of `concepts`, or else of the last concepts on the path to the predicted class."""
     model = study.run.model
     learner, preprocessing = model.learner, model.backbone.preprocessing
-    pixels = np.array(preprocessing.square(open_image(photo, preprocessing.short_side)))
+    pixels = np.array(preprocessing.square(opened(photo, preprocessing.short_side)))
     image = preprocessing.normalise(pixels[None]).to(learner.temperature.device)
 
     seen: list[Tensor] = []
@@ -55,8 +74,8 @@ def attribute(study: Study, photo: Path, concepts: Sequence[int] | None = None) 
         (slope,) = torch.autograd.grad(lead, seen[-1])
     activation, slope = (t.detach().movedim(getattr(layer, "channel_dim", 1), 1)[0] for t in (seen[-1], slope))
 
-    predicted = study.position[study.tree.classes[int(logits.argmax())]]
-    path = [above for above in study.tree.membership.concepts_of(predicted).tolist() if above in study.column]
+    predicted = (study.position[study.tree.classes[int(logits.argmax())]],)
+    path = [above for above in study.over(predicted) if above in study.column]
     mapped = path[-_PATH_MAPS:] if concepts is None else concepts
     columns = [study.column[concept] for concept in mapped]
     if isinstance(model, Headed):

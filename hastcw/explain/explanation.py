@@ -1,7 +1,8 @@
-"""Why the model gave one photo its class: what each concept adds to the decision, and where it is seen."""
+"""Why the model gave one input its answer: what each concept adds to the decision, and where it is seen."""
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -10,34 +11,39 @@ import altair as alt
 import numpy as np
 from PIL import Image
 
+from hastcw.data.decoding import Picture
 from hastcw.errors import HastcwError
 from hastcw.explain.photos import LARGE, data_uri, square
 from hastcw.explain.study import Source, Study, legible
 from hastcw.explain.style import BLUE, GREY, MUTED, ORANGE, TIP, WIDTH, Chart, chart_of, expression, finished, in_pixels
 from hastcw.explain.trees import BAR_ROW, activation_bars, name_room
+from hastcw.graph.tree import JOINER
 from hastcw.outputs import replacing
 from hastcw.terminal import track
 
 if TYPE_CHECKING:
-    from hastcw.explain.attribution import Attribution
+    from hastcw.explain.attribution import Attribution, Input
 
 _PANEL = 420
 _NAMED = 6
+_LONGEST_NAME = 50
 _ACROSS, _SIDE, _GAP = 4, 204, 16
 # Red, green, blue and opacity, from cold to hot. Lightness rises all the way, so no hue is needed to read it.
 _RAMP = np.array([[10, 8, 40, 190], [110, 30, 125, 155], [235, 90, 45, 150], [253, 235, 70, 165]])
 
 
 class Explanation:
-    """One photo's activations, each concept's share of the decision, and heat maps. Concepts are given by id."""
+    """One input's activations, each concept's share of the decision, and heat maps. Concepts are given by id."""
 
-    def __init__(self, study: Study, photo: Path, concepts: list[int] | None = None) -> None:
+    def __init__(self, study: Study, photo: Input, concepts: list[int] | None = None, name: str = "") -> None:
         from hastcw.explain.attribution import attribute
 
         seen = attribute(study, photo, concepts)
         self._study, self._seen = study, seen
         ids, axes = study.tree.ids, [study.tree.ids[concept] for concept in study.column]
-        self.photo, self.predicted, self.probability = photo, ids[seen.predicted], seen.probability
+        self._name = legible(photo.name if isinstance(photo, Path) else name)
+        self.photo, self.probability = photo, seen.probability
+        self.predicted = JOINER.join(ids[label] for label in seen.predicted)
         self.activations: dict[str, float] = dict(zip(axes, study.scaled(seen.z).tolist(), strict=True))
         """From 0 to 1: the axis's lowest and highest value on the test split."""
         self.lead = seen.lead
@@ -50,7 +56,8 @@ class Explanation:
         """(h, w) maps of the photo's centre crop, from 0 to 1."""
 
     def __repr__(self) -> str:
-        return f"<Explanation of {self.photo}: {self._study.names[self._seen.predicted]} {self.probability:.2f}>"
+        answer = self._study.name_of(self._seen.predicted)
+        return f"<Explanation of {self._name or f'a {self._study.noun}'}: {answer} {self.probability:.2f}>"
 
     def _repr_mimebundle_(self, **_: Any) -> Any:
         return self.figure()._repr_mimebundle_()
@@ -64,39 +71,65 @@ class Explanation:
             f"What each concept adds to the decision ({how})": contribution_bars(study, seen, width),
         }
         bars = [chart.properties(width=_PANEL, title=alt.Title(title, fontSize=12)) for title, chart in panels.items()]
-        pictures = _heat_pictures(study, self.photo, seen)
-        pictures.title = alt.Title("Where each concept is seen: the brighter, the more", fontSize=12)
-        chart = alt.vconcat(pictures, alt.hconcat(*bars, spacing=24), spacing=24)
-        title = f"{study.names[seen.predicted]}, with probability {self.probability:.2f}"
-        return finished(chart, title, legible(self.photo.name), study.axes_note)
+        chart: Chart = alt.hconcat(*bars, spacing=24)
+        if isinstance(self.photo, Picture):
+            pictures = _heat_pictures(study, self.photo, seen)
+            pictures.title = alt.Title("Where each concept is seen: the brighter, the more", fontSize=12)
+            chart = alt.vconcat(pictures, chart, spacing=24)
+        title = f"{study.name_of(seen.predicted)}, with probability {self.probability:.2f}"
+        return finished(chart, title, self._name, study.axes_note)
 
     def save(self, path: str | Path) -> None:
         """Write the figure as SVG, PNG or PDF, whole or not at all."""
         path = Path(path)
         if (kind := path.suffix.lower()[1:]) not in ("svg", "png", "pdf"):
             raise HastcwError(f"{path} must end in .svg, .png or .pdf.")
-        if path.resolve() == self.photo.resolve():
+        if isinstance(self.photo, Path) and path.resolve() == self.photo.resolve():
             raise HastcwError(f"{path} is the photo itself. Choose another name.")
         with replacing(path) as scratch:
             self.figure().save(scratch, format=kind, scale_factor=2 if kind == "png" else 1)
 
 
-def one_photo(run: Source, photo: str | Path, concepts: Iterable[str] | None = None) -> Explanation:
-    """Explain the likeliest class of an image file. Heat maps are of `concepts`, or else of the path to that class."""
+def one_photo(run: Source, photo: Any, concepts: Iterable[str] | None = None) -> Explanation:
+    """Explain the likeliest answer for one input.
+
+    Args:
+        run: A run, or its folder.
+        photo: An image file, a Pillow image, an array of pixels, or for a run on arrays a row of features. A number
+            means that row of `run.latents`.
+        concepts: Those to draw heat maps of. By default, the answer's most specific ones.
+    """
+    from hastcw.explain.attribution import one_input
+
     study = Study.of(run)
-    return Explanation(study, Path(photo), None if concepts is None else study.find_axes(concepts))
+    given = one_input(study, photo)
+    return Explanation(study, given, _mapped(study, concepts), study.ids[given] if isinstance(given, int) else "")
 
 
-def save_explanations(run: Source, photos: list[Path], folder: Path, concepts: Iterable[str] | None = None) -> None:
-    """Write `NAME.explained.png` for each photo. Photos of the same name are numbered."""
+def save_explanations(
+    run: Source, inputs: Any, folder: Path, concepts: Iterable[str] | None = None, *, skip_unreadable: bool = False
+) -> None:
+    """Write `NAME.explained.png` for each input, by its file's name or its id. Those of the same name are numbered."""
+    from hastcw.data.reading import read_inputs
+
     study, taken = Study.of(run), set()
-    for photo in track(photos, "Explaining"):
-        name, number = photo.stem, 1
+    mapped = _mapped(study, concepts)
+    samples = read_inputs(inputs, features=not study.has_photos, skip_unreadable=skip_unreadable)
+    for given, id_ in track(list(zip(samples.inputs, samples.ids, strict=True)), "Explaining"):
+        # An id is any text, and must not lead out of the folder.
+        name = stem = given.stem if isinstance(given, Path) else re.sub(r"[^\w-]+", "_", id_)[-_LONGEST_NAME:] or "_"
+        number = 1
         while name.casefold() in taken:
             number += 1
-            name = f"{photo.stem}-{number}"
+            name = f"{stem}-{number}"
         taken.add(name.casefold())
-        one_photo(study, photo, concepts).save(folder / f"{name}.explained.png")
+        Explanation(study, given, mapped, id_).save(folder / f"{name}.explained.png")
+
+
+def _mapped(study: Study, concepts: Iterable[str] | None) -> list[int] | None:
+    if concepts is not None and not study.has_photos:
+        raise HastcwError(f"{study.name} was trained on arrays, so it has no heat maps. Name no concepts for them.")
+    return None if concepts is None else study.find_axes(concepts)
 
 
 def contribution_bars(study: Study, seen: Attribution, width: str = "width") -> Chart:
@@ -157,7 +190,7 @@ def overlay(heat: np.ndarray) -> Image.Image:
     return Image.fromarray(np.dstack(bands).astype(np.uint8))
 
 
-def _heat_pictures(study: Study, photo: Path, seen: Attribution) -> Chart:
+def _heat_pictures(study: Study, photo: Picture, seen: Attribution) -> Chart:
     """The photo, then the same under each heat map."""
     size = LARGE, LARGE
     plain = square(photo, LARGE).resize(size).convert("RGBA")

@@ -1,4 +1,7 @@
-"""Figures made of photos: the top ones on each axis (the paper's Fig. 5), and the worst mistakes."""
+"""Figures made of photos: the top ones on each axis (the paper's Fig. 5), and the worst mistakes.
+
+For a run on arrays, each row's id stands in its photo's place.
+"""
 
 import textwrap
 from collections.abc import Iterable
@@ -11,7 +14,7 @@ import numpy as np
 from hastcw.errors import HastcwError, listing
 from hastcw.explain.photos import LARGE, data_uri, square
 from hastcw.explain.study import Source, Study
-from hastcw.explain.style import INK, VERMILION, Chart, chart_of, expression, finished, in_pixels
+from hastcw.explain.style import FAINT, INK, VERMILION, Chart, chart_of, expression, finished, in_pixels
 
 TOP_PHOTOS = 5
 MISTAKES = 12
@@ -22,23 +25,22 @@ _SIDE, _GAP, _LINE = 120, 8, 14
 class Ranked(NamedTuple):
     row: int
     intruder: bool
-    """Whether the photo is from outside the concept."""
+    """Whether the sample is from outside the concept."""
 
 
 def strongest(study: Study, concept: int, activations: np.ndarray) -> list[Ranked]:
-    """The photos that are highest on the concept's axis in one layer, or none if it has no axis there."""
-    axes = study.tree.axes
-    column = concept - (len(study.tree) - len(axes))
-    if not 0 <= column < activations.shape[1]:
+    """The samples that are highest on the concept's axis in one layer, or none if it has no axis there."""
+    axes, id_ = study.run.tree.axes[: activations.shape[1]], study.tree.ids[concept]
+    if id_ not in axes:
         return []
-    rows = np.argsort(-activations[:, column], kind="stable")[:TOP_PHOTOS].tolist()
+    rows = np.argsort(-activations[:, axes.index(id_)], kind="stable")[:TOP_PHOTOS].tolist()
     return [Ranked(row, concept not in study.tree.membership.concepts_of(study.labels[row])) for row in rows]
 
 
 def mistakes(study: Study) -> list[int]:
-    """The photos with a wrong class, worst first: by severity, path length, then how low the true class ranked."""
+    """The samples with a wrong class, worst first: by severity, path length, then how low the true class ranked."""
     wrong, ranked = np.flatnonzero(study.labels != study.predicted), study.run.latents.ranked
-    assert ranked is not None
+    ranked = np.empty((len(study.labels), 0), str) if ranked is None else ranked
     ranked_above = (ranked[wrong] != study.run.latents.labels[wrong, None]).cumprod(1).sum(1)
     pair, membership = (study.labels[wrong], study.predicted[wrong]), study.tree.membership
     return wrong[np.lexsort([-ranked_above, -membership.distance(*pair), -membership.severity(*pair)])].tolist()
@@ -87,7 +89,7 @@ def top_photos(
     headings = chart_of({"x": 0, "y": line * step, "text": study.names[concept]} for line, concept in enumerate(chosen))
     headings = headings.mark_text(align="left", baseline="top", fontSize=12, fontWeight="bold")
     chart = _sheet(tiles, TOP_PHOTOS, len(chosen) * step) + headings.encode(**in_pixels(x="x", y="y"), text="text:N")
-    return finished(chart, "The top photos on each axis", f"Layer: {layer}", study.axes_note)
+    return finished(chart, f"The top {study.noun}s on each axis", f"Layer: {layer}", study.axes_note)
 
 
 def worst_mistakes(run: Source, *, images: str | Path | None = None) -> Chart:
@@ -95,7 +97,7 @@ def worst_mistakes(run: Source, *, images: str | Path | None = None) -> Chart:
     study = Study.of(run, images)
     rows, across, step = varied_mistakes(study), 4, _SIDE + 5 * _LINE + _GAP
     if not rows:
-        raise HastcwError("The model made no mistake on the test photos.")
+        raise HastcwError(f"The model made no mistake on the test {study.noun}s.")
     tiles = []
     for place, row in enumerate(rows):
         lines = _wrapped(study.names[study.labels[row]]) + _wrapped(f"taken for {study.names[study.predicted[row]]}", 3)
@@ -109,19 +111,32 @@ def _wrapped(text: str, most: int = 2) -> list[str]:
 
 def _tile(study: Study, row: int, place: int, y: int, lines: list[str], framed: bool) -> dict[str, Any]:
     try:
-        uri = data_uri(square(study.file(row), LARGE))
+        face = {"uri": data_uri(square(study.file(row), LARGE))} if study.has_photos else {}
     except HastcwError as fault:
         raise HastcwError(f"{fault}\nIf the photos have moved, give their folder as `images=`.") from None
     x = place * (_SIDE + _GAP)
-    return {"x": x, "y": y, "x2": x + _SIDE, "y2": y + _SIDE, "uri": uri, "lines": lines, "framed": framed}
+    tile = {"x": x, "y": y, "x2": x + _SIDE, "y2": y + _SIDE, "lines": lines, "framed": framed}
+    return tile | (face or {"id": _wrapped(study.caption(row), 7)})
 
 
 def _sheet(tiles: list[dict[str, Any]], across: int, height: int) -> Chart:
     base, box = chart_of(tiles), in_pixels(x="x", y="y", x2="x2", y2="y2")
     colour = expression(f"datum.framed ? '{VERMILION}' : '{INK}'")
-    caption = {"align": "left", "baseline": "top", "dy": 5, "limit": _SIDE, "lineHeight": _LINE, "color": colour}
+    caption: dict[str, Any] = {
+        "align": "left",
+        "baseline": "top",
+        "dy": 5,
+        "limit": _SIDE,
+        "lineHeight": _LINE,
+        "color": colour,
+    }
+    if "uri" in tiles[0]:
+        faces = base.mark_image(aspect=False, aria=False).encode(**box, url="uri:N")
+    else:
+        ids = base.mark_text(text=expression("datum.id"), **caption | {"dx": 6, "limit": _SIDE - 8})
+        faces = base.mark_rect(color=FAINT).encode(**box) + ids.encode(**in_pixels(x="x", y="y"))
     return alt.layer(
-        base.mark_image(aspect=False, aria=False).encode(**box, url="uri:N"),
+        faces,
         base.transform_filter("datum.framed").mark_rect(filled=False, stroke=VERMILION, strokeWidth=4).encode(**box),
         base.mark_text(text=expression("datum.lines"), **caption).encode(**in_pixels(x="x", y="y2")),
     ).properties(width=across * (_SIDE + _GAP) - _GAP, height=height)

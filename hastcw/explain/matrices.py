@@ -1,7 +1,6 @@
 """Concepts against concepts, in tree order: confusions and axis correlations."""
 
 import math
-from collections import Counter
 from typing import Any
 
 import altair as alt
@@ -18,22 +17,23 @@ _SIDE = 420
 
 
 def confusions(run: Source) -> Chart:
-    """For each true class, the share of its photos that were given each class."""
+    """For each true class, the share of its samples that were given each class.
+
+    With several labels, a label that is missed is taken for each one that is wrongly added.
+    """
     study = Study.of(run)
     concepts, group = study.groups(MOST_ROWS)
     if len(concepts) < 2:
         raise HastcwError("Confusions need two classes, and this run has one.")
     names = [study.names[concept] for concept in concepts]
-    totals = Counter(group[study.labels].tolist())
-    pairs = Counter(zip(group[study.labels].tolist(), group[study.predicted].tolist(), strict=True))
-    cells = [
-        {"y": true, "x": given, "count": count, "of": totals[true]}
-        for (true, given), count in pairs.most_common()
-        if min(true, given) >= 0
-    ]
+    true, given = (study.in_groups(classes, group) for classes in (study.labels, study.predicted))
+    counts = np.diag((true & given).sum(0)) + (true & ~given).T.astype(float) @ (given & ~true)
+    totals = true.sum(0).tolist()
+    cells = [{"y": y, "x": x, "count": int(counts[y, x]), "of": totals[y]} for y, x in np.argwhere(counts).tolist()]
     mistakes = (
-        f"The commonest mistake: {names[c['y']]} is taken for {names[c['x']]} in {c['count']:,} of {c['of']:,} photos."
-        for c in cells
+        f"The commonest mistake: {names[c['y']]} is taken for {names[c['x']]} "
+        f"in {c['count']:,} of {c['of']:,} {study.noun}s."
+        for c in sorted(cells, key=lambda cell: -cell["count"])
         if c["x"] != c["y"]
     )
     answer = "(datum.x == datum.y ? ' is right' : ' is taken for ' + names[datum.x])"
@@ -43,14 +43,17 @@ def confusions(run: Source) -> Chart:
     colour = alt.Color(
         "value:Q",
         scale=alt.Scale(type="sqrt", domain=[0, 1], range=["#ffffff", "#00497a"], interpolate="rgb"),
-        legend=alt.Legend(title="Share of the row's photos", format=".0%", values=[0, 0.25, 1], gradientLength=150),
+        legend=alt.Legend(
+            title=f"Share of the row's {study.noun}s", format=".0%", values=[0, 0.25, 1], gradientLength=150
+        ),
     )
     chart = _matrix(study, concepts, shares, colour, ("Predicted", "True"))
-    return finished(chart, "Confusions", study.groups_note(concepts, group), next(mistakes, ""))
+    several = "A label that is missed counts as taken for each one that is wrongly added." * study.several_labels
+    return finished(chart, "Confusions", study.groups_note(concepts, group), next(mistakes, ""), several)
 
 
 def axis_correlations(run: Source) -> Chart:
-    """The correlation of each pair of concept axes over the test photos."""
+    """The correlation of each pair of concept axes over the test samples."""
     study = Study.of(run)
     varying = study.axes[np.ptp(study.z[:, : len(study.axes)], axis=0) > 0].tolist()
     if len(varying) < 2:

@@ -17,16 +17,17 @@ from hastcw.errors import HastcwError, listing, refuse, warn
 from hastcw.explain import tables as csv_tables
 from hastcw.explain import verdict
 from hastcw.explain.photos import GLIMPSE, Album
-from hastcw.explain.sections import Gallery, Sections, concept_choices
+from hastcw.explain.sections import Gallery, Sections, concept_choices, photo_number
 from hastcw.explain.study import MOST_DOTS, Source, Study, legible, studies_of
 from hastcw.metrics.scores import TOLERATED_SHORTFALL
 from hastcw.outputs import csv_text, replacing
+from hastcw.runs.comparison import tested_on, tree_shape
 from hastcw.terminal import track
 
 _ACTIVATION_BYTES = 5_000_000
 """The page holds a byte for each dot on each axis, so that any two axes can be drawn. Many axes mean fewer dots."""
 _FEWEST_DOTS = 500
-_FEW_PHOTOS = 50
+_FEW_SAMPLES = 50
 _MOST_MISTAKES = 2000
 
 
@@ -68,7 +69,9 @@ def _check_places(out: Path, images: str | Path | None, tables: str | Path | Non
 
 
 def _check_photos_are_in(images: Path, studies: list[Study]) -> None:
-    if not any((images / study.relative(row)).is_file() for study in studies for row in range(len(study.paths))):
+    if not (studies := [study for study in studies if study.has_photos]):
+        raise HastcwError("A run on arrays has no photos. Leave out --images.")
+    if not any((images / study.relative(row)).is_file() for study in studies for row in range(len(study.ids))):
         raise HastcwError(
             f"{images} holds none of the test photos, such as {studies[0].relative(0)}.\n"
             f"Give --images the folder that was {studies[0].run.record.images} when the run was trained."
@@ -109,12 +112,14 @@ def _page(studies: list[Study]) -> str:
         "complaint": verdict.complaint,
         "legible": legible,
     }
+    noun = "photo" if all(study.has_photos for study in studies) else "sample"
     assets = files("hastcw.explain") / "assets"
     return environment.get_template("report.html").render(
         runs=runs,
+        noun=noun,
         gallery=gallery,
         choices=concept_choices(studies),
-        warnings=missing + _caveats(studies),
+        warnings=missing + _caveats(studies, noun),
         most_mistakes=_MOST_MISTAKES,
         steps=verdict.STEPS,
         tolerated=TOLERATED_SHORTFALL,
@@ -127,16 +132,15 @@ def _page(studies: list[Study]) -> str:
 
 
 def _run_data(study: Study, album: Album) -> dict[str, Any]:
-    """What the page's script needs to light a subtree, to draw any plane, and to show the photo behind a dot."""
+    """What the page's script needs to light a concept, to draw any plane, and to show the sample behind a dot."""
     activations = np.rint(255 * study.scaled(study.z[study.dots])).astype(np.uint8)
     return {
         "ids": study.tree.ids,
         "names": study.names,
-        "spans": study.spans.tolist(),
         "axes": study.axes.tolist(),
         "activations": base64.b64encode(activations.T.tobytes()).decode(),
         "dots": {
-            row: [album.add(study.file(row), GLIMPSE), int(study.predicted[row]), legible(study.paths[row].name)]
+            row: [photo_number(study, row, album, GLIMPSE), int(study.predicted[row]), study.caption(row)]
             for row in study.dots.tolist()
         },
     }
@@ -144,7 +148,7 @@ def _run_data(study: Study, album: Album) -> dict[str, Any]:
 
 def _missing_note(study: Study, album: Album) -> str:
     """Only the photos that the page shows were opened, but all were looked for."""
-    now = [study.file(row) for row in range(len(study.paths))]
+    now = [study.file(row) for row in range(len(study.ids)) if study.has_photos]
     lost = [path for path in now if path in album.unreadable or not path.is_file()]
     if not lost:
         return ""
@@ -155,15 +159,13 @@ def _missing_note(study: Study, album: Album) -> str:
     )
 
 
-def _caveats(studies: list[Study]) -> list[str]:
-    trees = {frozenset((concept.id, concept.parent) for concept in study.tree) for study in studies}
-    photos = {frozenset(path.parts[-2:] for path in study.paths) for study in studies}
-    kinds = {"trees": len(trees), "test photos": len(photos)}
-    unlike = " and ".join(things for things, count in kinds.items() if count > 1)
-    few = listing(study.name for study in studies if len(study.paths) < _FEW_PHOTOS)
+def _caveats(studies: list[Study], noun: str) -> list[str]:
+    kinds = {"trees": tree_shape, f"test {noun}s": tested_on}
+    unlike = " and ".join(things for things, trait in kinds.items() if len({trait(s.run) for s in studies}) > 1)
+    few = listing(study.name for study in studies if len(study.ids) < _FEW_SAMPLES)
     caveats = {
         f"These runs have different {unlike}, so their scores are not like for like.": unlike,
-        f"With fewer than {_FEW_PHOTOS} test photos, read the scores and the verdict of {few} as rough.": few,
+        f"With fewer than {_FEW_SAMPLES} test {noun}s, read the scores and the verdict of {few} as rough.": few,
     }
     return [caveat for caveat, applies in caveats.items() if applies]
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from PIL import Image
 
-from hastcw.data.decoding import open_image
+from hastcw.data.decoding import Picture, open_image
 from hastcw.errors import HastcwError
 from hastcw.terminal import track
 
@@ -17,11 +17,15 @@ _ALBUM_BYTES = 12_000_000
 _BYTES_A_PIXEL = 0.33
 
 
-def square(path: Path, side: int) -> Image.Image:
+def opened(photo: Picture, short_side: int) -> Image.Image:
+    return open_image(photo, short_side) if isinstance(photo, Path) else photo
+
+
+def square(photo: Picture, side: int) -> Image.Image:
     """The centre crop, with no more pixels than the photo has."""
     from hastcw.data.transforms import Preprocessing
 
-    image = open_image(path, Preprocessing(image_size=side).short_side)
+    image = opened(photo, Preprocessing(image_size=side).short_side)
     return Preprocessing(image_size=min(side, *image.size)).square(image)
 
 
@@ -46,7 +50,7 @@ class Album:
 
     def develop(self) -> list[str | int | None]:
         """By number: the URI, or the number of an earlier photo that looks the same, or None if it cannot be read."""
-        rate = min(_BYTES_A_PIXEL, _ALBUM_BYTES / sum(side**2 for side in self._sides.values()))
+        rate = min(_BYTES_A_PIXEL, _ALBUM_BYTES / (sum(side**2 for side in self._sides.values()) or 1))
         photos: list[str | int | None] = []
         first: dict[str, int] = {}
         for number, (path, side) in enumerate(track(self._sides.items(), "Photos")):

@@ -1,4 +1,4 @@
-"""Figures with a dot for each photo: the map (the paper's Fig. 4) and the plane of two axes (Fig. 6)."""
+"""Figures with a dot for each sample: the map (the paper's Fig. 4) and the plane of two axes (Fig. 6)."""
 
 import sys
 import warnings
@@ -13,7 +13,9 @@ from hastcw.errors import HastcwError
 from hastcw.explain.study import Source, Study
 from hastcw.explain.style import (
     BLUE,
+    GREEN,
     GREY,
+    MUTED,
     ORANGE,
     PALETTE,
     TIP,
@@ -25,6 +27,7 @@ from hastcw.explain.style import (
     finished,
     numbered_colours,
 )
+from hastcw.graph.relations import TOP
 from hastcw.terminal import say
 
 FEWEST_FOR_UMAP = 50
@@ -32,18 +35,19 @@ _NEIGHBOURS = 30
 
 
 def latent_map(run: Source, concept: str | None = None) -> Chart:
-    """The UMAP map of the test photos, coloured by branch. Given a concept, only its subtree is lit."""
+    """The UMAP map of the test samples, coloured by branch. Given a concept, only its samples are lit."""
     study = Study.of(run)
-    lit = [0, len(study.tree)] if concept is None else study.spans[study.find(concept)].tolist()
-    chosen = "" if concept is None else f"Lit: {study.names[study.find(concept)]}"
+    lit = TOP if concept is None else study.find(concept)
+    chosen = "" if concept is None else f"Lit: {study.names[lit]}"
     branches, branch = study.groups(len(PALETTE))
     names, colours = [study.names[concept] for concept in branches], list(PALETTE[: len(branches)])
-    if (branch[study.labels] < 0).any():
-        names, colours = [*names, "Other branches"], [*colours, GREY]
-    rows = [
-        dot | {"branch": int(branch[study.labels[dot["row"]]] % len(names))}
-        for dot in _dots(study, _flattened(study.z[study.dots]))
-    ]
+    inside = study.in_groups(study.labels[study.dots], branch)
+    shades = np.where(inside.sum(1) == 1, inside.argmax(1), len(names)).tolist()
+    if len(names) in shades:
+        rest = ("Several, or others", MUTED) if study.several_labels else ("Other branches", GREY)
+        names, colours = [*names, rest[0]], [*colours, rest[1]]
+    dots = _dots(study, _flattened(study.z[study.dots]))
+    rows = [dot | {"branch": shade} for dot, shade in zip(dots, shades, strict=True)]
     base = chart_of(rows).encode(
         alt.X("x:Q", axis=None, scale=alt.Scale(domain=[-0.03, 1.03], nice=False)),
         alt.Y("y:Q", axis=None, scale=alt.Scale(domain=[-0.03, 1.03], nice=False)),
@@ -54,31 +58,33 @@ def latent_map(run: Source, concept: str | None = None) -> Chart:
     dimmed = base.transform_filter(f"!{_inside('lit')}").mark_circle(size=size, color="#dde1e6", opacity=0.6)
     bright = base.transform_filter(_inside("lit")).mark_circle(size=size, opacity=0.8)
     chart = alt.layer(dimmed, bright.encode(numbered_colours("branch", colours, "branches", columns)))
-    few = "Too few photos for UMAP: these are the first two principal components." * (len(rows) < FEWEST_FOR_UMAP)
+    few = "Too few for UMAP: these are the first two principal components." * (len(rows) < FEWEST_FOR_UMAP)
     chart = chart.add_params(*constants(lit=lit, branches=names)).properties(width=WIDTH, height=WIDTH * 7 // 10)
     return finished(chart, "Map of the latent space", chosen, study.dots_note, few)
 
 
 def concept_plane(run: Source, across: str | None = None, up: str | None = None) -> Chart:
-    """The test photos by their activations on two concepts' axes. By default, those of two brothers."""
+    """The test samples by their activations on two concepts' axes. By default, those of two brothers."""
     study = Study.of(run)
     default = two_brothers(study)
     pair = [usual if name is None else study.find_axis(name) for name, usual in zip((across, up), default, strict=True)]
     places = study.scaled(study.z[study.dots])[:, [study.column[concept] for concept in pair]]
-    # Where one concept lies below the other, its photos are in both, and take the narrower one's colour.
-    up_is_narrower = "spans[1][1] - spans[1][0] < spans[0][1] - spans[0][0]"
-    first, second = _inside("spans[0]"), _inside("spans[1]")
+    first, second = _inside("chosen[0]"), _inside("chosen[1]")
+    # In a tree, a sample of both concepts takes the colour of the lower one, which comes later.
+    overlap = study.several_labels or study.several_parents
+    both = "3" if overlap else "(chosen[1] > chosen[0] ? 1 : 0)"
+    colours = [BLUE, ORANGE, GREY, *[GREEN] * overlap]
     unit = alt.Scale(domain=[0, 1], padding=6)
     axis = alt.Axis(title=None, tickCount=5)
     dots = (
         alt.Chart()
-        .transform_calculate(side=f"{second} && (!{first} || {up_is_narrower}) ? 1 : {first} ? 0 : 2")
+        .transform_calculate(side=f"{first} ? ({second} ? {both} : 0) : {second} ? 1 : 2", front="datum.side != 2")
         .mark_circle(size=_dot_size(study), opacity=expression("datum.side == 2 ? 0.4 : 0.85"))
         .encode(
             alt.X("x:Q", scale=unit, axis=axis),
             alt.Y("y:Q", scale=unit, axis=axis),
-            numbered_colours("side", [BLUE, ORANGE, GREY], "[pair[0], pair[1], 'Other photos']", columns=1, offset=30),
-            alt.Order("side:Q", sort="descending"),
+            numbered_colours("side", colours, "[pair[0], pair[1], 'Neither', 'Both']", columns=1, offset=30),
+            alt.Order("front:Q"),
             tooltip=TIP,
         )
     )
@@ -91,14 +97,14 @@ def concept_plane(run: Source, across: str | None = None, up: str | None = None)
     ]
     chart = (
         alt.layer(dots, *titles, data={"name": "dots", "values": _dots(study, places)})
-        .add_params(*constants(pair=[study.names[concept] for concept in pair], spans=study.spans[pair].tolist()))
+        .add_params(*constants(pair=[study.names[concept] for concept in pair], chosen=pair))
         .properties(width=WIDTH, height=WIDTH * 7 // 10)
     )
     return finished(chart, "The plane of two concepts", study.dots_note, study.axes_note)
 
 
 def two_brothers(study: Study) -> list[int]:
-    """The first pair of brothers with axes and photos, below the top level if there is one there."""
+    """The first pair of brothers with axes and samples, below the top level if there is one there."""
     axes = study.axes.tolist()
     if len(axes) < 2:
         raise HastcwError("A plane needs two concept axes, and this run has fewer.")
@@ -110,8 +116,9 @@ def two_brothers(study: Study) -> list[int]:
 
 def _dots(study: Study, places: np.ndarray) -> list[dict[str, Any]]:
     labels = study.labels[study.dots].tolist()
+    over = {label: study.over([label]) for label in set(labels)}
     return [
-        {"x": round(x, 3), "y": round(y, 3), "row": row, "rank": int(study.rank[label]), "tip": study.names[label]}
+        {"x": round(x, 3), "y": round(y, 3), "row": row, "over": over[label], "tip": study.names[label]}
         for (x, y), row, label in zip(places.tolist(), study.dots.tolist(), labels, strict=True)
     ]
 
@@ -120,12 +127,12 @@ def _dot_size(study: Study) -> int:
     return int(np.clip(1000 / np.sqrt(len(study.dots)), 20, 90))
 
 
-def _inside(span: str) -> str:
-    return f"({span}[0] <= datum.rank && datum.rank < {span}[1])"
+def _inside(concept: str) -> str:
+    return f"({concept} == {TOP} || indexof(datum.over, {concept}) >= 0)"
 
 
 def _flattened(z: np.ndarray) -> np.ndarray:
-    """(photos, 2) Places from 0 to 1."""
+    """(samples, 2) Places from 0 to 1."""
     if len(z) >= FEWEST_FOR_UMAP and np.ptp(z, axis=0).any():
         z = _umap(z)
     places = _principal(z)  # which also turns a map to lie along the chart's longer side

@@ -19,7 +19,7 @@ from hastcw.explain.scatter import concept_plane, latent_map, two_brothers
 from hastcw.explain.study import Study, legible
 from hastcw.explain.style import Chart, finished
 from hastcw.explain.tanglegram import implied_tree
-from hastcw.explain.trees import activation_bars, score_tree
+from hastcw.explain.trees import row_activations, score_tree
 
 EXAMPLES = 6
 MOST_GALLERY_ROWS = 200
@@ -42,8 +42,8 @@ class Drawn(NamedTuple):
 
 
 class Photo(NamedTuple):
-    number: int
-    """In the album."""
+    number: int | None
+    """In the album. None for a row of an array, which is shown by its id."""
     file: str
     true: str
     predicted: str
@@ -67,7 +67,8 @@ class Sections:
     def __init__(self, study: Study, album: Album, charts: list[dict[str, Any]]) -> None:
         self.study, self._album, self._charts = study, album, charts
         self.name, self.scores, self.record = study.name, study.scores, study.run.record
-        self.good, self.respects = verdict.is_it_good(self.scores), verdict.does_it_respect(self.scores)
+        self.good = verdict.is_it_good(self.scores, study.noun, several_labels=study.several_labels)
+        self.respects = verdict.does_it_respect(self.scores, study.noun)
         self.weak = self.scores.weakest_concepts(len(study.tree))
         self.figures = {name: self._drawn(partial(draw, study)) for name, draw in FIGURES.items()}
         self.pair = [study.tree.ids[concept] for concept in two_brothers(study)] if len(study.axes) > 1 else []
@@ -89,10 +90,10 @@ class Sections:
         from hastcw.explain.attribution import attribute
 
         study = self.study
-        activations = partial(activation_bars, study, study.z[row], study.predicted[row], study.labels[row])
+        activations = partial(row_activations, study, row)
         example = Example(_photo(study, row, self._album, LARGE), self._drawn(lambda: finished(activations(), "")))
         try:
-            seen = attribute(study, study.file(row))
+            seen = attribute(study, study.file(row) if study.has_photos else row)
         except HastcwError as reason:
             example.contributions = Drawn(None, [f"The model could not be run on this photo. {legible(str(reason))}"])
         else:
@@ -111,7 +112,7 @@ class Gallery:
             fits = len(study.tree) <= MOST_GALLERY_ROWS
             featured = study.featured(MOST_GALLERY_ROWS if fits else MOST_GALLERY_ROWS // len(studies))
             for concept in sorted(study.column.keys() & featured):
-                line = [study.tree.ids[above] for above in study.lines[concept]]
+                line = [study.tree.ids[above] for above in study.over([concept])]
                 names.setdefault(line[-1], (study.names[concept], line))
         self.rows = [
             {"name": name, "lineage": line, "runs": [_strips(study, id_, album) for study in studies]}
@@ -132,6 +133,10 @@ def concept_choices(studies: list[Study]) -> list[dict[str, Any]]:
     return list(choices.values())
 
 
+def photo_number(study: Study, row: int, album: Album, side: int) -> int | None:
+    return album.add(study.file(row), side) if study.has_photos else None
+
+
 def _strips(study: Study, id_: str, album: Album) -> dict[str, list[Photo]]:
     """By layer. It is empty if the run lacks the concept."""
     if id_ not in study.position:
@@ -147,10 +152,11 @@ def _strips(study: Study, id_: str, album: Album) -> dict[str, list[Photo]]:
 
 def _photo(study: Study, row: int, album: Album, side: int) -> Photo:
     names = study.names[study.labels[row]], study.names[study.predicted[row]]
-    return Photo(album.add(study.file(row), side), legible(study.paths[row].name), *names)
+    return Photo(photo_number(study, row, album, side), study.caption(row), *names)
 
 
 def _spread_over_tree(study: Study) -> list[int]:
-    """Photos at even steps through the tree. The model has no say, so runs that share test photos share these."""
-    in_order = np.argsort(study.rank[study.labels], kind="stable")
+    """Rows at even steps through the tree. The model has no say, so runs that share test samples share these."""
+    ranks = {label: sorted(study.rank[study.labels_of(label)]) for label in np.unique(study.labels)}
+    in_order = sorted(range(len(study.labels)), key=lambda row: ranks[study.labels[row]])
     return [int(part[len(part) // 2]) for part in np.array_split(in_order, min(EXAMPLES, len(in_order)))]

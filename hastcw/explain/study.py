@@ -1,4 +1,4 @@
-"""A run's test split, arranged for drawing. Concepts are positions in the tree, and photos are rows of the latents."""
+"""A run's test split, arranged for drawing. Concepts and classes are positions, and samples are rows."""
 
 from __future__ import annotations
 
@@ -6,11 +6,13 @@ import re
 from collections.abc import Iterable
 from functools import cached_property
 from pathlib import Path
+from typing import SupportsInt
 
 import numpy as np
 
 from hastcw.errors import HastcwError
 from hastcw.graph.relations import TOP
+from hastcw.graph.tree import NO_CONCEPT
 from hastcw.metrics.by_concept import lineages
 from hastcw.metrics.scores import Scores
 from hastcw.runs.run import Run, load
@@ -23,28 +25,40 @@ class Study:
     """What the figures of one run share, each part computed once."""
 
     def __init__(self, run: Run, images: str | Path | None = None) -> None:
-        self.run, self.tree, self.lines = run, run.tree, lineages(run.tree)
-        self.name = legible(run.name)
-        self.images = None if images is None else Path(images)
-        self.most_dots = MOST_DOTS
-        self.position = {id_: position for position, id_ in enumerate(self.tree.ids)}
         latents = run.latents
         assert latents.predicted is not None
         assert latents.axes is not None
         assert latents.paths is not None
-        self.z, self.paths = latents.z, [Path(path) for path in latents.paths.tolist()]
-        self.labels, self.predicted, self.axes = (
-            np.array([self.position[id_] for id_ in ids.tolist()], dtype=int)
-            for ids in (latents.labels, latents.predicted, latents.axes)
+        self.run, self.name = run, legible(run.name)
+        self.tree = run.tree.with_combinations([*latents.labels, *latents.predicted])
+        self.lines = lineages(self.tree)
+        """By concept, the way down to it by the chosen parents, which is how it is drawn."""
+        self.images = None if images is None else Path(images)
+        self.most_dots = MOST_DOTS
+        self.position = {id_: position for position, id_ in enumerate(self.tree.ids)}
+        self.z, self.ids = latents.z, latents.paths.tolist()
+        self.labels, self.predicted, self.axes = map(
+            self.tree.positions, (latents.labels, latents.predicted, latents.axes)
         )
+        self.several_labels = bool(self.tree.combinations)
+        self.several_parents = any(len(self.tree.parents_of(id_)) > 1 for id_ in self.tree.ids)
         self.column = {concept: column for column, concept in enumerate(self.axes.tolist())}
         self.names = [legible(name) for name in self.tree.class_names]
         self.counts = self.tree.membership.totals(self.labels)
-        """The photos in or below each concept."""
+        """The samples in or below each concept."""
 
     @classmethod
     def of(cls, run: Source, images: str | Path | None = None) -> Study:
         return run if isinstance(run, Study) else cls(run if isinstance(run, Run) else load(run), images)
+
+    @property
+    def has_photos(self) -> bool:
+        """A run on arrays has only the ids of its rows."""
+        return self.run.record.backbone is not None
+
+    @property
+    def noun(self) -> str:
+        return "photo" if self.has_photos else "sample"
 
     @cached_property
     def scores(self) -> Scores:
@@ -62,7 +76,7 @@ class Study:
 
     @cached_property
     def dots(self) -> np.ndarray:
-        """The photos that scatter plots show: all, or a seeded sample that takes from the classes in turn."""
+        """The samples that scatter plots show: all, or a seeded sample that takes from the classes in turn."""
         shuffled = np.random.default_rng(0).permutation(len(self.labels))
         by_class = shuffled[np.argsort(self.labels[shuffled], kind="stable")]
         turn = np.empty_like(shuffled)
@@ -71,8 +85,12 @@ class Study:
 
     @property
     def dots_note(self) -> str:
-        shown, photos = len(self.dots), len(self.labels)
-        return f"A sample of {shown:,} of the {photos:,} test photos, even over the classes." if shown < photos else ""
+        shown, tested = len(self.dots), len(self.labels)
+        return f"{shown:,} of the {tested:,} test {self.noun}s, drawn evenly from the classes." * (shown < tested)
+
+    @property
+    def parents_note(self) -> str:
+        return "A concept with several parents is drawn under one of them." * self.several_parents
 
     @property
     def axes_note(self) -> str:
@@ -93,18 +111,34 @@ class Study:
     def find_axis(self, concept: str) -> int:
         """The same, for a concept that must have an axis."""
         if (found := self.find(concept)) not in self.column:
-            why = (
-                "the layer has too few channels" if self.tree.ids[found] in self.tree.axes else "it covers every photo"
-            )
+            wanted = self.tree.ids[found] in self.run.tree.axes
+            why = "the layer has too few channels" if wanted else f"it covers every {self.noun}"
             raise HastcwError(f"{self.names[found]} has no axis in {self.name}, because {why}. Choose another concept.")
         return found
 
     def find_axes(self, concepts: Iterable[str]) -> list[int]:
         return [self.find_axis(concept) for concept in ([concepts] if isinstance(concepts, str) else concepts)]
 
+    def find_row(self, row: SupportsInt) -> int:
+        if not 0 <= int(row) < len(self.ids):
+            raise HastcwError(f"There is no test {self.noun} {row}. Give a row from 0 to {len(self.ids) - 1}.")
+        return int(row)
+
     def children(self, concept: int) -> list[int]:
-        """The roots, if the concept is TOP."""
+        """Those that are drawn under it: the roots, if the concept is TOP."""
         return np.flatnonzero(self.tree.relations.parent == concept).tolist()
+
+    def labels_of(self, class_: int) -> list[int]:
+        return self.tree.membership.labels[[class_]].indices.tolist()
+
+    def name_of(self, labels: Iterable[int]) -> str:
+        """Of any set of labels, even one that no test sample has."""
+        return " + ".join(self.names[label] for label in sorted(labels)) or NO_CONCEPT
+
+    def over(self, classes: Iterable[int]) -> list[int]:
+        """All the concepts that these fall under, by every parent, from the top down."""
+        concepts = {concept for class_ in classes for concept in self.tree.membership.concepts_of(class_).tolist()}
+        return sorted(concepts, key=lambda concept: (self.tree.membership.depth[concept], concept))
 
     def depth_first(self, concepts: Iterable[int]) -> list[int]:
         return sorted(set(concepts), key=self.rank.__getitem__)
@@ -113,7 +147,7 @@ class Study:
         return self.depth_first(above for concept in concepts for above in self.lines[concept])
 
     def featured(self, most: int) -> list[int]:
-        """The concepts that have photos, depth-first. Of too many: the weakest, and those nearest the top."""
+        """The concepts that have samples, depth-first. Of too many: the weakest, and those nearest the top."""
         present = np.flatnonzero(self.counts).tolist()
         chosen: set[int] = set()
         for row in self.scores.weakest_concepts(most) if len(present) > most else ():
@@ -127,13 +161,17 @@ class Study:
         """Cut the tree into at most so many groups of classes, opening concepts from the top down while they fit.
 
         Gives the groups' concepts, depth-first, and each concept's index among them. Where even the top level is too
-        wide, the groups with the fewest photos are left out, and their concepts get -1.
+        wide, the groups with the fewest samples are left out, and their concepts get -1.
         """
         classes = {self.position[id_] for id_ in self.tree.classes}
-        cut = set(self.children(TOP))
+        # A concept that is nobody's chosen parent has no class drawn under it.
+        branches = set(self.with_ancestors(classes))
+        cut = branches.intersection(self.children(TOP))
         for depth in range(1, max(map(len, self.lines))):
             level = sorted(concept for concept in cut if len(self.lines[concept]) == depth)
-            parts = {concept: {*self.children(concept)} | ({concept} & classes) for concept in level}
+            parts = {
+                concept: branches.intersection(self.children(concept)) | ({concept} & classes) for concept in level
+            }
             growth = sum(len(part) - 1 for part in parts.values())
             if len(cut) + growth > most and len(cut) > max(1, most / 2):
                 break  # a level that is only partly opened is uneven, and worth it only where the groups are few
@@ -143,9 +181,13 @@ class Study:
         kept = self.depth_first(sorted(cut, key=lambda concept: (-self.counts[concept], concept))[:most])
         index = {concept: place for place, concept in enumerate(kept)}
         group = np.full(len(self.tree) + 1, -1)
-        for concept, parent in enumerate(self.tree.relations.parent.tolist()):
+        for concept, parent in enumerate(self.tree.relations.parent[: len(self.tree)].tolist()):
             group[concept] = index.get(concept, -1 if concept in cut else group[parent])
         return kept, group[:-1]
+
+    def in_groups(self, classes: np.ndarray, group: np.ndarray) -> np.ndarray:
+        """(classes, groups) Whether each has a label in each group."""
+        return self.tree.membership.labels[classes] @ (group[:, None] == np.arange(group.max() + 1)) > 0
 
     def groups_note(self, groups: list[int], group: np.ndarray) -> str:
         classes = group[[self.position[id_] for id_ in self.tree.classes]]
@@ -161,16 +203,20 @@ class Study:
         lowest, extent = named.min(0), np.ptp(named, axis=0)
         return np.clip((z[..., : len(self.axes)] - lowest) / np.where(extent > 0, extent, 1), 0, 1)
 
+    def caption(self, row: int) -> str:
+        """A photo's file name, or a row's id."""
+        return legible(Path(self.ids[row]).name if self.has_photos else self.ids[row])
+
     def relative(self, row: int) -> Path:
         """The photo's path below the folder that the run was trained on."""
-        path, folder = self.paths[row], self.run.record.images
-        return path.relative_to(folder) if path.is_relative_to(folder) else Path(path.name)
+        path, folder = Path(self.ids[row]), self.run.record.images
+        return path.relative_to(folder) if folder and path.is_relative_to(folder) else Path(path.name)
 
     def file(self, row: int) -> Path:
         """Where the photo is now: under `images` if it is there, or else where it was."""
         if self.images and (moved := self.images / self.relative(row)).is_file():
             return moved
-        return self.paths[row]
+        return Path(self.ids[row])
 
 
 Source = Run | Study | str | Path

@@ -46,7 +46,7 @@ def _mistakes(study: Study) -> Rows:
     severities = study.tree.membership.severity(study.labels, study.predicted)
     return [
         {
-            "photo": legible(study.relative(row).as_posix()),
+            "photo": legible(study.relative(row).as_posix() if study.has_photos else study.ids[row]),
             "true": study.names[study.labels[row]],
             "predicted": study.names[study.predicted[row]],
             "severity": int(severities[row]),

@@ -21,12 +21,12 @@ def implied_tree(run: Source) -> Chart:
     """The ontology, joined class by class to the tree that average linkage makes of the classes' mean latents."""
     study = Study.of(run)
     groups, group = study.groups(MOST_LEAVES)
-    of_photos = group[study.labels]
-    present = np.unique(of_photos[of_photos >= 0])
+    inside = study.in_groups(study.labels, group)
+    present = np.flatnonzero(inside.any(0))
     if len(present) < 2:
-        raise HastcwError("A tree needs two classes with test photos, and this run has fewer.")
+        raise HastcwError(f"A tree needs two classes with test {study.noun}s, and this run has fewer.")
     leaves = [groups[index] for index in present]
-    merges = linkage(np.array([study.z[of_photos == index].mean(0) for index in present]), "average")
+    merges = linkage(np.array([study.z[inside[:, index]].mean(0) for index in present]), "average")
     concepts, places = _untangled(study, leaves, merges)
 
     rows = outline_rows(study, concepts, _ROW)
@@ -55,7 +55,7 @@ def implied_tree(run: Source) -> Chart:
         heading.mark_text(text="The latents' tree", align="right", color=MUTED).encode(x=alt.value("width")),
     )
     chart = chart.properties(width=WIDTH, height=height)
-    return finished(chart, "The tree that the latents imply", study.groups_note(groups, group))
+    return finished(chart, "The tree that the latents imply", study.groups_note(groups, group), study.parents_note)
 
 
 def _untangled(study: Study, leaves: list[int], merges: np.ndarray) -> tuple[list[int], np.ndarray]:

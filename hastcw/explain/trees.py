@@ -1,7 +1,7 @@
 """The ontology as an indented outline, with each concept's scores or one photo's activations (the paper's Fig. 7)."""
 
-from collections.abc import Collection
-from pathlib import Path
+from collections.abc import Collection, Sequence
+from numbers import Integral
 from typing import Any
 
 import altair as alt
@@ -65,40 +65,40 @@ def score_tree(run: Source) -> Chart:
     )
     note = f"{len(concepts)} of {len(scores):,} concepts: the weakest, and those nearest the top."
     chart = chart.properties(width=WIDTH, height=len(rows) * _SCORE_ROW)
-    return finished(chart, "Each concept's scores", note * (len(concepts) < len(scores)))
+    return finished(chart, "Each concept's scores", note * (len(concepts) < len(scores)), study.parents_note)
 
 
-def activation_tree(run: Source, photo: int | str | Path) -> Chart:
-    """One photo's activations on the tree, from 0 to 1. The photo is any image file, or a row of `run.latents`."""
+def activation_tree(run: Source, photo: Any) -> Chart:
+    """One input's activations on the tree, from 0 to 1. It is any input of `predict`, or a row of `run.latents`."""
     study = Study.of(run)
-    if isinstance(photo, str | Path):
-        from hastcw.explain.attribution import attribute
-
-        seen = attribute(study, Path(photo))
-        bars = activation_bars(study, seen.z, seen.predicted)
-    elif 0 <= photo < len(study.z):
-        bars = activation_bars(study, study.z[photo], study.predicted[photo], study.labels[photo])
+    if isinstance(photo, Integral):
+        bars = row_activations(study, study.find_row(photo))
     else:
-        raise HastcwError(f"There is no test photo {photo}. Give a row from 0 to {len(study.z) - 1}, or an image file.")
-    return finished(bars, "Activations on the tree", study.axes_note)
+        from hastcw.explain.attribution import attribute, one_input
+
+        seen = attribute(study, one_input(study, photo))
+        bars = activation_bars(study, seen.z, seen.predicted)
+    return finished(bars, "Activations on the tree", study.axes_note, study.parents_note)
+
+
+def row_activations(study: Study, row: int) -> Chart:
+    return activation_bars(study, study.z[row], *map(study.labels_of, (study.predicted[row], study.labels[row])))
 
 
 def activation_bars(
-    study: Study, z: np.ndarray, predicted: int, true: int | None = None, width: str = "width"
+    study: Study, z: np.ndarray, predicted: Sequence[int], true: Sequence[int] = (), width: str = "width"
 ) -> Chart:
-    """The paths to the predicted and true class, with the most active concepts beside them and elsewhere."""
+    """The concepts over the predicted and true labels, with the most active ones beside them and elsewhere."""
     if not study.column:
-        raise HastcwError("This run has no concept axis, since one concept covers every photo.")
+        raise HastcwError(f"This run has no concept axis, since one concept covers every {study.noun}.")
     activation = dict(zip(study.column, study.scaled(z).tolist(), strict=True))
 
     def strongest(concepts: list[int]) -> list[int]:
         return sorted(activation.keys() & concepts, key=activation.__getitem__, reverse=True)[: 1 + _RIVALS]
 
-    path = study.lines[predicted]
+    path = study.over(predicted)
     rivals = [rival for parent in [TOP, *path] for rival in strongest(study.children(parent))]
-    concepts = study.with_ancestors(
-        [predicted, predicted if true is None else true, *rivals, *strongest([*activation])]
-    )
+    concepts = study.with_ancestors([*path, *true, *rivals, *strongest([*activation])])
     rows = outline_rows(study, concepts, BAR_ROW, bold=path)
     bars = [
         {"y": row["y"], "value": round(activation[concept], 3), "bold": row["bold"]}

@@ -20,14 +20,15 @@ _OF_BOTH = (
     "Yes, in both its axes and its distances.",
 )
 _HEADLINES = {
-    "top1": (".1%", "of the test photos get the right class"),
+    "top1": (".1%", "of the test {noun}s get the right answer"),
+    "macro_f1": (".2f", "F1 of the average label, which falls with both misses and false alarms"),
     "mistake_severity": (".2f", "levels up the tree for the average mistake (a brother is 1)"),
     "cpcc": ("z.2f", "correlation of class distances with the ontology's (CPCC)"),
-    "brother_cousin": (".1%", "of the time, a photo lies nearer a brother class than a cousin"),
-    "axis_auc": (".1%", "of the time, a concept's axis ranks its own photo above another (AUC)"),
+    "brother_cousin": (".1%", "of the time, a {noun} lies nearer a brother class than a cousin"),
+    "axis_auc": (".1%", "of the time, a concept's axis ranks its own {noun} above another (AUC)"),
 }
 _COMPLAINTS = {
-    "accuracy": "{value:.0%} of its photos are recognised, and it is most often taken for {other}.",
+    "accuracy": "{value:.0%} of its {noun}s are recognised, and it is most often taken for {other}.",
     "axis_auc": "Its axis picks it out poorly (AUC\u00a0{value:.2f}).",
     "cpcc": "Its distances to other classes stray from the ontology's (CPCC\u00a0{value:z.2f}).",
     "brother_cousin": "It lies nearer a brother than a cousin only {value:.0%} of the time.",
@@ -52,13 +53,15 @@ class Answer:
     headlines: list[Headline]
 
 
-def is_it_good(scores: Scores) -> Answer:
-    grade = _grade(scores, "top1")
+def is_it_good(scores: Scores, noun: str, *, several_labels: bool = False) -> Answer:
+    """Several labels are judged by F1, since with many of them even a good model seldom gets the whole set right."""
+    keys = ("macro_f1", "top1") if several_labels else ("top1", "mistake_severity")
+    grade = _grade(scores, keys[0])
     words = "With one class, there is nothing to tell apart." if grade is None else _QUALITY[grade]
-    return Answer(words, [_headline(scores, key) for key in ("top1", "mistake_severity")])
+    return Answer(words, [_headline(scores, key, noun) for key in keys])
 
 
-def does_it_respect(scores: Scores) -> Answer:
+def does_it_respect(scores: Scores, noun: str) -> Answer:
     """Distances are as good as the weaker of their two scores."""
     distances = min(
         (grade for key in ("cpcc", "brother_cousin") if (grade := _grade(scores, key)) is not None), default=None
@@ -74,7 +77,7 @@ def does_it_respect(scores: Scores) -> Answer:
         words = _OF_BOTH[grades["axes"]]
     else:
         words = "; ".join(f"its {part} {_EXTENT[grade]}" for part, grade in grades.items()).capitalize() + "."
-    return Answer(words, [_headline(scores, key) for key in ("axis_auc", "cpcc", "brother_cousin")])
+    return Answer(words, [_headline(scores, key, noun) for key in ("axis_auc", "cpcc", "brother_cousin")])
 
 
 def shortfall(row: ConceptScores, key: str) -> float:
@@ -83,11 +86,11 @@ def shortfall(row: ConceptScores, key: str) -> float:
     return max(replace(row, **others).shortfalls, default=0)
 
 
-def complaint(row: ConceptScores) -> str:
+def complaint(row: ConceptScores, noun: str) -> str:
     """The two worst things about a concept that needs attention."""
     keys = sorted(CONCEPT_FIGURES, key=lambda key: -shortfall(row, key))[:2]
     return " ".join(
-        _COMPLAINTS[key].format(value=getattr(row, key), other=row.mistaken_for)
+        _COMPLAINTS[key].format(value=getattr(row, key), other=row.mistaken_for, noun=noun)
         for key in keys
         if shortfall(row, key) > TOLERATED_SHORTFALL
     )
@@ -101,7 +104,7 @@ def _grade(scores: Scores, key: str) -> int | None:
     return bisect_right(STEPS, (value - chance) / (1 - chance))
 
 
-def _headline(scores: Scores, key: str) -> Headline:
+def _headline(scores: Scores, key: str, noun: str) -> Headline:
     value, chance, interval = scores[key], scores.chance(key), scores.interval(key)
     if value is None:
         return Headline(f"{FIGURES[key].title} cannot be measured: {scores.reasons[key]}.")
@@ -111,7 +114,7 @@ def _headline(scores: Scores, key: str) -> Headline:
         return format(number, pattern).replace("-", "−")
 
     return Headline(
-        words,
+        words.format(noun=noun),
         show(value),
         "" if chance is None else show(chance),
         " to ".join(map(show, interval or ())),

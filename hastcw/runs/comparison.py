@@ -61,10 +61,8 @@ def compare(runs: Iterable[Run]) -> list[Group]:
     """Score each run on its test split and group them, in the order given. Warn if they are not like for like."""
     distinct = list({run.folder.resolve(): run for run in runs}.values())
     scores = {run.folder: _core_scores(run) for run in track(distinct, "Scoring")}
-    _warn_if_unlike(distinct, _tree_shape, "trees", "Every figure but top-1 depends on the tree.")
-    _warn_if_unlike(
-        distinct, _test_samples, "sets of samples", "Where the data has no test split, the seed decides it."
-    )
+    _warn_if_unlike(distinct, tree_shape, "trees", "Every figure but top-1 depends on the tree.")
+    _warn_if_unlike(distinct, tested_on, "sets of samples", "Where the data has no test split, the seed decides it.")
 
     groups = _repeats(distinct)
     settings = [_settings(group[0]) for group in groups]
@@ -86,7 +84,7 @@ def _repeats(runs: Sequence[Run]) -> list[list[Run]]:
     for run in runs:
         # A seed may choose the test images, but never how many each class has.
         class_sizes = frozenset(Counter(run.latents.labels.tolist()).items())
-        experiment = repr(_settings(run)), _tree_shape(run), class_sizes
+        experiment = repr(_settings(run)), tree_shape(run), class_sizes
         seen[experiment, run.config.seed] += 1
         groups[experiment, seen[experiment, run.config.seed]].append(run)
     return list(groups.values())
@@ -117,11 +115,11 @@ def _settings(run: Run) -> dict[str, Any]:
     return run.config.model_dump(mode="json", exclude={"seed"})
 
 
-def _tree_shape(run: Run) -> Hashable:
+def tree_shape(run: Run) -> Hashable:
     return frozenset((id_, frozenset(run.tree.parents_of(id_))) for id_ in run.tree.ids)
 
 
-def _test_samples(run: Run) -> Hashable:
+def tested_on(run: Run) -> Hashable:
     """A photo goes by its folder and name and a row by its id, so that a copy of the data counts as the same."""
     paths = () if run.latents.paths is None else run.latents.paths.tolist()
     return tuple(sorted(PurePath(path).parts[-2:] for path in paths))

@@ -68,7 +68,7 @@ def test_a_layer_without_whitening_is_explained_with_a_caution(plain):
 def test_a_new_photos_activations_are_on_the_test_splits_scale(head):
     study, column = Study(head), head.tree.axes.index("Pear")
     for row, expected in [(head.latents.z[:, column].argmin(), 0), (head.latents.z[:, column].argmax(), 1)]:
-        assert explain.one_photo(study, study.paths[row]).activations["Pear"] == pytest.approx(expected, abs=1e-3)
+        assert explain.one_photo(study, row).activations["Pear"] == pytest.approx(expected, abs=1e-3)
 
 
 def test_an_explanation_is_never_saved_over_its_photo(head, tmp_path):
@@ -87,3 +87,14 @@ def test_predict_explains_photos_of_the_same_name_and_prints_what_it_did_before(
     assert json.loads(capsys.readouterr().out) == json.loads(before)
     pictures = {path.name: Image.open(path).format for path in (tmp_path / "why").iterdir()}
     assert pictures == {"1.explained.png": "PNG", "1-2.explained.png": "PNG"}
+
+
+def test_a_photo_in_memory_is_explained_as_its_file_is(head):
+    path = head.latents.paths[7]
+    expected = explain.one_photo(head, path).contributions
+    for given in Image.open(path), np.array(Image.open(path)):
+        explanation = explain.one_photo(head, given)
+        assert explanation.contributions == pytest.approx(expected)
+    assert "What the model saw" in texts(explanation.figure())
+    with pytest.raises(HastcwError, match="at a time, and 2 were given"):
+        explain.one_photo(head, [path, path])

@@ -10,10 +10,12 @@ from sklearn.preprocessing import minmax_scale
 from hastcw import HastcwError, explain
 from hastcw.explain.galleries import mistakes, strongest
 from hastcw.explain.study import Study
-from hastcw.explain.style import BLUE, ORANGE
+from hastcw.explain.style import BLUE, GREEN, ORANGE
 from hastcw.explain.tanglegram import _untangled
 from tests.explain.awkward import NAMES
 from tests.explain.charts import dots, rows, texts
+from tests.explain.studies import made_up
+from tests.trees import diseases, nested
 
 IN_TREE_ORDER = ["Fuji", "Melrose", "Anjou", "Bosc", "Parkinsonia", "Snake Weed"]
 
@@ -111,7 +113,7 @@ def test_top_photos_are_the_highest_in_each_layer_with_intruders_marked(inside):
 
 
 def test_a_misfiled_photo_is_the_worst_mistake(study):
-    assert [study.paths[row].name for row in mistakes(study)] == ["weed.png", "anjou.png"]
+    assert [study.caption(row) for row in mistakes(study)] == ["weed.png", "anjou.png"]
 
 
 def test_the_activation_tree_marks_the_path_to_the_predicted_class(study, head):
@@ -133,3 +135,24 @@ def test_what_a_run_cannot_support_is_refused_with_the_reason(single, study):
         explain.top_photos(study, layer="bn9")
     with pytest.raises(HastcwError, match="from 0 to 29"):
         explain.activation_tree(study, 30)
+
+
+def test_a_sample_counts_under_each_of_its_parents():
+    study = made_up(diseases(), ["Tomato Blight"] * 4 + ["Potato Blight"] * 2 + ["Tomato Mould"])
+    assert len(dots(explain.latent_map(study, "Blight"), "#dde1e6")) == 1
+    plane = explain.concept_plane(study, "Tomato", "Blight")
+    assert [len(dots(plane, colour)) for colour in (BLUE, ORANGE, GREEN)] == [1, 2, 4]
+    bold = {row["tip"] for row in rows(explain.activation_tree(study, 0), "stem_x") if row["bold"]}
+    assert bold == {"Crop", "Tomato", "Disease", "Blight", "Tomato Blight"}
+
+
+def test_a_missed_label_is_taken_for_the_one_that_is_wrongly_added():
+    study = made_up(nested(["a", "b", "c"]), ["a|b", "a|b", "c", ""], ["a|c", "a", "c", "b"])
+    cells = {(cell["y"], cell["x"]): (cell["count"], cell["of"]) for cell in rows(explain.confusions(study), "count")}
+    assert cells == {(0, 0): (2, 2), (1, 2): (1, 2), (2, 2): (1, 1)}
+
+
+def test_a_row_of_an_array_is_shown_by_its_id():
+    study = made_up(nested(["a", "b"]), ["a", "a|b"], ["a", ""])
+    assert {"lab/1", "a + b"} <= set(texts(explain.worst_mistakes(study)))
+    assert {"lab/0", "lab/1"} <= set(texts(explain.top_photos(study)))

@@ -58,7 +58,7 @@ def test_too_much_is_sampled_and_each_figure_says_so(head, tmp_path, monkeypatch
     ]:
         monkeypatch.setattr(module, limit, 4)
     words = _words(_report(tmp_path, head))
-    assert words.count("A sample of 12 of the 30 test photos") == 2
+    assert words.count("12 of the 30 test photos") == 2
     assert words.count("The 6 classes, gathered into 4 concepts") == 2
     assert words.count("4 of 10 concepts: the weakest") == 2
     assert "The 4 of 10 axes" in words

@@ -1,29 +1,19 @@
 from collections import Counter
-from pathlib import Path
-from types import SimpleNamespace
 
 import networkx as nx
-import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from hastcw import HastcwError
-from hastcw.explain.study import Study, studies_of
-from hastcw.metrics.latents import Latents
-from tests.trees import TOP, as_networkx, orchard, random_trees
-
-
-def _study(tree, labels=None):
-    labels = np.array(labels or tree.classes)
-    z = np.random.default_rng(0).normal(size=(len(labels), len(tree)))
-    latents = Latents(z, labels, labels, paths=labels, axes=np.array(tree.axes, dtype=str))
-    return Study(SimpleNamespace(tree=tree, name="run", latents=latents, folder=Path("run")))
+from hastcw.explain.study import studies_of
+from tests.explain.studies import made_up
+from tests.trees import TOP, as_networkx, diseases, orchard, random_trees
 
 
 @given(random_trees())
 def test_a_concepts_span_holds_exactly_its_subtree(tree):
-    study, graph = _study(tree), as_networkx(tree)
+    study, graph = made_up(tree), as_networkx(tree)
     for id_, (start, stop) in zip(tree.ids, study.spans, strict=True):
         inside = {other for other, rank in zip(tree.ids, study.rank, strict=True) if start <= rank < stop}
         assert inside == nx.descendants(graph, id_) | {id_}
@@ -31,7 +21,7 @@ def test_a_concepts_span_holds_exactly_its_subtree(tree):
 
 @given(random_trees(), st.integers(2, 12))
 def test_each_class_is_in_the_group_above_it_and_is_left_out_only_if_groups_run_out(tree, most):
-    groups, group = _study(tree).groups(most)
+    groups, group = made_up(tree).groups(most)
     assert min(2, len(tree.classes)) <= len(groups) <= most
     for id_ in tree.classes:
         above = [at for at, g in enumerate(groups) if tree.ids[g] in nx.shortest_path(as_networkx(tree), TOP, id_)]
@@ -40,12 +30,17 @@ def test_each_class_is_in_the_group_above_it_and_is_left_out_only_if_groups_run_
 
 def test_groups_are_the_classes_when_all_fit():
     tree = orchard()
-    groups, _ = _study(tree).groups(7)
+    groups, _ = made_up(tree).groups(7)
     assert [tree.ids[at] for at in groups] == ["Fuji", "Melrose", "Anjou", "Bosc", "Mango", "Snake Weed", "Parkinsonia"]
 
 
+def test_a_branch_that_no_class_is_drawn_under_is_no_group():
+    tree = diseases()
+    assert [tree.ids[at] for at in made_up(tree).groups(3)[0]] == ["Tomato", "Potato"]
+
+
 def test_a_sample_keeps_rare_classes_whole_and_says_that_it_is_one():
-    study = _study(orchard(), ["Fuji"] * 100 + ["Mango"] * 50 + ["Bosc"] * 2)
+    study = made_up(orchard(), ["Fuji"] * 100 + ["Mango"] * 50 + ["Bosc"] * 2)
     study.most_dots = 22
     assert Counter(study.names[label] for label in study.labels[study.dots]) == {"Fuji": 10, "Mango": 10, "Bosc": 2}
     assert "22 of the 152" in study.dots_note
@@ -53,7 +48,7 @@ def test_a_sample_keeps_rare_classes_whole_and_says_that_it_is_one():
 
 def test_an_unknown_concept_is_refused_with_a_suggestion():
     with pytest.raises(HastcwError, match="Melrose"):
-        _study(orchard()).find("Melrse")
+        made_up(orchard()).find("Melrse")
 
 
 def test_a_run_that_is_given_twice_appears_once(head):

@@ -58,9 +58,9 @@ const FOLLOW = {
   map(spec, run) {
     const id = chosenIn("map-concept");
     if (id === null) return "";
-    const span = run.spans[run.ids.indexOf(id)];
-    setParameters(spec, { lit: span ?? [0, 0] });
-    return span ? "" : "This run's tree lacks that concept.";
+    const known = run.ids.includes(id);
+    setParameters(spec, { lit: known ? run.ids.indexOf(id) : run.ids.length });
+    return known ? "" : "This run's tree lacks that concept.";
   },
   plane(spec, run) {
     const pair = ["plane-across", "plane-up"].map((menu) => run.ids.indexOf(chosenIn(menu)));
@@ -70,7 +70,7 @@ const FOLLOW = {
     spec.data.values.forEach((dot, place, dots) => {
       [dot.x, dot.y] = columns.map((column) => bytes.charCodeAt(column * dots.length + place) / 255);
     });
-    setParameters(spec, { pair: pair.map((at) => run.names[at]), spans: pair.map((at) => run.spans[at]) });
+    setParameters(spec, { pair: pair.map((at) => run.names[at]), chosen: pair });
     return "";
   },
 };
