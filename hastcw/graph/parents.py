@@ -20,7 +20,8 @@ def choose_parents(
     """The parent that each concept with any is put under. The order of concepts and edges plays no part.
 
     A parent that is an ancestor of another parent is passed over, as the concept stays below it anyway. Of the rest,
-    the one above the most labelled concepts wins; then the deepest; then the smallest id.
+    the one wins on whose line the concept meets other labelled concepts deepest down, and then the most of them;
+    then the deepest; then the smallest id.
     """
     edges = {**parents, **{child: [parent] for child, parent in pins.items()}} if pins else parents
     chosen = {child: above[0] for child, above in edges.items() if above}
@@ -34,8 +35,17 @@ def choose_parents(
     def is_implied(parent: str, rivals: Sequence[str]) -> bool:
         return any(depth[rival] > depth[parent] and nx.has_path(graph, rival, parent) for rival in rivals)
 
-    for child in undecided:
-        ranked = sorted(edges[child], key=lambda parent: (-company[parent], -depth[parent], parent))
+    def meetings(child: str, parent: str | None) -> list[tuple[int, int]]:
+        """The depth and company of each concept, on the way up, at which more labelled concepts join."""
+        found, together = [], company[child]
+        while parent is not None and together < len(labelled):
+            if company[parent] > together:
+                found.append((-depth[parent], -(together := company[parent])))
+            parent = chosen.get(parent)
+        return [*found, (1, 0)]
+
+    for child in sorted(undecided, key=lambda id_: depth.get(id_, len(depth))):  # so each line above is settled
+        ranked = sorted(edges[child], key=lambda parent: (meetings(child, parent), -depth[parent], parent))
         chosen[child] = next(parent for parent in ranked if not is_implied(parent, ranked))
     return chosen
 
@@ -47,10 +57,8 @@ def whole_tree(source: ConceptGraph) -> ConceptTree:
 
     def stated(id_: str) -> tuple[str, ...]:
         parents = graph.parents.get(id_, [])
-        if id_ in graph.source_parents and not graph.all_parents:
-            parents = list(
-                {*graph.source_parents[id_], *parents} - {pins.get(id_)}.difference(graph.source_parents[id_])
-            )
+        if id_ in graph.source_parents and not graph.all_parents:  # the pinned one may stand in for a pruned parent
+            return tuple(sorted({*graph.source_parents[id_], *(p for p in parents if p != pins.get(id_))}))
         return tuple(sorted(parents))
 
     concepts = [

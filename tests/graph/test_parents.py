@@ -2,6 +2,7 @@ import networkx as nx
 import pytest
 from hypothesis import given
 
+from hastcw import load_tree
 from hastcw.errors import HastcwError
 from hastcw.graph.parents import choose_parents, narrowed, whole_tree
 from tests.graphs import graph_from, graph_of, parents_of, random_dags
@@ -13,6 +14,17 @@ def test_a_concept_goes_with_the_most_other_labelled_concepts():
     parents = graph_of(*PEARS).parents
     assert choose_parents(parents, {}, ["pear", "apple"])["pear"] == "pome"
     assert choose_parents(parents, {}, ["pear", "cake"])["pear"] == "dessert"
+
+
+def test_near_kin_count_for_more_than_a_broad_parent_with_many_labels():
+    roots = ("carrot < root < axis < organ", "potato < axis", "root < thing", "a < thing", "b < thing", "c < thing")
+    assert choose_parents(graph_of(*roots).parents, {}, ["carrot", "potato", "a", "b", "c"])["root"] == "axis"
+
+
+def test_groups_that_cut_across_grocery_leave_its_own_tree_in_place(real_data):
+    folders = load_tree(real_data / "grocery")
+    faceted = load_tree(real_data / "grocery-facets.csv", keep=folders.classes, parents="one")
+    assert parents_of(faceted) == parents_of(load_tree(folders, keep=folders.classes))
 
 
 def test_without_labels_the_deepest_parent_is_chosen():
