@@ -23,7 +23,7 @@ from torch.utils.data import DataLoader
 from torchvision.datasets.folder import pil_loader
 from torchvision.transforms import v2
 
-from hastcw.data.folders import find_images
+from hastcw.data.files import find_images
 from hastcw.data.transforms import Crop, Preprocessing, image_batches
 
 BATCH = 16

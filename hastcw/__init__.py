@@ -10,6 +10,7 @@ from hastcw.errors import HastcwError, HastcwWarning
 
 if TYPE_CHECKING:
     from hastcw import explain
+    from hastcw.data.checking import check
     from hastcw.data.trees import load_tree, save_tree
     from hastcw.explain.page import report
     from hastcw.graph.tree import Concept, ConceptTree
@@ -39,6 +40,7 @@ _HOMES = {
     "TreeBatchSampler": "nn.sampler",
     "WithConcepts": "nn.export",
     "candidate_layers": "nn.convert",
+    "check": "data.checking",
     "compare": "runs.comparison",
     "convert": "nn.convert",
     "load": "runs.run",
@@ -66,6 +68,7 @@ __all__ = [
     "TreeBatchSampler",
     "WithConcepts",
     "candidate_layers",
+    "check",
     "compare",
     "convert",
     "explain",

@@ -20,7 +20,9 @@ app = App(
     result_action="return_none",
 )
 
-for order, name in enumerate(["demo", "tree", "train", "embed", "score", "predict", "compare", "report", "export"]):
+for order, name in enumerate(
+    ["demo", "tree", "check", "train", "embed", "score", "predict", "compare", "report", "export"]
+):
     app.command(f"hastcw.cli.{name}:{name}", name=name, sort_key=order)
 
 

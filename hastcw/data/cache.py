@@ -4,17 +4,23 @@ import hashlib
 import json
 import os
 import warnings
-from collections.abc import Iterable
+from base64 import b64decode, b64encode
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
 
+import numpy as np
 from PIL import Image
 from platformdirs import user_cache_path
 
 from hastcw.data.decoding import map_ahead, open_image
-from hastcw.errors import HastcwError
+from hastcw.data.duplicates import SIGNATURE_SIDE, signature
+from hastcw.errors import HastcwError, refuse
 from hastcw.outputs import replacing
 from hastcw.terminal import track
+
+# Raise it when a change to decoding or to `signature` makes the stored signatures wrong.
+_SIGNATURE_VERSION = 1
 
 
 def cache_path(kind: str, *identity: object) -> Path:
@@ -39,16 +45,29 @@ def file_stamp(path: Path) -> str:
 
 def image_digests(paths: Iterable[Path]) -> tuple[dict[Path, str], list[str]]:
     """The SHA-256 of each image that decodes to its last pixel, and a line on what is wrong with each other one."""
+    sound, faults = _examined(paths)
+    return {path: digest for path, (digest, _) in sound.items()}, faults
+
+
+def image_signatures(paths: Sequence[Path]) -> np.ndarray:
+    """The signatures (images, width) of images that can be read."""
+    sound, faults = _examined(paths)
+    refuse("Some images cannot be read", faults)
+    return np.stack([np.frombuffer(b64decode(sound[path][1]), "<f2") for path in paths])
+
+
+def _examined(paths: Iterable[Path]) -> tuple[dict[Path, list[str]], list[str]]:
+    """Each sound image's digest and signature. Only a file that has changed since the last time is opened."""
     stamps = {path: file_stamp(path) for path in paths}
     remembered = {folder: _recall(folder) for folder in {path.parent for path in stamps}}
-    digests = {}
+    sound = {}
     for path, stamp in stamps.items():
         match remembered[path.parent].get(path.name):
-            case [then, digest] if then == stamp:
-                digests[path] = digest
-    unseen = [path for path in stamps if path not in digests]
+            case [then, digest, marks] if then == stamp:
+                sound[path] = [digest, marks]
+    unseen = [path for path in stamps if path not in sound]
     if not unseen:
-        return digests, []
+        return sound, []
 
     faults = []
     with warnings.catch_warnings(action="ignore", category=Image.DecompressionBombWarning):
@@ -57,29 +76,29 @@ def image_digests(paths: Iterable[Path]) -> tuple[dict[Path, str], list[str]]:
             if isinstance(verdict, HastcwError):
                 faults.append(str(verdict))
             else:
-                digests[path] = verdict
-                remembered[path.parent][path.name] = [stamps[path], verdict]
+                sound[path] = verdict
+                remembered[path.parent][path.name] = [stamps[path], *verdict]
     for folder in {path.parent for path in unseen}:
         # A cache that cannot be written costs only time.
         with suppress(OSError), replacing(_digests_file(folder)) as scratch:
             scratch.write_text(json.dumps(remembered[folder]), encoding="utf-8")
-    return digests, faults
+    return sound, faults
 
 
-def _examine(path: Path) -> str | HastcwError:
+def _examine(path: Path) -> list[str] | HastcwError:
     try:
-        open_image(path, short_side=1)
+        image = open_image(path, short_side=SIGNATURE_SIDE)
     except HastcwError as fault:
         return fault
-    return file_digest(path)
+    return [file_digest(path), b64encode(signature(image).tobytes()).decode()]
 
 
 def _digests_file(folder: Path) -> Path:
-    return cache_path("checked", str(folder.absolute())).with_suffix(".json")
+    return cache_path("checked", _SIGNATURE_VERSION, str(folder.absolute())).with_suffix(".json")
 
 
 def _recall(folder: Path) -> dict[str, list[str]]:
-    """The stamp and the digest of each of a folder's readable images, by its name."""
+    """The stamp, the digest and the signature of each of a folder's readable images, by its name."""
     try:
         return json.loads(_digests_file(folder).read_bytes())
     except (OSError, ValueError):

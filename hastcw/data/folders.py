@@ -1,67 +1,77 @@
 """Photos kept in class folders, flat or nested: the split and the class of each, and the tree of the nesting."""
 
-import os
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from hastcw.data.columns import Columns
 from hastcw.data.decoding import IMAGE_SUFFIXES
-from hastcw.data.samples import SPLIT_CALLED, SPLITS, Samples
+from hastcw.data.files import Folders, only_images, regrouped, walk
+from hastcw.data.image_table import gives_labels, read_image_tables
+from hastcw.data.layout import FOLD, Place, places, split_named
+from hastcw.data.samples import SPLIT_CALLED, SPLITS, Samples, caseless
 from hastcw.errors import HastcwError, listing, refuse, warn
 from hastcw.formats.paths import NamePath, graph_from_paths, path_ids
 from hastcw.graph.concept_graph import ConceptGraph
+from hastcw.graph.names import fold
+from hastcw.terminal import say
 
-Folders = dict[NamePath, list[Path]]
-"""Each folder, as names from the top, with the files that lie directly in it. The top itself is `()`."""
-
-_SYSTEM_FOLDERS = {"__MACOSX", "__pycache__", "@eaDir", "$RECYCLE.BIN"}
 # Other stray files are passed over in silence, but whoever keeps one of these among photos means it as a photo.
 _UNREAD_PICTURES = {".arw", ".cr2", ".cr3", ".dcm", ".dng", ".heic", ".heif", ".jxl", ".nef", ".psd", ".raw", ".svg"}
+_LABEL_FILES = {".csv", ".json", ".jsonl", ".mat", ".ods", ".parquet", ".tsv", ".xls", ".xlsx", ".xml"}
+_LABEL_WORDS = ("annot", "class", "fold", "label", "list", "meta", "split", "truth")
 
 
-def read_class_folders(root: Path) -> Samples:
-    """The images of each split, labelled by their folders. A set without splits is all `train`."""
-    files = _walk(root)
-    _warn_of_unread_pictures(root, files)
-    images = _images(files)
-    tops = _split_tops(images)
-    if not tops["train"]:
-        held_out = {folder[0]: 0 for folder in images if folder[1:] and folder[0].casefold() in SPLIT_CALLED}
-        faults = [f"{name}/ holds class folders, so it looks like a split" for name in held_out]
-        refuse(f"{root} has no train/ folder", faults, "Name the training folder train, or give that folder alone.")
-    elif others := {folder[0]: 0 for folder in images if folder and folder[:1] not in tops.values()}:
-        warn(f"{root} holds train/, so its folders are splits. These are not, and are left out: {listing(others)}")
-    _check_for_empty_classes(root.joinpath(*tops["train"]), _below(tops["train"], files))
-    splits = {split: _below(top, images) for split, top in tops.items()}
-    for folders in splits.values():
-        if loose := folders.pop((), None):
-            names = listing((path.name for path in loose), 3)
-            warn(f"{loose[0].parent}: these images are in no class folder, and are left out: {names}")
+def read_class_folders(root: Path, columns: Columns) -> Samples:
+    """The images of each split, labelled by their folders or by tables among them. With no splits, all are `train`."""
+    files = walk(root)
+    if listed := _from_tables(root, files, columns):
+        return listed
+    images = only_images(files)
+    found = _places(images)
+    _check_layout(root, images, found)
+    _check_for_empty_classes(root, files, found)
+    if loose := [path for folder, place in found.items() if not place.names for path in images[folder]]:
+        names = listing((path.relative_to(root) for path in loose), 3)
+        warn(f"{root}: these images are in no class folder, and are left out: {names}")
+    classes = {split: {f: at.names for f, at in found.items() if at.split == split and at.names} for split in SPLITS}
+    splits = {split: regrouped(images, names) for split, names in classes.items()}
     label_of = class_labels(*splits.values())
     rows = [(path, (label_of[f],), split) for split, part in splits.items() for f in part for path in part[f]]
-    return replace(Samples.of_files(rows, root), nesting=[list(folder) for folder in splits["train"]])
+    samples = replace(Samples.of_files(rows, root), nesting=[list(folder) for folder in splits["train"]])
+
+    folds = {path: name for f, at in found.items() for name in _folds_of(f, at) for path in images[f]}
+    if folds:
+        names = listing(sorted(set(folds.values())))
+        say(f"{root}: these folders are folds, not classes, and each stays in one split: {names}")
+    return replace(samples, groups=tuple(folds.get(path, "") for path in samples.files))
 
 
-def read_every_folder(root: Path, nesting: Sequence[Sequence[str]]) -> Samples:
+def read_every_folder(root: Path, nesting: Sequence[Sequence[str]], columns: Columns) -> Samples:
     """Every image in a whole set, a split, a branch or one class, labelled as in a set with this `nesting`."""
-    files = _walk(root)
-    _warn_of_unread_pictures(root, files)
+    files = walk(root)
+    if listed := _from_tables(root, files, columns):
+        return named_as_in(nesting, listed)
+    known = set(class_labels(nesting).values())
+    images = only_images(files)
+    found = _places(images)
     parts: dict[str, dict[Path, NamePath]] = defaultdict(dict)
-    for folder, images in _images(files).items():
-        part, place = (folder[0], folder[1:]) if folder[1:] and folder[0].casefold() in SPLIT_CALLED else ("", folder)
-        parts[part] |= dict.fromkeys(images, place or (root.name,))
+    for folder, own in images.items():
+        part, names = found.get(folder, ("", folder))
+        if names == folder and folder[1:] and folder[0].casefold() in SPLIT_CALLED:
+            part, names = folder[0], folder[1:]
+        parts[part] |= dict.fromkeys(own, names or (folder if known.intersection(folder) else (root.name,)))
     if not parts:
         raise HastcwError(f"{root} holds no image. These kinds are read: {' '.join(sorted(IMAGE_SUFFIXES))}")
-    known = set(class_labels(nesting).values())
     rows = []
-    for places in parts.values():
-        label_of = class_labels(nesting, set(places.values()))
+    for classes in parts.values():
+        label_of = class_labels(nesting, set(classes.values()))
         # In `test/Plum`, only the folders above tell whose `healthy` this is.
-        in_full = {place: path.parent.parts for path, place in places.items() if label_of[place] not in known}
+        in_full = {place: path.parent.parts for path, place in classes.items() if label_of[place] not in known}
         placed = class_labels(nesting, in_full.values())
         label_of |= {place: placed[full] for place, full in in_full.items() if placed[full] in known}
-        rows += [(path, (label_of[place],), "") for path, place in places.items()]
+        rows += [(path, (label_of[place],), "") for path, place in classes.items()]
     return Samples.of_files(rows, root)
 
 
@@ -72,22 +82,22 @@ def read_folders(path: Path) -> ConceptGraph:
 
 def class_folders(path: Path) -> list[NamePath]:
     """The folders that hold images themselves, as names from the top: in the training split, if there are splits."""
-    images = _images(_walk(path))
-    if folders := [folder for folder in _below(_split_tops(images)["train"], images) if folder]:
-        return folders
+    files = walk(path)
+    if listed := _from_tables(path, files, Columns({})):
+        return [(label,) for label in listed.label_names]
+    found = _places(only_images(files)).values()
+    if folders := dict.fromkeys(place.names for place in found if place.split == "train" and place.names):
+        return list(folders)
     raise HastcwError(f"{path} has no folders of images. Put each class's images in a folder named for the class.")
 
 
-def find_images(folder: Path) -> list[Path]:
-    """Every image file under a folder, in the same order on any machine."""
-    return [image for images in _images(_walk(folder)).values() for image in images]
-
-
-def check_encoding(folder: Path) -> None:
-    """A folder's name is saved as text, in trees and runs."""
-    shown = os.fsencode(folder).decode(errors="backslashreplace")
-    if shown != str(folder):
-        raise HastcwError(f"The name of {shown} is not UTF-8, as happens with some zip files. Rename the folder.")
+def named_as_in(nesting: Sequence[Sequence[str]], samples: Samples) -> Samples:
+    """With each label spelt as the one class in `nesting` that it can be."""
+    classes = set(zip(samples.labels, samples.splits, strict=True))
+    written = [{(label,) for own, its in classes if its == split for label in own} for split in SPLITS]
+    label_of = class_labels(nesting, *written)
+    labels = tuple(tuple(sorted({label_of[label,] for label in own})) for own in samples.labels)
+    return replace(samples, labels=labels, nesting=[list(folder) for folder in nesting])
 
 
 def class_labels(training: Iterable[Sequence[str]], *other_splits: Iterable[Sequence[str]]) -> dict[NamePath, str]:
@@ -104,13 +114,13 @@ def class_labels(training: Iterable[Sequence[str]], *other_splits: Iterable[Sequ
     labels = {folder: ids[folder] for folder in folders}
     called = defaultdict(list)
     for folder in ids:
-        called[folder[-1].casefold()].append(folder)
+        called[caseless(folder[-1])].append(folder)
 
     others = [[tuple(folder) for folder in split] for split in other_splits]
     for split in others:
         own_ids, present = path_ids(split), set(split)
         for folder in present.difference(labels):
-            namesakes = called[folder[-1].casefold()]
+            namesakes = called[caseless(folder[-1])]
             same = [known for known in namesakes if known == folder] or [
                 known for known in namesakes if known not in present and _same_branch(known, folder)
             ]
@@ -121,62 +131,127 @@ def class_labels(training: Iterable[Sequence[str]], *other_splits: Iterable[Sequ
 def _same_branch(a: NamePath, b: NamePath) -> bool:
     """Whether one path is the other with some levels left out."""
     shorter, longer = sorted([a, b], key=len)
-    return set(map(str.casefold, shorter)) <= set(map(str.casefold, longer))
+    return set(map(caseless, shorter)) <= set(map(caseless, longer))
 
 
-def _walk(top: Path) -> Folders:
-    """Hidden entries are passed over. Links are followed, unless they lead back up."""
-    found = {}
-    pending: list[tuple[NamePath, tuple[Path, ...]]] = [((), ())]
-    while pending:
-        names, above = pending.pop()
-        folder = top.joinpath(*names)
-        check_encoding(folder)
-        real = folder.resolve()
-        if any(ancestor.is_relative_to(real) for ancestor in above):
-            continue
-        with os.scandir(folder) as scan:
-            visible = (e for e in scan if not e.name.startswith(".") and e.name not in _SYSTEM_FOLDERS)
-            entries = sorted(visible, key=lambda entry: entry.name)
-        # A broken link counts as a file, so that it is reported when it is read.
-        found[names] = [folder / e.name for e in entries if e.is_file() or (e.is_symlink() and not e.is_dir())]
-        pending += [((*names, entry.name), (*above, real)) for entry in reversed(entries) if entry.is_dir()]
-    return found
+def _places(images: Folders) -> dict[NamePath, Place]:
+    """With no split folders, the whole set is `train`. Folds that hold classes, or lie in them, are no classes."""
+    found = places(images) or {folder: Place("train", folder) for folder in images}
+    unfolded = {
+        f: Place(split, tuple(n for n in names if not FOLD.fullmatch(n))) for f, (split, names) in found.items()
+    }
+    folds = {name for place in found.values() for name in place.names if FOLD.fullmatch(name)}
+    return unfolded if len(folds) > 1 and len({place.names for place in unfolded.values()}) > 1 else found
 
 
-def _images(files: Folders) -> Folders:
-    """Only the images, and only the folders that hold some."""
-    images = {folder: [file for file in own if file.suffix.lower() in IMAGE_SUFFIXES] for folder, own in files.items()}
-    return {folder: own for folder, own in images.items() if own}
+def _folds_of(folder: NamePath, place: Place) -> list[str]:
+    return [name for name in folder if FOLD.fullmatch(name) and name not in place.names]
 
 
-def _below(top: NamePath, folders: Folders) -> Folders:
-    return {folder[len(top) :]: files for folder, files in folders.items() if folder[: len(top)] == top}
+def _check_layout(root: Path, images: Folders, found: dict[NamePath, Place]) -> None:
+    """Every folder that is left out, or that looks like a split and is none, is named."""
+    splits_of = defaultdict(set)
+    for folder, place in found.items():
+        for name in _folds_of(folder, place):
+            splits_of[name].add(place.split)
+    if len(splits_of) > 1 and (divided := [name for name, splits in splits_of.items() if len(splits) > 1]):
+        raise HastcwError(f"{root} holds several ways to split one set: {listing(divided)}. Give one of them alone.")
+    if all(folder == place.names for folder, place in found.items()):
+        held_out = {folder[0]: 0 for folder in images if folder[1:] and folder[0].casefold() in SPLIT_CALLED}
+        faults = [f"{name}/ holds class folders, so it looks like a split" for name in held_out]
+        refuse(f"{root} has no train/ folder", faults, "Name the training folder train, or give that folder alone.")
+    used = _with_those_above(found)
+    if others := [folder for folder in _with_those_above(images) if folder not in used and folder[:-1] in used]:
+        warn(f"{root} has split folders. These are in none, and are left out: {listing(map('/'.join, others))}")
+    if loose := [path.relative_to(root) for f in images if f in used and f not in found for path in images[f]]:
+        warn(f"{root} has split folders. These images are in none, and are left out: {listing(loose, 3)}")
+    classes = _with_those_above(place.names for place in found.values() if place.split == "train")
+    if alike := [names for names in classes if names and (split_named(names[-1]) or FOLD.fullmatch(names[-1]))]:
+        say(f"{root}: these folders are named like splits, but are read as classes: {listing(map('/'.join, alike))}")
 
 
-def _split_tops(images: Folders) -> dict[str, NamePath]:
-    """The folder of each split that has images. Unless `train` is one of them, the whole set is `train`."""
-    names = {folder[0].casefold(): folder[:1] for folder in reversed(images) if folder}
-    found = {split: names[name] for name, split in reversed(SPLIT_CALLED.items()) if name in names}
-    tops = {split: found[split] for split in SPLITS if split in found}
-    # Beside `bus` and `car`, a `train` without class folders of its own is a class.
-    is_split = "train" in tops and (any(_below(tops["train"], images)) or len(tops) == len(names))
-    return tops if is_split else {"train": ()}
+def _with_those_above(folders: Iterable[NamePath]) -> dict[NamePath, None]:
+    return {folder[:depth]: None for folder in folders for depth in range(len(folder) + 1)}
 
 
-def _check_for_empty_classes(top: Path, files: Folders) -> None:
-    """A folder without images is an empty class, unless it has another use, as `annotations/` has."""
-    peopled = {folder[:depth] for folder in _images(files) for depth in range(len(folder) + 1)}
-    if not any(peopled):
-        fault = "its images are in no class folder" if peopled else "it holds no image"
-        refuse(f"{top} is not an image set", [fault], "Put each class's images in a folder named for the class.")
-    bare = [folder for folder in files if folder not in peopled and folder[:-1] in peopled]
-    faults = [f"{'/'.join(folder)} holds no image" for folder in bare if not any(_below(folder, files).values())]
-    refuse(f"{top} has empty classes", faults, "Add images, or remove the folder, or start its name with a dot.")
+def _check_for_empty_classes(root: Path, files: Folders, found: dict[NamePath, Place]) -> None:
+    """A folder without images among the training classes is an empty one, unless it has a use, like `annotations/`."""
+    training = {folder: place.names for folder, place in found.items() if place.split == "train" and place.names}
+    if not training:
+        fault = "its images are in no class folder" if found else "it holds no image"
+        refuse(f"{root} is not an image set", [fault], "Put each class's images in a folder named for the class.")
+    peopled, used = _with_those_above(only_images(files)), _with_those_above(f for f in files if files[f])
+    among_classes = {
+        folder[:-up]
+        for folder, names in training.items()
+        for up in range(1, len(names) + 1)
+        if folder[-up] == names[-up]
+    }
+    bare = [folder for folder in files if folder not in peopled and folder[:-1] in among_classes]
+    faults = [f"{'/'.join(folder)} holds no image" for folder in bare if folder not in used]
+    refuse(f"{root} has empty classes", faults, "Add images, or remove the folder, or start its name with a dot.")
     if bare:
-        warn(f"{top}: these folders hold files but no image, so they are not classes: {listing(map('/'.join, bare))}")
+        warn(f"{root}: these folders hold files but no image, so they are not classes: {listing(map('/'.join, bare))}")
 
 
-def _warn_of_unread_pictures(top: Path, files: Folders) -> None:
-    if unread := [f.relative_to(top) for own in files.values() for f in own if f.suffix.lower() in _UNREAD_PICTURES]:
-        warn(f"{top}: these pictures are left out until they are converted to JPEG or PNG: {listing(unread, 3)}")
+def _from_tables(root: Path, files: Folders, columns: Columns) -> Samples | None:
+    """The samples that Hugging Face's `metadata.csv` lists, or with `columns` any one table or one for each split."""
+    every = [file for own in files.values() for file in own]
+    tables = [file for file in every if file.suffix.lower() in (".csv", ".tsv")]
+    metadata = [file for file in tables if file.name.lower() == "metadata.csv"]
+    used = (metadata or tables) if columns.need_table else list(filter(gives_labels, metadata))
+    if (
+        columns.need_table
+        and len({file.name for file in used}) != 1
+        and not (used and all(split_named(file.stem) for file in used))
+    ):
+        held = listing(file.relative_to(root) for file in used) or "none"
+        raise HastcwError(f"--columns names the columns of one table, and {root} holds {held}. Give the table itself.")
+    _warn_of_unread(root, [file for file in every if file not in used] if used else every)
+    if not used:
+        return None
+
+    listed, images = read_image_tables(used, root, columns), only_images(files)
+    found = _places(images)
+    place_of = {path: place for folder, place in found.items() for path in images[folder]}
+    names = listing((file.relative_to(root) for file in used), 3)
+    if not columns.need_table and _repeats_folders(listed, place_of):
+        say(f"{root}: {names} says what the folders say, so the folders are read.")
+        return None
+    say(f"{root}: the labels come from {names}, not from the folders.")
+    present = set(listed.files)
+    if unlisted := [path.relative_to(root) for own in images.values() for path in own if path not in present]:
+        warn(f"{root}: {len(unlisted):,} images are not in {names}, and are left out: {listing(unlisted, 3)}")
+    return listed
+
+
+def _repeats_folders(listed: Samples, place_of: dict[Path, Place]) -> bool:
+    """Whether each label is its folder's name or number, and the table adds no splits or groups."""
+    rows = zip(listed.files, listed.labels, listed.splits, strict=True)
+    pairs = {(labels, split, place_of.get(path, Place("", ()))) for path, labels, split in rows}
+    if any(listed.groups or ()) or any(len(own) != 1 or split != at.split or not at.names for own, split, at in pairs):
+        return False
+    names = {(own[0], at.names[-1]) for own, _, at in pairs}
+    numbered = all(label.isdecimal() for label, _ in names) and len(names) == len(dict(names)) == len(
+        {n for _, n in names}
+    )
+    return numbered or all(fold(label) == fold(name) for label, name in names)
+
+
+def _warn_of_unread(root: Path, files: Sequence[Path]) -> None:
+    if pictures := [file.relative_to(root) for file in files if file.suffix.lower() in _UNREAD_PICTURES]:
+        warn(f"{root}: these pictures are left out until they are converted to JPEG or PNG: {listing(pictures, 3)}")
+    stems = {file.stem for file in files if file.suffix.lower() in IMAGE_SUFFIXES}
+
+    def may_hold_labels(file: Path) -> bool:
+        if file.suffix.lower() != ".txt":
+            return file.suffix.lower() in _LABEL_FILES
+        return bool(file.stem in stems or split_named(file.stem) or any(w in file.stem.lower() for w in _LABEL_WORDS))
+
+    if passed := sorted(
+        (file.relative_to(root) for file in filter(may_hold_labels, files)), key=lambda f: len(f.parts)
+    ):
+        say(
+            f"{root}: these files may hold labels or splits, and are not used: {listing(passed, 5)}. "
+            "To use a table, give it as CSV in place of the folder."
+        )

@@ -1,58 +1,92 @@
 """From the data that a user names to `Samples`: for training, for embedding and for prediction."""
 
 import os
+import re
+from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from itertools import combinations
 from pathlib import Path
 from typing import Any
 
+import networkx as nx
 import numpy as np
 from PIL import Image
 
 from hastcw.data.arrays import as_array, read_arrays
-from hastcw.data.cache import image_digests
+from hastcw.data.cache import image_digests, image_signatures
+from hastcw.data.columns import NO_LABEL, Columns, ColumnSpecs
 from hastcw.data.decoding import Picture, in_memory
-from hastcw.data.folders import check_encoding, class_labels, find_images, read_class_folders, read_every_folder
-from hastcw.data.image_table import read_image_table
-from hastcw.data.samples import SPLITS, Samples
+from hastcw.data.duplicates import PHOTO_RADIUS, near_pairs, repeated_rows
+from hastcw.data.files import check_encoding, find_images
+from hastcw.data.folders import named_as_in, read_class_folders, read_every_folder
+from hastcw.data.image_table import listed_images, read_image_tables
+from hastcw.data.layout import split_named
+from hastcw.data.samples import SPLITS, Samples, label_set, one_spelling
 from hastcw.data.splitting import with_splits
 from hastcw.errors import HastcwError, listing, refuse, warn
 from hastcw.terminal import say
 
+_TABLES = (".csv", ".tsv", ".txt")
+
 
 def read_samples(
-    data: Any, *, seed: int = 0, labels: Any = None, columns: Any = None, skip_unmatched: bool = False
+    data: Any, *, seed: int = 0, labels: Any = None, columns: ColumnSpecs | None = None, skip_unmatched: bool = False
 ) -> Samples:
     """A folder, a table or arrays in their splits, with no photo opened. `seed` divides a set that has no splits."""
-    data = _located(data, labels)
-    source = str(data) if isinstance(data, Path) else "The data"
-    found = read_class_folders(data) if _is_folder(data) else _read_rows(data)
+    return with_splits(without_untrained(read_unsplit(data, labels=labels, columns=columns), skip_unmatched), seed)
+
+
+def read_unsplit(data: Any, *, labels: Any = None, columns: ColumnSpecs | None = None) -> Samples:
+    """A set to train on, as it is given. If it has no splits, all of it is `train`."""
+    data, roles = _located(data, labels), Columns.of(columns)
+    found = read_class_folders(data, roles) if _is_folder(data) else _read_rows(data, roles)
+    found = replace(found, source=str(data)) if isinstance(data, Path) else found
+    if roles.ignores("split"):
+        found = replace(found, splits=("train",) * len(found))
+    if is_listed := not found.nesting:
+        found = _with_clean_labels(found, roles.names.get("keep", ()))
     if "train" not in found.splits:
-        raise HastcwError(f"{source} has no training {found.noun}s. Give some rows the split `train`.")
+        raise HastcwError(f"{found.source} has no training {found.noun}s. Give some rows the split `train`.")
     if not found.label_names:
-        raise HastcwError(f"{source} has no label for any training {found.noun}. Give each its class.")
-    if not found.nesting:
-        found = _named_as_in([[label] for label in found.label_names], found)
-    known = set(found.label_names)
-    pairs = zip(found.labels, found.splits, strict=True)
+        raise HastcwError(f"{found.source} has no label for any training {found.noun}. Give each its class.")
+    if is_listed:
+        found = named_as_in([[label] for label in found.label_names], found)
+    if isinstance(data, Path) and data.is_file() and split_named(data.stem) == "train" and {*found.splits} == {"train"}:
+        beside = sorted(file.name for file in data.parent.iterdir() if file.suffix == data.suffix)
+        if held_out := [name for name in beside if split_named(name) in ("val", "test")]:
+            warn(f"{listing(held_out)} beside {data} is not used. To test on it, join the files and add a `split`.")
+    return _with_whole_groups(found, roles)
+
+
+def without_untrained(samples: Samples, skip_unmatched: bool) -> Samples:
+    """Without the labels that only held-out samples have. They are refused, unless they may be skipped."""
+    known = set(samples.label_names)
+    pairs = zip(samples.labels, samples.splits, strict=True)
     strays = list({f"{label} (in {split})": 0 for labels, split in pairs for label in labels if label not in known})
+    if not strays:
+        return samples
     if not skip_unmatched:
         refuse(
-            f"{source} has classes without a training {found.noun}",
+            f"{samples.source} has classes without a training {samples.noun}",
             strays,
             "Name and place each as in training, or add it to training, or leave it out with --skip-unmatched.",
         )
-    elif strays:
-        warn(f"These classes have no training {found.noun}, and are left out: {listing(strays)}")
-    return with_splits(found.only(known), seed, source)
+    warn(f"These classes have no training {samples.noun}, and are left out: {listing(strays)}")
+    return samples.only(known)
 
 
-def read_labelled(data: Any, nesting: Sequence[Sequence[str]], *, labels: Any = None, columns: Any = None) -> Samples:
+def read_labelled(
+    data: Any, nesting: Sequence[Sequence[str]], *, labels: Any = None, columns: ColumnSpecs | None = None
+) -> Samples:
     """Every sample, labelled as a set with this `nesting` labelled its own. Any other class keeps its own name."""
-    data = _located(data, labels)
-    found = read_every_folder(data, nesting) if _is_folder(data) else _named_as_in(nesting, _read_rows(data))
-    found = replace(found, splits=("",) * len(found))
+    data, roles = _located(data, labels), Columns.of(columns)
+    found = (
+        read_every_folder(data, nesting, roles) if _is_folder(data) else named_as_in(nesting, _read_rows(data, roles))
+    )
+    found = replace(found, splits=("",) * len(found), source=str(data) if isinstance(data, Path) else found.source)
+    found = _without_missing(found, [*roles.names.get("keep", ()), *(folder[-1] for folder in nesting)])
+    found = _with_whole_groups(found, roles)
     return found if found.has_features else found.take({id_: row for row, id_ in enumerate(found.ids)}.values())
 
 
@@ -90,23 +124,47 @@ def readable(samples: Samples, skip_unreadable: bool = False) -> Samples:
 def checked(samples: Samples, skip_unreadable: bool = False) -> Samples:
     """`readable` for a set to train on, with a warning of what would flatter its scores or narrow them."""
     kept = readable(samples, skip_unreadable)
-    emptied = sorted(set(samples.label_names) - set(kept.label_names))
-    refuse("These classes have no training image that can be read", emptied, "Mend their images, or remove them.")
-    if not (test := kept.split("test")):
-        more = "samples from at least two groups" if kept.groups else f"at least two {kept.noun}s"
-        raise HastcwError(f"{samples.root or 'The data'} has no {kept.noun} to test on. Give each class {more}.")
-    if untested := sorted(set(kept.label_names).difference(*test.labels)):
-        warn(f"These classes have no test {kept.noun}, so the scores say nothing of them: {listing(untested)}")
-    if kept.has_features:
-        return kept
-    digests = image_digests(map(Path, kept.ids))[0]
-    contents = {split: {digests[Path(path)]: path for path in kept.split(split).ids} for split in SPLITS}
-    for earlier, later in combinations(SPLITS, 2):
-        twins = [f"{path} = {contents[earlier][d]}" for d, path in contents[later].items() if d in contents[earlier]]
-        if twins:
-            count = f"{len(twins):,} images are" if len(twins) > 1 else "An image is"
-            warn(f"{count} in both {earlier} and {later}, which flatters the scores: {listing(twins, 3)}")
+    check_splits(kept, samples.label_names)
+    warn_of_copies(kept, copies(kept))
     return kept
+
+
+def check_splits(samples: Samples, labels: Iterable[str]) -> None:
+    """Each of these labels must be left in training, and something in the test."""
+    emptied = sorted(set(labels) - set(samples.label_names))
+    refuse("These classes have no training image that can be read", emptied, "Mend their images, or remove them.")
+    if not (test := samples.split("test")):
+        more = "samples from at least two groups" if samples.groups else f"at least two {samples.noun}s"
+        raise HastcwError(f"{samples.source} has no {samples.noun} to test on. Give each class {more}.")
+    if untested := sorted(set(samples.label_names).difference(*test.labels)):
+        warn(f"These classes have no test {samples.noun}, so the scores say nothing of them: {listing(untested)}")
+
+
+def copies(samples: Samples) -> list[tuple[int, int]]:
+    """The pairs of samples that are the same or nearly so, by their numbers."""
+    if len(samples) < 2:
+        return []
+    if isinstance(samples.inputs, np.ndarray):
+        return [(a, b) for a, b in repeated_rows(samples.inputs).tolist()]
+    return [(a, b) for a, b in near_pairs(image_signatures(samples.files), PHOTO_RADIUS).tolist()]
+
+
+def warn_of_copies(samples: Samples, pairs: Sequence[tuple[int, int]]) -> None:
+    sets = [sorted(rows) for rows in nx.connected_components(nx.from_edgelist(pairs))]
+    ids, splits, noun = samples.ids, samples.splits, samples.noun
+    for earlier, later in combinations(SPLITS, 2):
+        twins = []
+        for rows in sets:
+            if originals := [row for row in rows if splits[row] == earlier]:
+                twins += [f"{ids[row]} = {ids[originals[0]]}" for row in rows if splits[row] == later]
+        if twins:
+            count = f"{len(twins):,} {noun}s are" if len(twins) > 1 else f"One {noun} is"
+            warn(
+                f"{count} in both {earlier} and {later} as duplicates or near-duplicates, which flatters the scores: "
+                f"{listing(twins, 3)}. Remove the copies, or give them one group."
+            )
+    if inside := [f"{ids[b]} = {ids[a]}" for a, b in pairs if splits[a] == splits[b]]:
+        say(f"Pairs of near-duplicates within one split: {len(inside):,}, such as {inside[0]}")
 
 
 def _located(data: Any, labels: Any) -> Any:
@@ -114,7 +172,7 @@ def _located(data: Any, labels: Any) -> Any:
     if not isinstance(data, str | os.PathLike):
         return data if labels is None else {**data, "labels": labels} if isinstance(data, Mapping) else (data, labels)
     path = Path(data).expanduser().absolute()
-    if not path.exists() or (path.is_file() and path.suffix.lower() not in (".csv", ".tsv", ".txt", ".npz")):
+    if not path.exists() or (path.is_file() and path.suffix.lower() not in (*_TABLES, ".npz")):
         fault = "is neither a folder nor a table nor an .npz file" if path.exists() else "does not exist"
         raise HastcwError(
             f"{data} {fault}. Give a folder of class folders, a CSV file of path and label, or an .npz of x and labels."
@@ -127,26 +185,61 @@ def _is_folder(data: Any) -> bool:
     return isinstance(data, Path) and data.is_dir()
 
 
-def _read_rows(data: Any) -> Samples:
-    """A table or arrays. A sample whose group is blank is a group of its own."""
-    is_table = isinstance(data, Path) and data.suffix.lower() != ".npz"
-    found = read_image_table(data) if is_table else read_arrays(data)
-    if bare := found.labels.count(()):
-        say(f'{bare:,} of {len(found):,} {found.noun}s have no label. They are kept, as the class "none of these".')
-    if not found.groups or not any(found.groups):
-        return replace(found, groups=None)
-    if alone := found.groups.count(""):
-        warn(f"{alone:,} of {len(found):,} {found.noun}s have no group, so each counts as a group of its own.")
-    return replace(found, groups=tuple(group or f"only {found.ids[row]}" for row, group in enumerate(found.groups)))
+def _read_rows(data: Any, columns: Columns) -> Samples:
+    if isinstance(data, Path) and data.suffix.lower() in _TABLES:
+        return read_image_tables([data], data.parent, columns)
+    if columns.need_table:
+        raise HastcwError("--columns names a table's columns. Arrays go by their keys: x, labels, split, groups, ids.")
+    return read_arrays(data)
 
 
-def _named_as_in(nesting: Sequence[Sequence[str]], samples: Samples) -> Samples:
-    """With each label spelt as the one class in `nesting` that it can be."""
-    classes = set(zip(samples.labels, samples.splits, strict=True))
-    written = [{(label,) for own, its in classes if its == split for label in own} for split in SPLITS]
-    label_of = class_labels(nesting, *written)
-    labels = tuple(tuple(sorted({label_of[label,] for label in own})) for own in samples.labels)
-    return replace(samples, labels=labels, nesting=[list(folder) for folder in nesting])
+def _without_missing(samples: Samples, keep: Iterable[str]) -> Samples:
+    labels = set().union(*samples.labels)
+    if not (missing := sorted(NO_LABEL.intersection(labels).difference(keep))):
+        return samples
+    kept = samples.only(labels.difference(missing))
+    remedy = f"If it is one, give --columns keep={missing[0]}."
+    if not kept:
+        raise HastcwError(f"{samples.source} has no label but {missing[0]!r}, which is no class. {remedy}")
+    lost = f"{len(samples) - len(kept):,} {samples.noun}s that have no other label are left out"
+    warn(f"{samples.source}: {listing(map(repr, missing))} means no label, and is no class. {lost}. {remedy}")
+    return kept
+
+
+def _with_clean_labels(samples: Samples, keep: Iterable[str]) -> Samples:
+    """For labels that were typed or exported: without `NA`, in one Unicode form, and with what is doubtful named."""
+    samples = _without_missing(samples, keep)
+    spelt = one_spelling(label for own in samples.labels for label in own)
+    samples = replace(samples, labels=tuple(label_set(map(spelt.__getitem__, own)) for own in samples.labels))
+    source, labels = samples.source, set(spelt.values())
+    if bare := samples.labels.count(()):
+        say(f'{bare:,} of {len(samples):,} {samples.noun}s have no label. They are kept, as the class "none of these".')
+    spellings = defaultdict(list)
+    for label in sorted(labels):
+        spellings[label.casefold()].append(label)
+    if alike := [" and ".join(map(repr, group)) for group in spellings.values() if len(group) > 1]:
+        warn(f"{source}: these labels differ only in letter case. Spell them alike if they are one: {listing(alike)}")
+    bare_labels = {label.strip("[]'\"") for label in labels}
+    parts = {label: [re.split(mark, label) for mark in (r"\s*[,;+]\s*", " ")] for label in sorted(labels)}
+    if lists := [
+        repr(label)
+        for label, ways in parts.items()
+        if any(len(way) > 1 and {part.strip("[]'\"") for part in way} <= bare_labels for way in ways)
+    ]:
+        warn(f"{source}: each of these is one label: {listing(lists, 3)}. Join several by |, in a column `labels`.")
+    return samples
+
+
+def _with_whole_groups(samples: Samples, columns: Columns) -> Samples:
+    """A sample whose group is blank is a group of its own."""
+    spelt = one_spelling(samples.groups or ())
+    missing = NO_LABEL.difference(columns.names.get("keep", ()))
+    groups = ["" if group in missing else spelt[group] for group in samples.groups or ()]
+    if columns.ignores("group") or not any(groups):
+        return replace(samples, groups=None)
+    if alone := groups.count(""):
+        say(f"{alone:,} of {len(samples):,} {samples.noun}s have no group, so each counts as a group of its own.")
+    return replace(samples, groups=tuple(group or f"only {samples.ids[row]}" for row, group in enumerate(groups)))
 
 
 def _feature_inputs(given: Any) -> Samples:
@@ -169,4 +262,6 @@ def _pictures(given: Any) -> Sequence[Picture]:
     path = Path(given).expanduser()
     if path.suffix.lower() == ".npz":
         raise HastcwError(f"This model takes photos, not the rows of features in {path}. Give image files or folders.")
+    if path.suffix.lower() in (".csv", ".tsv") and path.is_file():
+        return listed_images(path)
     return find_images(path) if path.is_dir() else [path]

@@ -1,6 +1,7 @@
 """What a model learns from, or is asked about. Nothing past `data` knows from what kind of source it came."""
 
 import unicodedata
+from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 from hashlib import sha256
@@ -16,12 +17,26 @@ from hastcw.graph.concept_graph import ConceptGraph
 
 SPLITS = ("train", "val", "test")
 SPLIT_CALLED = {"train": "train", "training": "train", "val": "val", "valid": "val", "validation": "val"}
-SPLIT_CALLED |= {"dev": "val", "test": "test", "testing": "test"}
+SPLIT_CALLED |= {"dev": "val", "eval": "val", "test": "test", "testing": "test", "holdout": "test"}
 
 
 def tidy(name: str) -> str:
-    """One spelling for names that look the same: composed accents, and single plain spaces."""
-    return " ".join(unicodedata.normalize("NFC", name).split())
+    return " ".join(name.split())
+
+
+def caseless(name: str) -> str:
+    """The same for names that differ only in letter case or Unicode form."""
+    return unicodedata.normalize("NFC", name.casefold())
+
+
+def one_spelling(names: Iterable[str]) -> dict[str, str]:
+    """Each name as it is, unless it also occurs in another Unicode form: then both in the composed one.
+
+    A name that has one form keeps it, since stored runs hold it and the split is drawn from it.
+    """
+    composed = {name: unicodedata.normalize("NFC", name) for name in names}
+    forms = Counter(composed.values())
+    return {name: usual if forms[usual] > 1 else name for name, usual in composed.items()}
 
 
 def label_set(labels: Iterable[str]) -> tuple[str, ...]:
@@ -46,6 +61,8 @@ class Samples:
     """The folder that was given, or the one that the file is in."""
     nesting: list[list[str]]
     """For each training label, even one that `only` has left out, the names of the folders that lead down to it."""
+    source: str = "The data"
+    """What messages call the set."""
 
     @classmethod
     def of_files(cls, rows: Sequence[tuple[Path, tuple[str, ...], str]], root: Path | None) -> Self:
@@ -88,7 +105,8 @@ class Samples:
 
         inputs = self.inputs[rows] if isinstance(self.inputs, np.ndarray) else taken(self.inputs)
         ids, labels, splits = map(taken, (self.ids, self.labels, self.splits))
-        return type(self)(inputs, ids, labels, splits, self.groups and taken(self.groups), self.root, self.nesting)
+        groups = self.groups and taken(self.groups)
+        return replace(self, inputs=inputs, ids=ids, labels=labels, splits=splits, groups=groups)
 
     def split(self, name: str) -> Self:
         return self.take(row for row, split in enumerate(self.splits) if split == name)

@@ -17,9 +17,9 @@ _SHARES = {"train": 3, "test": 1, "val": 1}
 """In the order in which they get a rare label."""
 
 
-def with_splits(samples: Samples, seed: int, source: str) -> Samples:
+def with_splits(samples: Samples, seed: int) -> Samples:
     """With a test split, whichever splits were given, and in the order train, val, test."""
-    splits = samples.splits
+    splits, source = samples.splits, samples.source
     if set(splits) <= {"train"}:
         whole = ", with each group kept whole" if samples.groups else ""
         say(f"{source} has no val or test split, so each class is split 60/20/20 with seed {seed}{whole}.")
@@ -29,7 +29,7 @@ def with_splits(samples: Samples, seed: int, source: str) -> Samples:
         else:
             splits = _split_by_class(samples, seed)
     else:
-        _check_groups(samples, source)
+        _check_groups(samples)
     if "test" not in splits and "val" in splits:
         say(f"{source} has no test split, so val serves as the test split, and no epoch is chosen by it.")
         splits = tuple("test" if split == "val" else split for split in splits)
@@ -114,13 +114,13 @@ def _in_order(samples: Samples) -> list[int]:
     return sorted(range(len(samples)), key=lambda row: Path(samples.ids[row]).parts)
 
 
-def _check_groups(samples: Samples, source: str) -> None:
+def _check_groups(samples: Samples) -> None:
     spread = defaultdict(set)
     for group, split in zip(samples.groups or (), samples.splits, strict=False):
         spread[group].add(split)
     if parted := [f"{group!r} ({', '.join(sorted(own))})" for group, own in spread.items() if len(own) > 1]:
         raise HastcwError(
-            f"{source}: these groups lie in several splits, which would flatter the scores: {listing(parted, 5)}.\n"
+            f"{samples.source}: these groups lie in several splits, which flatters scores: {listing(parted, 5)}.\n"
             "Move each into one split. Or have the splits made anew with --columns split=none, or ignore the groups "
             "with --columns group=none."
         )

@@ -52,7 +52,6 @@ def test_any_matrix_serves_with_its_labels_given_in_any_way(x):
         ([{"b", "a"}, []], (("a", "b"), ())),
         (np.array([["b", "a"], ["c", ""]]), (("a", "b"), ("c",))),
         (sparse.csr_array([[0, 1, 1], [0, 0, 0]]), (("1", "2"), ())),
-        (["e\u0301", "\xe9"], (("\xe9",), ("\xe9",))),
     ],
 )
 def test_labels_become_sorted_sets_of_names(labels, expected):

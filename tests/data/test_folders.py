@@ -1,7 +1,8 @@
 import pytest
 
 import hastcw
-from hastcw.data.folders import class_labels, find_images, read_folders
+from hastcw.data.files import find_images
+from hastcw.data.folders import class_labels, read_folders
 from hastcw.errors import HastcwError, HastcwWarning
 from hastcw.formats.paths import path_ids
 

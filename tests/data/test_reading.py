@@ -7,7 +7,7 @@ import pytest
 from hastcw.data import cache
 from hastcw.data.reading import checked, read_inputs, read_labelled, read_samples, readable
 from hastcw.errors import HastcwError, HastcwWarning
-from tests.data.pictures import write_pictures
+from tests.data.pictures import noise, write_pictures
 
 pytestmark = pytest.mark.filterwarnings("error::hastcw.errors.HastcwWarning")
 
@@ -80,7 +80,7 @@ class TestFolders:
         ("stray", "warning"),
         [
             ("train/a/IMG_1.HEIC", r"converted to JPEG or PNG: train/a/IMG_1\.HEIC"),
-            ("train/annotations/1.xml", "not classes: annotations"),
+            ("train/annotations/1.xml", "not classes: train/annotations"),
             ("icons/a/1.png", "left out: icons"),
         ],
     )
@@ -162,8 +162,8 @@ class TestTable:
                 "path,label,split\nall/0.png,,train\nall/1.png,a,spare\nall/1.png,b,test\n",
                 "line 2 has no label\n.*line 3 has the split 'spare'.*\n.*line 4 labels all/1.png 'b', but line 3",
             ),
-            ("photo,kind\nall/0.png,a\n", "`path` and `label`.*'photo', 'kind'"),
-            ("path,label\n0.png,a\n", "none of its images exists"),
+            ("photo,kind\nall/0.png,a\n", "(?s)`path` and `label`.*'photo'.*'kind'.*--columns"),
+            ("path,label\n9.png,a\n", "none of its images exists"),
             ("path,label,split\nall/0.png,a,test\n", "no training images"),
         ],
     )
@@ -246,7 +246,7 @@ class TestChecking:
         checked(read_samples(root), False)
         shutil.copy(root / "train/a/1.png", root / "train/a/2.png")
         opened = []
-        monkeypatch.setattr(cache, "open_image", lambda path, **_: opened.append(path))
+        monkeypatch.setattr(cache, "open_image", lambda path, **_: opened.append(path) or noise(0))
         checked(read_samples(root), False)
         assert opened == [root / "train/a/2.png"]
 

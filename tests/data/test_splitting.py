@@ -17,7 +17,7 @@ def labelled(counts, root="photos"):
 
 
 def split(samples, seed=0):
-    return with_splits(samples, seed, "photos")
+    return with_splits(samples, seed)
 
 
 @pytest.mark.parametrize(
