@@ -41,7 +41,7 @@ def places(folders: Iterable[NamePath]) -> dict[NamePath, Place]:
     splits = {parent: _splits_among(children, is_top=not parent) for parent, children in below.items()}
     # Where the splits lie inside the classes, a class may lack one, and a whole set may have only `train`.
     usual = {name: own for found in splits.values() for name, own in found.items()}
-    if not usual and all("train" in map(str.casefold, folder) for folder in folders if folder):
+    if not usual and folders[1:] and all("train" in map(str.casefold, folder) for folder in folders if folder):
         usual = {name: Place("train", ()) for folder in folders for name in folder if name.casefold() == "train"}
     for parent, children in below.items():
         if not splits[parent] and children.keys() <= usual.keys():
