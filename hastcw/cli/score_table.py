@@ -117,6 +117,7 @@ def _disagreements(scores: Scores) -> Iterator[RenderableType]:
 
 def _concept_table(rows: Sequence[ConceptScores], *, nested: bool) -> Table:
     keys = [key for key in _CONCEPT_COLUMNS if any(getattr(row, key) is not None for row in rows)]
+    keys = [key for key in keys if nested or key not in ("f1", "average_precision")]  # to leave the names room
     predicted = "accuracy" in keys
     concepts = _table("Concept", ["Samples", *map(_CONCEPT_COLUMNS.__getitem__, keys)])
     concepts.add_column("Mistaken for" if predicted else "Nearest class", overflow="fold")

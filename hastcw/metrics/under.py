@@ -13,7 +13,7 @@ from hastcw.graph.tree import ConceptTree
 from hastcw.metrics.estimate import Estimate, UnsupportedError
 from hastcw.metrics.inputs import named
 
-MOST_PARTS = 20
+MOST_PARTS = 30
 Part = tuple[np.ndarray, np.ndarray, ConceptTree]
 """Labels, predictions and their tree."""
 
@@ -48,11 +48,11 @@ def restricted(arrays: dict[str, Any], tree: ConceptTree, tops: Collection[int])
 
 def top_parts(labels: np.ndarray, predicted: np.ndarray, tree: ConceptTree) -> dict[str, Part]:
     """By name, the part under each top concept. A root that is over everything gives way to its children."""
-    tops = tree.children(None)
+    tops = tree.children_of(None)
     while len(tops) == 1:
-        tops = tree.children(tops[0].id)
+        tops = tree.children_of(tops[0])
     parts = {}
-    for top in find_tops([top.id for top in tops] if len(tops) <= MOST_PARTS else [], tree):
+    for top in find_tops(tops if len(tops) <= MOST_PARTS else [], tree):
         # Under a leaf there is only the leaf, which the table by concept shows.
         if tree.membership.height[top] and tree.membership.is_under(labels, top).any():
             arrays, part = restricted({"labels": labels, "predicted": predicted}, tree, [top])
