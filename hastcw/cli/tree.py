@@ -29,7 +29,7 @@ def tree(
     To see how your classes match an ontology, give your folder of images as --labels.
 
     Args:
-        sources: Ontologies, YAML trees, CSV tables or folders of images. Several are merged.
+        sources: Ontologies, tables, YAML, JSON, Newick, outlines or folders of images. Several are merged.
         search: List the concepts that have these words in a name or synonym.
         depth: Draw every concept down to this level.
         out: Write the tree (.yaml, .owl or .json), or a label map with suggestions for near misses (.csv).
@@ -38,7 +38,9 @@ def tree(
     options = options or TreeOptions()
     out = out and output_file(out, [*WRITERS, ".csv"], [*sources, options.labels])
     if out and out.suffix.lower() == ".csv":
-        whole = load_tree(sources, root=options.root, parents="one", reason=options.reason)
+        whole = load_tree(
+            sources, root=options.root, parents="one", tree_columns=options.tree_columns, reason=options.reason
+        )
         say(save_label_map(whole, options.labels, options.keep, out))
         return
 

@@ -13,6 +13,8 @@ from hastcw.graph.parents import Parents
 class TreeOptions:
     """Each field is the argument of the same name to `load_tree`, so `**asdict(options)` passes them on."""
 
+    tree_columns: list[str] = field(default_factory=list)
+    """How to read a table or records: its levels from the top down, or roles such as id=1 parent=2 name=Title."""
     labels: Path | None = None
     """A label map: a CSV file with the columns label and concept. Only the labels in it match."""
     root: str | None = None

@@ -1,7 +1,6 @@
 """From sources of any kind to one concept tree, and from that to a file."""
 
 import os
-import re
 import shlex
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
@@ -12,11 +11,10 @@ import networkx as nx
 from hastcw.data.folders import read_folders
 from hastcw.data.label_map import Labels, read_label_map
 from hastcw.errors import HastcwError
-from hastcw.formats.csv_tree import read_csv_tree
 from hastcw.formats.networkx_graph import read_networkx
-from hastcw.formats.ontology import owl_text, read_ontology, read_owlready2
-from hastcw.formats.text import read_text
-from hastcw.formats.yaml_tree import read_yaml_tree, yaml_text
+from hastcw.formats.ontology import owl_text, read_owlready2
+from hastcw.formats.readers import read_file
+from hastcw.formats.yaml_tree import yaml_text
 from hastcw.graph.concept_graph import ConceptGraph, merged
 from hastcw.graph.matching import check_matches, found, match_labels, suggested_map
 from hastcw.graph.parents import Parents, as_graph, narrowed, warn_of_dropped_edges, whole_tree, with_parents
@@ -27,9 +25,8 @@ from hastcw.outputs import RUN_RECORD, RUN_TREE, output_file, replacing, write_c
 Source: TypeAlias = str | os.PathLike[str] | ConceptTree | ConceptGraph | nx.Graph
 Sources: TypeAlias = Source | Sequence[Source]
 Pins: TypeAlias = Mapping[str, str] | Iterable[str]
+Columns: TypeAlias = Mapping[str, str | int] | Iterable[str | int]
 
-READERS = {".yaml": read_yaml_tree, ".yml": read_yaml_tree, ".csv": read_csv_tree, ".tsv": read_csv_tree}
-"""By extension. Any other file is a saved tree or an ontology, which its first bytes tell."""
 WRITERS = {".yaml": yaml_text, ".yml": yaml_text, ".owl": owl_text, ".rdf": owl_text, ".json": None}
 """JSON is the tree's own text, not that of its graph."""
 
@@ -41,6 +38,7 @@ def load_tree(
     labels: Labels | None = None,
     pin: Pins | None = None,
     parents: Parents | None = None,
+    tree_columns: Columns | None = None,
     reason: bool = False,
     skip_unmatched: bool = False,
 ) -> ConceptTree:
@@ -49,8 +47,8 @@ def load_tree(
     Wherever a concept is asked for, give its id, its name or a synonym, in any case and with any separators.
 
     Args:
-        sources: Ontologies, YAML trees, CSV tables, folders of images, networkx graphs or owlready2 ontologies,
-            merged by concept id.
+        sources: Ontologies, tables, YAML, JSON, Newick, outlines, folders of images, networkx graphs or owlready2
+            ontologies, merged by concept id.
         root: Take only this concept and those below it.
         keep: Prune the tree to these concepts and the ancestors at which they part. They stay in it when it is
             pruned again for a set of labels, as in training.
@@ -59,6 +57,8 @@ def load_tree(
         pin: `{concept: parent}`, for concepts with several parents.
         parents: "all" keeps every parent of a concept, and "one" chooses. By default a saved tree stays as it was
             saved, and any other gets one parent, with a warning if that leaves edges out.
+        tree_columns: How to read a table or records: the levels from the top down, `["family", "genus"]`, or roles,
+            `{"id": "Code", "parent": 2}` or `["id=Code", "parent=2"]`. A column goes by heading, or by number from 1.
         reason: Add the edges that the HermiT reasoner infers. It needs Java.
         skip_unmatched: Leave out, with a warning, the labels and kept names that match no single concept.
     """
@@ -70,6 +70,7 @@ def load_tree(
         labels=labels,
         pin=pin,
         parents=parents,
+        tree_columns=tree_columns,
         reason=reason,
         skip_unmatched=skip_unmatched,
     )
@@ -84,6 +85,7 @@ def tree_for_classes(
     labels: Labels | None = None,
     pin: Pins | None = None,
     parents: Parents | None = None,
+    tree_columns: Columns | None = None,
     reason: bool = False,
     skip_unmatched: bool = False,
 ) -> ConceptTree:
@@ -91,11 +93,11 @@ def tree_for_classes(
     label_map = None if labels is None else read_label_map(labels)
     classes = label_map if classes is None else classes
     names = [keep] if isinstance(keep, str) else list(keep or ())
-    tree = narrowed(with_parents(read_sources([sources], reason=reason), parents), root, pin)
+    tree = narrowed(with_parents(read_sources([sources], tree_columns, reason=reason), parents), root, pin)
     if classes is not None or names:
         of_labels = match_labels(tree, list(dict.fromkeys(map(str, classes or ()))), label_map)
         of_names = match_labels(tree, names, None)
-        remedy = _remedy([sources], labels, names if classes is None else ())
+        remedy = _remedy([sources], labels, names if classes is None else (), _specs(tree_columns))
         check_matches(tree, [*of_labels, *of_names], skip_unmatched, remedy)
         if classes is not None and not found(of_labels):
             check_matches(tree, of_labels, False, remedy)
@@ -128,12 +130,12 @@ def save_label_map(tree: ConceptTree, labels: Labels | None, names: Sequence[str
     return f"Wrote {path}: {sure} of {len(matches)} labels match. Check the rows with a note, then give it as --labels."
 
 
-def read_sources(sources: Iterable[Sources], *, reason: bool = False) -> ConceptTree:
+def read_sources(sources: Iterable[Sources], columns: Columns | None = None, *, reason: bool = False) -> ConceptTree:
     """Every concept of the sources. The faults of all of them are reported together."""
     parts, faults = [], []
     for source in _flat(sources):
         try:
-            parts.append(_read(source, reason))
+            parts.append(_read(source, _specs(columns), reason))
         except HastcwError as fault:
             faults.append(str(fault))
     if faults or not parts:
@@ -143,11 +145,17 @@ def read_sources(sources: Iterable[Sources], *, reason: bool = False) -> Concept
     return whole_tree(merged([as_graph(part) if isinstance(part, ConceptTree) else part for part in parts]))
 
 
+def _specs(columns: Columns | None) -> list[str]:
+    if isinstance(columns, Mapping):
+        return [f"{role}={column}" for role, column in columns.items()]
+    return [columns] if isinstance(columns, str) else list(map(str, columns or ()))
+
+
 def _flat(sources: Iterable[Sources]) -> list[Any]:
     return [one for source in sources for one in (source if isinstance(source, list | tuple) else [source])]
 
 
-def _read(source: Any, reason: bool) -> ConceptGraph | ConceptTree:
+def _read(source: Any, columns: Sequence[str], reason: bool) -> ConceptGraph | ConceptTree:
     if isinstance(source, ConceptGraph | ConceptTree):
         return source
     if isinstance(source, nx.Graph):
@@ -166,18 +174,15 @@ def _read(source: Any, reason: bool) -> ConceptGraph | ConceptTree:
     if not path.exists():
         advice = "Download it first, as hastcw reads only local files" if "://" in str(source) else "Check the path"
         raise HastcwError(f"{source} does not exist. {advice}.")
-    if reader := READERS.get(path.suffix.lower()):
-        return reader(path)
-    with path.open("rb") as file:
-        saved = re.match(rb'\W*\{\s*"concepts"', file.read(256))
-    return ConceptTree.from_json(read_text(path), str(path)) if saved else read_ontology(path, reason=reason)
+    return read_file(path, columns, reason=reason)
 
 
-def _remedy(sources: Iterable[Sources], labels: Labels | None, keep: Sequence[str]) -> str:
+def _remedy(sources: Iterable[Sources], labels: Labels | None, keep: Sequence[str], columns: Sequence[str]) -> str:
     """How to get a label map with suggestions, as a command to copy."""
     files = [os.fspath(source) if isinstance(source, str | os.PathLike) else "SOURCE" for source in _flat(sources)]
     given = os.fspath(labels) if isinstance(labels, str | os.PathLike) else "IMAGES"
     wanted = ["--keep", *keep] if keep and labels is None else ["--labels", given]
+    wanted += ["--tree-columns", *columns] if columns else []
     return (
         "Leave them out with --skip-unmatched, or write a label map with suggestions, edit it, and give it as --labels:"
         f"\n  {shlex.join(['hastcw', 'tree', *files, *wanted, '--out', 'suggested.csv'])}"

@@ -1,5 +1,6 @@
 """Paths from the top, such as ("Fruit", "Apple", "Fuji"): what nested folders, YAML and level tables all state."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
@@ -7,6 +8,26 @@ from hastcw.errors import listing, warn
 from hastcw.graph.concept_graph import ConceptGraph
 
 NamePath = tuple[str, ...]
+
+SEPARATORS = (">", "→", "»", "::", "/", "\\", ";")
+
+
+def path_separator(texts: Sequence[str]) -> str | None:
+    """What separates the names, if at least half of these texts are paths."""
+    texts = [text for text in texts if text and "://" not in text and "</" not in text]
+    return next((mark for mark in SEPARATORS if texts and 2 * sum(mark in text for text in texts) >= len(texts)), None)
+
+
+def split_path(text: str, separator: str) -> NamePath:
+    """The names on a path.
+
+    >>> split_path("Fruit -> Apple -> Fuji", ">"), split_path("./Fruit/Apple/", "/")
+    (('Fruit', 'Apple', 'Fuji'), ('Fruit', 'Apple'))
+    """
+    if separator == ">":
+        text = re.sub(r"[-=]+>", ">", text)
+    names = text.split(f" {separator} " if separator == "/" and " / " in text else separator)
+    return tuple(name for name in map(str.strip, names) if name not in ("", "."))
 
 
 def path_ids(paths: Iterable[Sequence[str]]) -> dict[NamePath, str]:

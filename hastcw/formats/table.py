@@ -36,8 +36,8 @@ class Table:
 
     @classmethod
     def of(cls, source: Path, rows: list[Row], expected: Collection[str] = ()) -> "Table":
-        """The header is the first row that has two of the `expected` names, or else the first of the usual width."""
-        first = _header_place([cells for _, cells in rows], set(map(fold, expected)))
+        """The rows below the header, which `header_place` finds."""
+        first = header_place(rows, expected)
         header, widest = rows[first][1], max(len(cells) for _, cells in rows[first:])
         body = [(line, cells) for line, cells in rows[first + 1 :] if cells != header]
         if first and len(header) < widest <= len(upper := rows[first - 1][1]):  # a heading that spans two rows
@@ -120,11 +120,13 @@ def _padded(rows: list[Row], width: int) -> list[Row]:
     return [(line, cells + [""] * (width - len(cells))) for line, cells in rows]
 
 
-def _header_place(rows: list[list[str]], expected: set[str]) -> int:
-    usual = Counter(len(cells) for cells in rows if len(cells) > 1).most_common(1)
+def header_place(rows: list[Row], expected: Collection[str]) -> int:
+    """The first row that has two of the `expected` names, or else the first of the usual width."""
+    usual = Counter(len(cells) for _, cells in rows if len(cells) > 1).most_common(1)
     if not usual:
         return 0
-    filled = [(place, cells) for place, cells in enumerate(rows[:MOST_TITLE_ROWS]) if sum(map(bool, cells)) > 1]
-    named = (place for place, cells in filled if len(expected.intersection(map(fold, cells))) > 1)
+    names = set(map(fold, expected))
+    filled = [(place, cells) for place, (_, cells) in enumerate(rows[:MOST_TITLE_ROWS]) if sum(map(bool, cells)) > 1]
+    named = (place for place, cells in filled if len(names.intersection(map(fold, cells))) > 1)
     wide_enough = (place for place, cells in filled if len(cells) >= usual[0][0])
     return next(named, next(wide_enough, 0))

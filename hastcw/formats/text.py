@@ -30,7 +30,7 @@ def unfenced(text: str) -> str:
     >>> unfenced("Here it is:\n```csv\nchild,parent\n```\nEnjoy!")
     '\n\nchild,parent\n'
     """
-    parts = re.split(r"(?m)^ *```[^`\n]*$", text) if "```" in text else []
+    parts = re.split(r"(?m)^```[^`\n]*$", text) if "```" in text else []
     if len(parts) < 2:
         return text
     if len(parts) == 2:  # half a fence was copied

@@ -10,7 +10,7 @@ from typing import Any, Literal
 import yaml
 
 from hastcw.errors import HastcwError
-from hastcw.formats.text import read_text
+from hastcw.formats.text import read_text, unfenced
 
 MOST_NESTING = 200
 MOST_ALIAS_CHARACTERS = 200_000
@@ -37,10 +37,16 @@ class Node:
     def pairs(self) -> Iterator[tuple[Node, Node]]:
         return zip(self.items[::2], self.items[1::2], strict=True)
 
+    def plain(self) -> Any:
+        """As dictionaries, lists, texts and None."""
+        if self.kind == "mapping":
+            return {key.text: value.plain() for key, value in self.pairs()}
+        return [item.plain() for item in self.items] if self.kind == "list" else None if self.is_empty else self.text
+
 
 def read_nodes(path: Path) -> list[Node]:
     """The file's documents, but for the empty ones."""
-    text = read_text(path)
+    text = unfenced(read_text(path))
     try:
         documents = _compose(path, yaml.parse(text, getattr(yaml, "CSafeLoader", yaml.SafeLoader)), len(text))
     except yaml.MarkedYAMLError as fault:

@@ -1,14 +1,15 @@
-"""A tree in YAML: plain nesting, or the long form with ids, synonyms and descriptions."""
+"""A tree in YAML: plain nesting, records, or the long form with ids, synonyms and descriptions."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 import yaml
 
-from hastcw.errors import HastcwError, listing, refuse, warn
-from hastcw.formats.paths import NamePath, graph_from_paths
+from hastcw.errors import HastcwError, listing, refuse
+from hastcw.formats.nesting import read_nesting
+from hastcw.formats.records import read_records
 from hastcw.formats.yaml_nodes import Node, read_nodes
 from hastcw.graph.concept_graph import ConceptGraph, cycle_faults
 
@@ -17,14 +18,15 @@ LIST_FIELDS = ("synonyms", "parents", "labels", "source_parents")
 DEEPEST_PLAIN = 30
 
 
-def read_yaml_tree(path: Path) -> ConceptGraph:
+def read_yaml_tree(path: Path, columns: Sequence[str] = ()) -> ConceptGraph:
     documents = read_nodes(path)
     if not documents or any(document.kind == "text" for document in documents):
         raise HastcwError(f"{path} holds no tree. Write one as nested names, such as `Fruit: [Apple, Pear]`.")
     top = Node("list", 1, items=documents)
     parts = {key.text.lower(): value for key, value in documents[0].pairs()} if documents[0].kind == "mapping" else {}
     if len(documents) > 1 or not _is_long_form(parts):
-        return _Nesting(path).graph(top)
+        data = (documents[0] if len(documents) == 1 else top).plain()
+        return read_records(path, data, columns) or read_nesting(path, top, columns)
     graph = _LongForm(path).graph(parts["concepts"])
     graph.all_parents = "all_parents" in parts and _is_true(parts["all_parents"].text)
     return graph
@@ -64,53 +66,6 @@ def _is_long_form(parts: dict[str, Node]) -> bool:
 
 def _is_true(text: str) -> bool:
     return text.lower() in ("true", "yes")
-
-
-class _Nesting:
-    """Each key or list item is a concept, and a key's value holds its children."""
-
-    def __init__(self, path: Path) -> None:
-        self._path = path
-        self._lines: dict[NamePath, int] = {}
-        self._faults: list[str] = []
-
-    def graph(self, top: Node) -> ConceptGraph:
-        self._read(top, ())
-        parents: dict[str, list[str]] = defaultdict(list)
-        for names in self._lines:
-            parents[names[-1]] += names[-2:-1]
-        faults = [*self._faults, *cycle_faults(parents), *([] if self._lines else ["it has no concepts"])]
-        remedy = "Name each concept once under its parent, and never under itself."
-        refuse(f"{self._path} is not a tree", list(dict.fromkeys(faults)), remedy)
-        return graph_from_paths(self._lines)
-
-    def _read(self, node: Node, above: NamePath) -> None:
-        if node.kind == "text":
-            if node.text:
-                self._add(node, above)
-        elif node.kind == "list":
-            for item in node.items:
-                self._read(item, above)
-        else:
-            for key, value in node.pairs():
-                merges = key.text == "<<" and not key.quoted
-                names = above if merges else self._add(key, above)
-                if "," in value.text and not value.quoted:
-                    warn(
-                        f"{self._path}, line {value.line}: {value.text!r} is read as one name. "
-                        "If it is several, put square brackets round them."
-                    )
-                if not value.is_empty:
-                    self._read(value, names)
-
-    def _add(self, name: Node, above: NamePath) -> NamePath:
-        names = (*above, name.text)
-        if not name.text:
-            self._faults.append(f"line {name.line}: a key must be a name")
-        elif names in self._lines:
-            self._faults.append(f"line {name.line}: {name.text!r} is repeated from line {self._lines[names]}")
-        self._lines.setdefault(names, name.line)
-        return names
 
 
 class _LongForm:

@@ -18,7 +18,7 @@ from safetensors.torch import save
 from hastcw.data.label_map import Labels
 from hastcw.data.reading import checked, read_samples
 from hastcw.data.samples import SPLITS, Samples
-from hastcw.data.trees import Pins, Sources, tree_for_classes
+from hastcw.data.trees import Columns, Pins, Sources, tree_for_classes
 from hastcw.errors import HastcwError, listing, refuse
 from hastcw.graph.parents import Parents
 from hastcw.graph.tree import ConceptTree
@@ -48,6 +48,7 @@ def train(
     keep: Iterable[str] | None = None,
     pin: Pins | None = None,
     parents: Parents | None = None,
+    tree_columns: Columns | None = None,
     reason: bool = False,
     skip_unmatched: bool = False,
     skip_unreadable: bool = False,
@@ -62,7 +63,7 @@ def train(
     Args:
         images: A folder of class folders, or a CSV of path, label and optional split.
         tree: A ConceptTree, or one or more sources as `load_tree` takes them. By default, the folders' nesting.
-        labels, root, keep, pin, parents, reason, skip_unmatched: As in `load_tree`.
+        labels, root, keep, pin, parents, tree_columns, reason, skip_unmatched: As in `load_tree`.
         skip_unreadable: Leave out the images that cannot be read, instead of stopping.
         config: A TOML, YAML or JSON file of settings.
         resume: Go on from the last checkpoint in `out`, with the settings saved there. A run that has
@@ -89,6 +90,7 @@ def train(
         keep=keep,
         pin=pin,
         parents=parents,
+        tree_columns=tree_columns,
         reason=reason,
         skip_unmatched=skip_unmatched,
     )

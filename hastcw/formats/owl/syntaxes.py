@@ -57,7 +57,7 @@ def syntax_of(document: Document) -> Syntax:
             return syntax
     raise HastcwError(
         f"{document.path} starts with {head.lstrip()[:30]!a}, which is no ontology syntax that can be read: "
-        f"{', '.join(syntax.name for syntax in SYNTAXES)}. A YAML tree or a table needs the extension .yaml or .csv."
+        f"{', '.join(syntax.name for syntax in SYNTAXES)}. If it is no ontology, change its extension."
     )
 
 

@@ -1,0 +1,315 @@
+"""What each column of a hierarchy's table means: as `--tree-columns` says, or else by its one sensible reading."""
+
+import re
+import shlex
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from itertools import pairwise
+from typing import NoReturn
+
+from hastcw.errors import HastcwError, listing
+from hastcw.formats import headings
+from hastcw.formats.headings import headed, is_detail, plain, rank
+from hastcw.formats.paths import path_separator
+from hastcw.formats.table import MISSING, Table
+
+OPTION = "--tree-columns"
+ROLES = ("id", "name", "parent", "children", "path", "code", "synonyms", "description")
+REPEATABLE = ("parent", "children", "synonyms")
+LINKING = ("parent", "children", "code")
+
+is_number = re.compile(r"-?\d+(?:\.\d+)?").fullmatch
+
+
+@dataclass(frozen=True)
+class Layout:
+    """Columns by their places: the levels from the top down, and those that have each role."""
+
+    levels: Sequence[int] = ()
+    roles: dict[str, list[int]] = field(default_factory=dict)
+
+    @property
+    def places(self) -> set[int]:
+        return set(self.levels).union(*self.roles.values())
+
+    def one(self, role: str) -> int | None:
+        return next(iter(self.roles.get(role, ())), None)
+
+    def every(self, role: str) -> list[int]:
+        return self.roles.get(role, [])
+
+    def option(self, table: Table) -> str:
+        """The option that asks for this layout."""
+        titles = [t if t and table.header.count(t) == 1 else str(place + 1) for place, t in enumerate(table.header)]
+        roles = (f"{role}={titles[place]}" for role in ROLES for place in self.every(role))
+        return shlex.join([OPTION, *(titles[place] for place in self.levels), *roles])
+
+
+def split_specs(columns: Iterable[str]) -> list[tuple[str, str]]:
+    """Each role, which is empty for a level, with its column.
+
+    >>> split_specs(["Genus", "ID = taxon id"])
+    [('', 'Genus'), ('id', 'taxon id')]
+    """
+    specs = []
+    for text in columns:
+        role, equals, column = (part.strip() for part in text.partition("="))
+        if equals and role.lower() not in ROLES:
+            raise HastcwError(f"{OPTION} has no role {role!r}. The roles are {listing(ROLES)}.")
+        specs.append((role.lower(), column) if equals else ("", role))
+    return specs
+
+
+def given_layout(table: Table, columns: Sequence[str]) -> Layout:
+    """The layout that the user asked for. Roles that were left out are found by their headings."""
+    roles: dict[str, list[int]] = {}
+    for role, column in split_specs(columns):
+        roles.setdefault(role, []).append(table.place(column, OPTION))
+    levels = roles.pop("", [])
+    shapes = [bool(levels), "path" in roles, any(role in roles for role in LINKING)]
+    if sum(shapes) > 1 or any(len(places) > 1 for role, places in roles.items() if role not in REPEATABLE):
+        raise HastcwError(f"{OPTION} takes levels, or path=, or parent= and children=, with one id= and one name=.")
+    if levels or "path" in roles:
+        return Layout(levels, roles)
+    if not any(shapes):
+        roles |= _links(table) or refuse_layout(table, "has no column that is known to hold parents or children")
+    return completed(table, roles)
+
+
+def guessed_layout(table: Table) -> Layout:
+    """The one sensible reading. If there are several or none, the error shows the columns."""
+    links = _links(table)
+    if not links and None not in (table.column("label"), table.column("concept")):
+        raise HastcwError(f"{table.source} is a label map. Give it as --labels, and the hierarchy as the source.")
+    if links:
+        return completed(table, links)
+    group = _group(table)
+    if group is not None and any(_reference(table, group, place) > 0.3 for place in range(len(table.header))):
+        return completed(table, {"parent": [group]})
+    return _paths(table) or _pairs(table) or _levels(table, group)
+
+
+def completed(table: Table, given: dict[str, list[int]]) -> Layout:
+    """A table of links, with the roles that are not given filled in."""
+    roles = dict(given)
+
+    def fill(role: str, place: int | None) -> None:
+        if role not in roles and place is not None and all(place not in roles.get(link, ()) for link in LINKING):
+            roles[role] = [place]
+
+    if "code" in roles:
+        roles.setdefault("id", roles["code"])
+    if "children" in roles and "parent" not in roles and headed(table, *headings.ID, *headings.NAME) is None:
+        fill("id", headed(table, "parent"))
+    if "name" in given and not _holds_codes(table, given):
+        fill("id", given["name"][0])
+    fill("name", headed(table, *headings.NAME))
+    fill("id", _id_column(table, roles))
+    if "id" not in roles:
+        refuse_layout(table, "has a column of parents or children, but none is called child, id or name")
+    if "code" in roles or all(map(_is_code, table.cells(roles["id"][0])[:100])):
+        named = (place for place, title in enumerate(table.header) if re.fullmatch(r"(?!parent).* name", plain(title)))
+        fill("name", headed(table, *headings.TITLE))
+        fill("name", next((place for place in named if place not in roles["id"]), None))
+    if "id" not in given and _has_other_numbering(table, roles):
+        roles |= {
+            "id": roles["name"],
+            "parent": [place for place in [headed(table, "parent name")] if place is not None],
+        }
+    fill("synonyms", headed(table, *headings.SYNONYMS))
+    fill("description", headed(table, *headings.DESCRIPTION))
+    if roles.get("name") == roles["id"]:
+        del roles["name"]
+    return Layout((), roles)
+
+
+def refuse_layout(table: Table, doubt: str, likely: Layout | None = None) -> NoReturn:
+    remedy = (
+        f"If that is meant, give {likely.option(table)}. The option takes"
+        if likely
+        else f"Say how to read it with {OPTION}, which takes"
+    )
+    raise HastcwError(
+        f"{table.source} {doubt}. Its columns are:\n{table.preview()}\n{remedy} the levels from the top down "
+        "(`family genus species`), or roles (`id=1 parent=2 name=3`), by heading or by number."
+    )
+
+
+def bare_number(text: str) -> str:
+    """An id as it was before a spreadsheet took it for a number.
+
+    >>> [bare_number(text) for text in ("12.0", "012", "1.10")]
+    ['12', '12', '1.10']
+    """
+    return match[1] if (match := re.fullmatch(r"0*(\d+)(?:\.0+)?", text)) else text
+
+
+def _links(table: Table) -> dict[str, list[int]]:
+    """The column that surely holds parents, or else children."""
+    parent, children = headed(table, *headings.PARENT), headed(table, *headings.CHILDREN)
+    ranks = [place for place, title in enumerate(table.header) if rank(title) is not None]
+    generations = headed(table, "grandparent") is not None or None not in (
+        table.column("class"),
+        table.column("subclass"),
+    )
+    if parent in ranks and len(ranks) > 2:  # `superclass` is a rank too
+        generations = not any(_reference(table, parent, place) for place in ranks)
+    if children is not None and (parent is None or headed(table, *headings.ID, *headings.NAME) is None):
+        return {"children": [children]}
+    return {} if parent is None or (generations and plain(table.header[parent])[-2:] != "id") else {"parent": [parent]}
+
+
+def _group(table: Table) -> int | None:
+    if headed(table, "grandparent") is not None:
+        return None
+    worded = (place for place, title in enumerate(table.header) if "parent" in plain(title).split())
+    return next(worded, headed(table, *headings.GROUP))
+
+
+def _id_column(table: Table, roles: dict[str, list[int]]) -> int | None:
+    """The column that is headed like ids, unless the links plainly point to another."""
+    links = [place for role in LINKING for place in roles.get(role, ())]
+    others = [place for place, title in enumerate(table.header) if place not in links and "parent" not in plain(title)]
+    usual = headed(table, *headings.ID)
+    usual = next(iter([usual] if usual in others else roles.get("name") or others[: len(table.header) == 2]), None)
+    known = [place for place in (usual, *roles.get("name", ())) if place is not None]
+    reached = max((_reference(table, links[0], place) for place in known), default=0)
+    if reached < 0.9 and (shares := {place: _reference(table, links[0], place) for place in others}):
+        best = max(shares, key=shares.__getitem__)
+        return best if shares[best] >= 0.5 and shares[best] > reached else usual
+    return usual
+
+
+def _holds_codes(table: Table, roles: dict[str, list[int]]) -> bool:
+    links = (cell for role in LINKING for place in roles.get(role, ()) for cell in table.cells(place)[:100])
+    return all(map(_is_code, links))
+
+
+def _is_code(cell: str) -> bool:
+    return not cell or cell in MISSING or bool(re.fullmatch(r"\S*[\d:]\S*", cell))
+
+
+def _has_other_numbering(table: Table, roles: dict[str, list[int]]) -> bool:
+    """Whether the parents are numbered apart from the rows, as their names show: group 3 is not class 3."""
+    parent_name = headed(table, "parent name")
+    if parent_name is None or "name" not in roles or roles.get("parent", [parent_name]) == [parent_name]:
+        return False
+    names = dict(zip(table.cells(roles["id"][0]), table.cells(roles["name"][0]), strict=True))
+    stated = {(bare_number(cells[roles["parent"][0]]), cells[parent_name]) for _, cells in table.rows}
+    return sum(names.get(id_) != name for id_, name in stated if name) > len(stated) / 2
+
+
+def _reference(table: Table, place: int, target: int) -> float:
+    """The share of one column's values that are found in another, on a row of their own."""
+    pairs = {(cells[place], cells[target]) for _, cells in table.rows if cells[place] != cells[target]}
+    values = {bare_number(part.strip()) for cell, _ in pairs for part in cell.split("|")} - {"", *MISSING}
+    found = {bare_number(cell) for _, cell in pairs}
+    if plain(table.header[place]) == "ancestry":
+        values = {value.rpartition("/")[2] for value in values}
+    found |= {cells[target] for _, cells in table.rows if cells[place] == cells[target] and is_number(cells[place])}
+    return len(values & found) / len(values) if values else 0
+
+
+def _paths(table: Table) -> Layout | None:
+    """A column of `A > B > C`, and perhaps one of ids."""
+    width = len(table.header)
+    marks = (">", "→", "»", "::") + ((";",) if width <= 3 else ()) + (("/",) if width == 1 else ())
+    found = [place for place in range(width) if path_separator(table.cells(place)[:1000]) in marks]
+    found = [place for place in found if headed(table, *headings.SYNONYMS, *headings.DESCRIPTION) != place]
+    unique = [p for p in range(width) if p not in found and len(set(table.cells(p))) == len(table.rows)]
+    if len(found) != 1 or (path_separator(table.cells(found[0])[:1000]) == ";" and not _share_starts(table, found[0])):
+        return None
+    return Layout((), {"path": found, **({"id": unique[:1]} if unique and unique[0] == 0 else {})})
+
+
+def _share_starts(table: Table, place: int) -> bool:
+    """Lineages begin alike, and lists of examples do not."""
+    return len({cell.partition(";")[0] for cell in table.cells(place)}) <= len(table.rows) / 2
+
+
+def _pairs(table: Table) -> Layout | None:
+    """Two columns that share values are edges. They run the way in which the graph widens."""
+    if len(table.header) != 2:
+        return None
+    pairs = {(a, b) for _, (a, b) in table.rows if a and b and a != b and MISSING.isdisjoint((a, b))}
+    sides = [{pair[0] for pair in pairs}, {pair[1] for pair in pairs}]
+    if not (both := sides[0] & sides[1]):
+        return None
+    for parent, child in (0, 1), (1, 0):
+        roots, leaves = len(sides[parent] - both), len(sides[child] - both)
+        is_tree = len(sides[child]) == len(pairs) > len(sides[parent])
+        if is_tree or (5 * roots <= leaves and roots <= len(both)):
+            return Layout((), {"id": [child], "parent": [parent]})
+    refuse_layout(table, f"has {min(both)!r} in both columns, like an edge list, but does not say which is the parent")
+
+
+def _levels(table: Table, group: int | None) -> Layout:
+    """The columns from left to right, but for details. Or else those that are headed by ranks, in their order."""
+    titled = [place for place, title in enumerate(table.header) if title]
+    levels = [place for place in titled if not _is_detail(table, place)]
+    if len(levels) < 2:  # the levels may be codes
+        levels = [p for p in titled if plain(table.header[p]) != "id" and not _is_detail(table, p, codes=False)]
+    elif plain(table.header[titled[-1]]).endswith("code") and _divides(table, levels, titled[-1]):
+        levels.append(titled[-1])
+    if group in levels and len(levels) == 2:
+        levels.sort(key=lambda place: place != group)
+
+    ranked = sorted((at, place) for place in levels if (at := rank(table.header[place])) is not None)
+    ranks, name = [place for _, place in ranked], headed(table, *headings.NAME)
+    is_taxonomy = len(ranks) > 1 and any(headings.RANKS[at] in headings.CORE_RANKS for at, _ in ranked)
+    aliases = [place for place in [headed(table, *headings.SYNONYMS)] if is_taxonomy and place is not None]
+    if is_taxonomy and name is not None and headings.RANKS[ranked[-1][0]].endswith("species"):
+        if all(cell.islower() and " " not in cell for cell in table.cells(ranks[-1]) if cell):
+            levels.remove(ranks.pop())  # epithets, of which the name is made
+        elif not _divides(table, ranks, name):
+            aliases.append(name)
+    levels = [p for p in levels if p not in aliases and (name is None or "epithet" not in plain(table.header[p]))]
+
+    in_order = ranks == sorted(ranks) and (name not in levels or name == levels[-1])
+    if is_taxonomy and (not in_order or _doubt(table, levels)):
+        leaf = name if name not in aliases else None
+        leaf = headed(table, "specific epithet") if name is None and headed(table, "species") is None else leaf
+        levels = ranks + ([] if leaf is None else [leaf])
+    if doubt := _doubt(table, levels):
+        refuse_layout(table, *doubt)
+    return Layout(levels, {"synonyms": aliases} if aliases else {})
+
+
+def _is_detail(table: Table, place: int, codes: bool = True) -> bool:
+    title, cells = plain(table.header[place]), [cell for cell in table.cells(place) if cell]
+    numbers = bool(cells) and all(map(is_number, cells))
+    if title.endswith(("id", "code", "key")) and is_detail(title):
+        return codes
+    if numbers and (title == "level" or (codes and len(set(cells)) == len(table.rows) > 1)):
+        return True
+    return is_detail(title) or (bool(cells) and all("://" in cell for cell in cells))
+
+
+def _divides(table: Table, levels: Sequence[int], place: int) -> bool:
+    """Whether a column tells rows apart that the levels do not."""
+    rows = {(tuple(cells[level] for level in levels), cells[place]) for _, cells in table.rows}
+    return len(rows) > len({path for path, _ in rows})
+
+
+def _doubt(table: Table, levels: Sequence[int]) -> tuple[str, Layout | None] | None:
+    """Why reading these columns as levels would give another tree than was meant, and what may have been."""
+    columns = {place: ["" if cell in MISSING else cell for cell in table.cells(place)] for place in levels}
+    distinct = {place: len(set(cells) - {""}) for place, cells in columns.items()}
+    if len(levels) < 2 or not any(distinct.values()):
+        return "has fewer than two levels, or cells that are not separated by commas, semicolons or tabs", None
+    for id_ in (place for place in range(len(table.header)) if len(set(table.cells(place))) == len(table.rows) > 2):
+        for parent in levels:
+            if _reference(table, parent, id_) >= 0.5:
+                names = [p for p in levels if p not in (id_, parent) and not is_number(columns[p][-1])]
+                likely = Layout((), {"id": [id_], "parent": [parent], "name": names[:1]})
+                return "seems to hold ids and their parents, but no heading says so", likely
+    for upper, lower in pairwise(levels):
+        pairs = {(a, b) for a, b in zip(columns[upper], columns[lower], strict=True) if a and b and a != b}
+        left, right = len({a for a, _ in pairs}), len({b for _, b in pairs})
+        if left == len(pairs) > right or (pairs and len(pairs) <= 1.2 * left and 2 * right <= left):
+            doubt = f"has the column {table.header[upper]!r} to the left of a more general one, or one that is no level"
+            return doubt, Layout(sorted(levels, key=distinct.__getitem__))
+    title = table.header[levels[0]]
+    if distinct[levels[0]] == len(table.rows) > 2 and (title.isdecimal() or is_detail(title) or plain(title) == "name"):
+        return "has no column that groups its rows", None
+    return None

@@ -1,0 +1,58 @@
+"""A hierarchy in text with no syntax of its own: an outline, paths, or rows of cells."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from hastcw.errors import HastcwError
+from hastcw.formats.layout import OPTION, guessed_layout, split_specs
+from hastcw.formats.outline import Line, numbered_lines, read_outline, read_paths
+from hastcw.formats.paths import path_separator, split_path
+from hastcw.formats.table import Row, rows_in
+from hastcw.formats.table_tree import read_rows, tabulated
+from hastcw.formats.text import read_text, unfenced
+from hastcw.graph.concept_graph import ConceptGraph
+
+TABLES = (".csv", ".tsv", ".tab", ".psv", ".dmp")
+"""Extensions under which cells are looked for first."""
+
+
+def read_text_tree(path: Path, columns: Sequence[str] = ()) -> ConceptGraph:
+    text = unfenced(read_text(path))
+    if path.suffix.lower() in TABLES or columns:
+        rows = rows_in(text, path)
+        if sum(len(cells) > 1 for _, cells in rows) > len(rows) / 4:
+            return read_rows(path, rows, columns)
+    lines = numbered_lines(text)
+    if not columns and lines and (graph := read_outline(path, lines) or read_paths(path, lines)):
+        return graph
+
+    rows = rows_in(text, path)
+    if sum(len(cells) > 1 for _, cells in rows) > len(rows) / 4 or any(c.startswith("path=") for c in columns):
+        return read_rows(path, rows, columns)
+    rows = _words(lines, columns)
+    # Names hold spaces too, so spaces separate cells only where the words turn out to be edges.
+    if rows and (columns or ({len(cells) for _, cells in rows} == {2} and _are_edges(path, rows))):
+        return read_rows(path, rows, columns)
+    raise HastcwError(
+        f"{path} shows no hierarchy: its lines are not indented, are no paths such as `A > B`, and are not separated "
+        f"into cells by commas, semicolons or tabs. If spaces separate its cells, say which they are, such as {OPTION} "
+        "parent=1 id=2."
+    )
+
+
+def _words(lines: Sequence[Line], columns: Sequence[str]) -> list[Row]:
+    """Cells between arrows, or else between spaces. A name in the last column that is asked for may hold spaces."""
+    lines = [(number, line) for number, line in lines if not line.lstrip().startswith("#")]
+    if (mark := path_separator([line for _, line in lines])) in (">", "→"):
+        return [(number, list(split_path(line, mark))) for number, line in lines]
+    last, role = max(
+        ((int(column), role) for role, column in split_specs(columns) if column.isdecimal()), default=(0, "")
+    )
+    return [(number, line.split(maxsplit=last - 1 if role == "name" else -1)) for number, line in lines]
+
+
+def _are_edges(path: Path, rows: list[Row]) -> bool:
+    try:
+        return not guessed_layout(tabulated(path, rows)).levels
+    except HastcwError:
+        return False
