@@ -1,4 +1,4 @@
-"""Train image models whose latent axes are the concepts of your ontology, and score them against it.
+"""Train models whose latent axes are the concepts of your ontology, and score them against it.
 
 The names here are the public API. Each is imported on first use, so that reading a tree does not wait for torch.
 """
@@ -25,13 +25,18 @@ if TYPE_CHECKING:
     from hastcw.nn.sampler import TreeBatchSampler
     from hastcw.nn.semantic_loss import SemanticConstraintLoss
     from hastcw.nn.whitening import ConceptWhitening
+    from hastcw.runs.audit import audit
     from hastcw.runs.comparison import compare
+    from hastcw.runs.estimator import ConceptClassifier
     from hastcw.runs.run import Run, load
     from hastcw.runs.train import train
+    from hastcw.training.concept_head import ConceptHead
 
 _HOMES = {
     "Aligner": "nn.alignment",
     "Concept": "graph.tree",
+    "ConceptClassifier": "runs.estimator",
+    "ConceptHead": "training.concept_head",
     "ConceptTree": "graph.tree",
     "ConceptWhitening": "nn.whitening",
     "Latents": "metrics.latents",
@@ -39,6 +44,7 @@ _HOMES = {
     "SemanticConstraintLoss": "nn.semantic_loss",
     "TreeBatchSampler": "nn.sampler",
     "WithConcepts": "nn.export",
+    "audit": "runs.audit",
     "candidate_layers": "nn.convert",
     "check": "data.checking",
     "compare": "runs.comparison",
@@ -58,6 +64,8 @@ _HOMES = {
 __all__ = [
     "Aligner",
     "Concept",
+    "ConceptClassifier",
+    "ConceptHead",
     "ConceptTree",
     "ConceptWhitening",
     "HastcwError",
@@ -67,6 +75,7 @@ __all__ = [
     "SemanticConstraintLoss",
     "TreeBatchSampler",
     "WithConcepts",
+    "audit",
     "candidate_layers",
     "check",
     "compare",

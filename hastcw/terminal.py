@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from typing import TypeVar
 
 from rich.console import Console
@@ -29,8 +30,21 @@ def say(message: str) -> None:
     console.print(message, soft_wrap=True)
 
 
+@contextmanager
+def silence() -> Iterator[None]:
+    """No progress inside the block. Warnings are still given."""
+    was, console.quiet = console.quiet, True
+    try:
+        yield
+    finally:
+        console.quiet = was
+
+
 def track(items: Iterable[T], description: str, total: int | None = None) -> Iterator[T]:
     """Yield the items behind a bar that shows the time left."""
+    if console.quiet:
+        yield from items
+        return
     title = TextColumn("{task.description}", markup=False)
     columns = title, BarColumn(), MofNCompleteColumn(), TimeElapsedColumn(), "left", TimeRemainingColumn()
     with Progress(*columns, console=console, redirect_stdout=False, speed_estimate_period=120) as progress:

@@ -1,9 +1,11 @@
 """A tiny image set that a tiny network can learn in a second, for tests that need a real run."""
 
+import networkx as nx
 import numpy as np
 from PIL import Image
 
 import hastcw
+from tests.trees import as_networkx
 
 COLOURS = {
     "Fruit/Apple/Fuji": (220, 40, 40),
@@ -17,6 +19,7 @@ SIZES = {"train": 12, "val": 3, "test": 5}
 _SMALL = {"backbone": "small-cnn", "image_size": 16, "batch_size": 24, "learning_rate": 0.01, "precision": "float32"}
 HEAD = _SMALL | {"epochs": 12, "dimensions": 16}
 INSIDE = _SMALL | {"epochs": 6, "layers": ["bn3", "bn2"]}
+ARRAYS = {"epochs": 15, "batch_size": 64, "hidden": 32, "dimensions": 16, "learning_rate": 0.01, "precision": "float32"}
 
 
 def write_images(folder, colours=COLOURS, sizes=SIZES, suffix=".png"):
@@ -33,3 +36,12 @@ def write_images(folder, colours=COLOURS, sizes=SIZES, suffix=".png"):
 
 def train(images, out, mode=HEAD, tree=None, **settings):
     return hastcw.train(images, tree, out=out, device="cpu", **mode | settings)
+
+
+def clusters(tree, label_sets, width=24, noise=0.5, seed=0):
+    """Rows of features: noise around the sum of one fixed direction for each concept that a sample falls under."""
+    directions = dict(zip(tree.ids, np.random.default_rng(0).normal(size=(len(tree), width)), strict=True))
+    graph = as_networkx(tree)
+    lines = [set().union(*({id_} | nx.ancestors(graph, id_) for id_ in own)) for own in label_sets]
+    centres = [sum((directions[id_] for id_ in tree.ids if id_ in line), np.zeros(width)) for line in lines]
+    return np.random.default_rng([1, seed]).normal(centres, noise).astype(np.float32)

@@ -20,9 +20,8 @@ app = App(
     result_action="return_none",
 )
 
-for order, name in enumerate(
-    ["demo", "tree", "check", "train", "embed", "score", "predict", "compare", "report", "export"]
-):
+_COMMANDS = "demo tree check audit train embed score predict calibrate compare report export"
+for order, name in enumerate(_COMMANDS.split()):
     app.command(f"hastcw.cli.{name}:{name}", name=name, sort_key=order)
 
 

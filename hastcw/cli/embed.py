@@ -7,17 +7,27 @@ from hastcw.outputs import output_file
 from hastcw.terminal import say
 
 
-def embed(run: Path, images: Path, /, *, out: Path, device: str | None = None, skip_unreadable: bool = False) -> None:
-    """Save the latents of labelled images.
+def embed(
+    run: Path,
+    images: Path,
+    /,
+    *,
+    out: Path,
+    columns: list[str] | None = None,
+    device: str | None = None,
+    skip_unreadable: bool = False,
+) -> None:
+    """Save the latents of labelled images, or of an array's rows.
 
     Args:
         run: A run folder.
-        images: A folder of class folders, or a CSV of path and label. Every image in it is taken.
+        images: A folder of class folders, a table of photos, or an .npz file with x. Every sample in it is taken.
         out: The .npz file to write.
+        columns: Which columns of the table hold what: path=NAME label=NAME group=NAME.
         device: Such as cpu, cuda:1 or mps. By default, the best that there is.
         skip_unreadable: Leave out the images that cannot be read, instead of stopping.
     """
-    out = output_file(out, [".npz"])
-    latents = hastcw.load(run, device=device).embed(images, skip_unreadable=skip_unreadable)
+    out = output_file(out, [".npz"], [images])
+    latents = hastcw.load(run, device=device).embed(images, columns=columns, skip_unreadable=skip_unreadable)
     latents.save(out)
     say(f"Saved {len(latents.z):,} latents of {latents.z.shape[1]} dimensions in {out}")

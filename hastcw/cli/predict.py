@@ -11,44 +11,78 @@ import hastcw
 from hastcw.errors import HastcwError
 from hastcw.terminal import printable, say
 
+Repeated = Annotated[list[str] | None, Parameter(consume_multiple=False)]
+
 
 def predict(
     run: Path,
     /,
     *images: Annotated[Path, Parameter(required=True)],
     confidence: float | None = None,
+    guarantee: float | None = None,
     least_cost: bool = False,
+    cost: Repeated = None,
+    given: Repeated = None,
+    given_not: Repeated = None,
+    evidence: bool = False,
+    nearest: int = 0,
     explain: Path | None = None,
     heat_maps: list[str] | None = None,
     device: str | None = None,
     skip_unreadable: bool = False,
     json: bool = False,
 ) -> None:
-    """Say what each image is: the path from the top of the tree, with a probability at each step.
+    """Say what each input is, as a path down the tree, or that it is unlike the training data.
 
     Args:
         run: A run folder.
-        images: Image files, or folders that hold some.
+        images: Image files, or folders that hold some. For a run on arrays, an .npz file with x.
         confidence: Stop at the deepest concept that is at least so probable, such as 0.9.
-        least_cost: Choose the class with the least expected mistake severity, not the likeliest.
+        guarantee: Stop at the most specific concept that keeps this share of the answers true, such as 0.9.
+        least_cost: Choose the answer that is expected to cost least. Without --cost, a mistake costs its severity.
+        cost: A cost of your own for --least-cost, which it implies. 'disease=10' is for missing a disease, and
+            'disease as healthy=10' for calling it healthy. Other mistakes cost 1. Repeat it for more.
+        given: A concept that every input is known to fall under. Repeat it for more.
+        given_not: A concept that no input falls under. Repeat it for more.
+        evidence: Show why the answer beat the runner-up. With --json, give every concept's evidence.
+        nearest: Name so many of the most similar training samples.
         explain: A folder in which to save, for each image, a picture of why it got its likeliest class.
         heat_maps: The concepts that --explain draws heat maps of. By default, the path to the class.
         device: Such as cpu, cuda:1 or mps. By default, the best that there is.
         skip_unreadable: Leave out the images that cannot be read, instead of stopping.
-        json: Print a JSON list, with an object for each image.
+        json: Print a JSON list, with an object for each input.
     """
     if heat_maps and not explain:
         raise HastcwError("--heat-maps chooses the concepts of --explain. Give --explain FOLDER too.")
     if explain and explain.is_file():
         raise HastcwError(f"{explain} is a file. --explain names the folder that the pictures are saved in.")
     opened = hastcw.load(run, device=device)
-    predictions = opened.predict(images, confidence=confidence, least_cost=least_cost, skip_unreadable=skip_unreadable)
+    predictions = opened.predict(
+        images,
+        confidence=confidence,
+        guarantee=guarantee,
+        least_cost=dict(map(_priced, cost)) if cost else least_cost,
+        given=given or (),
+        given_not=given_not or (),
+        evidence=evidence,
+        nearest=nearest,
+        skip_unreadable=skip_unreadable,
+    )
     if explain:
         from hastcw.explain.explanation import save_explanations
 
         save_explanations(opened, [Path(prediction.image) for prediction in predictions], explain, heat_maps)
         say(f"Saved a picture for each image in {explain}")
     if json:
-        print(dumps([asdict(prediction) for prediction in predictions]))
+        unasked = {"evidence": not evidence, "contrast": not evidence, "nearest": not nearest}
+        print(dumps([{k: v for k, v in asdict(one).items() if not unasked.get(k)} for one in predictions]))
     else:
         print("\n".join(f"{printable(prediction.image)}: {prediction}" for prediction in predictions))
+
+
+def _priced(rule: str) -> tuple[str, float]:
+    mistake, _, amount = rule.rpartition("=")
+    try:
+        return mistake.strip(), float(amount)
+    except ValueError:
+        raise HastcwError(f"--cost {rule!r} gives no cost. Write 'disease=10' or 'disease as healthy=10'.") from None

@@ -18,12 +18,14 @@ def train(
     /,
     *,
     out: Path,
+    columns: list[str] | None = None,
     tree: list[Path] | None = None,
     options: TreeOptions | None = None,
     method: MethodName | None = None,
     backbone: str | None = None,
     weights: Path | None = None,
     layers: list[str] | None = None,
+    fine_tune: Annotated[bool, Parameter(show_default=False)] = False,
     epochs: int | None = None,
     batch_size: int | None = None,
     learning_rate: float | None = None,
@@ -38,17 +40,18 @@ def train(
     """Train a model whose latent axes are the tree's concepts.
 
     Args:
-        images: A folder of class folders, flat or nested, or a CSV of path, label and optional split.
+        images: A folder of class folders, a table of photos, or an .npz file of x and labels.
         out: The folder to save the run in.
+        columns: Which columns of the table hold what: path=NAME label=NAME split=NAME group=NAME.
         tree: Ontologies, YAML or CSV trees. By default, the nesting of the training folders.
         method: tree (the default) gives named axes and tree distances. paper is HaST-CW as published.
         backbone: A timm name, torchvision:NAME, hf:OWNER/NAME or small-cnn. By default, resnet18.a1_in1k.
         weights: A file of weights for the backbone, in place of a download.
-        layers: Put concept layers at these modules, such as layer4.1.bn1, and fine-tune the whole network.
-            By default the backbone is frozen, and a small head is trained.
-        epochs: By default 8 with --layers, and 60 or more for a head.
-        batch_size: By default 64 with --layers, and 512 for a head. Several processes divide it.
-        learning_rate: The peak. By default 0.001 with --layers, and 0.003 for a head.
+        layers: Put concept layers at these modules, such as layer4.1.bn1, and train the whole network: the paper's way.
+        fine_tune: Train the whole backbone under the head. By default the backbone is frozen.
+        epochs: By default 8 if the backbone is trained, and else 60 or more.
+        batch_size: By default 64 if the backbone is trained, and else 512. Several processes divide it.
+        learning_rate: The peak. By default 0.001 if the backbone is trained, and else 0.003.
         image_size: The side of the crop, in pixels. By default, 224.
         seed: Fixes the split, the first weights and the batches. By default, 0.
         config: A TOML, YAML or JSON file of settings. Flags win over it.
@@ -62,11 +65,13 @@ def train(
             images,
             tree,
             out=out,
+            columns=columns,
             **asdict(options or TreeOptions()),
             method=method,
             backbone=backbone,
             weights=weights,
             layers=layers,
+            fine_tune=fine_tune or None,
             epochs=epochs,
             batch_size=batch_size,
             learning_rate=learning_rate,

@@ -13,7 +13,7 @@ from pydantic import BaseModel, ConfigDict, PositiveFloat, PositiveInt
 from torch import Tensor
 
 from hastcw.data.cache import file_stamp
-from hastcw.data.decoding import map_ahead, open_image
+from hastcw.data.decoding import Picture, map_ahead, open_image
 
 Crop = Literal["centre", "paper", "resized"]
 Box = tuple[float, float, float, float]
@@ -83,7 +83,7 @@ class Preprocessing(BaseModel):
 
 
 def image_batches(
-    paths: Sequence[Path],
+    pictures: Sequence[Picture],
     batches: Iterable[Sequence[int]],
     preprocessing: Preprocessing,
     *,
@@ -91,7 +91,7 @@ def image_batches(
     mirror: bool = True,
     seed: int = 0,
 ) -> Iterator[Tensor]:
-    """For each list of indices into `paths`, in order, the normalised images (N, 3, size, size), channels last.
+    """For each list of indices into `pictures`, in order, the normalised images (N, 3, size, size), channels last.
 
     A random crop depends on the seed and the image's index alone, so a resumed run, or one on several processes,
     sees the same pixels. The next batches are decoded while the network works.
@@ -102,16 +102,18 @@ def image_batches(
         pixels = np.empty((len(indices), size, size, 3), np.uint8)
         for row, index in enumerate(map(int, indices)):
             pixels[row] = np.asarray(
-                preprocessing.square(_decoded(paths[index], detail), crop, f"{seed} {index}", mirror)
+                preprocessing.square(_decoded(pictures[index], detail), crop, f"{seed} {index}", mirror)
             )
         return pixels
 
     return (preprocessing.normalise(pixels) for pixels in map_ahead(decode, batches))
 
 
-def _decoded(path: Path, short_side: int) -> Image.Image:
-    key = path, file_stamp(path), short_side
-    image = _thumbnails.get(key) or open_image(path, short_side)
+def _decoded(picture: Picture, short_side: int) -> Image.Image:
+    if isinstance(picture, Image.Image):
+        return picture
+    key = picture, file_stamp(picture), short_side
+    image = _thumbnails.get(key) or open_image(picture, short_side)
     if image.width * image.height <= _THUMBNAIL_PIXELS and len(_thumbnails) < _MOST_THUMBNAILS:
         _thumbnails[key] = image
     return image

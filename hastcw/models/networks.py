@@ -13,15 +13,16 @@ from torch import Tensor, nn
 from hastcw.graph.tree import ConceptTree
 from hastcw.models.backbones import Backbone
 from hastcw.nn.activation import channel_dim_of, pool, record
+from hastcw.nn.alignment import spread
 from hastcw.nn.convert import convert
 from hastcw.nn.converted import ConvertedLayer, named_layers
-from hastcw.nn.readout import AxisGain
+from hastcw.nn.readout import AxisGain, Evidence, Lines
 from hastcw.nn.whitening import ConceptWhitening
 
 
 class Outputs(NamedTuple):
     logits: Tensor
-    """(N, classes), in the order of `tree.classes`."""
+    """(N, classes), in the order of `tree.classes`. With several labels a sample, one for each of `tree.axes`."""
     z: Tensor
     """(N, C) The deepest concept layer's pooled output, after the gain."""
     activations: dict[str, Tensor]
@@ -34,6 +35,7 @@ class Architecture:
 
     whitens: bool
     gain: bool
+    evidence: bool
     layers: tuple[str, ...]
     dimensions: int
     hidden: int
@@ -45,27 +47,61 @@ class Learner(nn.Module, ABC):
     """The part of a model that holds the concept layers and the classifier. It gives `Outputs`."""
 
     temperature: Tensor
-    """Divides the logits before a softmax, so that the probabilities can be believed."""
+    """Divides the logits, so that the probabilities can be believed."""
 
-    def __init__(self, tree: ConceptTree, parts: Architecture, widths: dict[str, int], features: int) -> None:
-        """`widths` gives each concept layer's channels, deepest last. The classifier reads so many `features`."""
+    def __init__(self, width: int, tree: ConceptTree, parts: Architecture, channels: dict[str, int]) -> None:
+        """`width` is that of the backbone's features. `channels` are each concept layer's, deepest last."""
         super().__init__()
-        self.axes = {name: tree.axes[:width] for name, width in widths.items()}
-        self.gain = AxisGain([*widths.values()][-1]) if parts.gain else nn.Identity()
-        self.classifier = nn.Linear(features, len(tree.classes))
+        self.width, deepest = width, [*channels.values()][-1]
+        self.axes = {name: tree.axes[:count] for name, count in channels.items()}
+        self.several_labels = bool(tree.combinations)
+        self.columns = tree.axes if self.several_labels else tree.classes
+        """The concept of each logit."""
+        self.gain = AxisGain(deepest) if parts.gain else nn.Identity()
+        read = width if parts.layers else deepest
+        self.classifier = Evidence(len(tree.axes)) if parts.evidence else nn.Linear(read, len(self.columns))
+        self.lines = Lines(tree, self.columns, neutral=1 if self.several_labels else 0)
         self.register_buffer("temperature", torch.tensor(1.0))
+
+    @property
+    def learner(self) -> "Learner":
+        return self
 
     @property
     def named_axes(self) -> tuple[str, ...]:
         """The concepts of the first columns of `z`."""
         return [*self.axes.values()][-1]
 
+    @property
+    @abstractmethod
+    def feature_reader(self) -> nn.Module:
+        """The module whose input is the backbone's features."""
+
     @abstractmethod
     def concept_layer(self, name: str) -> nn.Module:
         """The module whose output is `Outputs.activations[name]`, before pooling."""
 
     def probabilities(self, logits: Tensor) -> Tensor:
-        return (logits / self.temperature.to(logits)).softmax(1)
+        """Of each of `columns`. With several labels, no concept is likelier than its ancestors."""
+        logits = logits / self.temperature.to(logits)
+        return self.lines(logits.sigmoid()).amin(2) if self.several_labels else logits.softmax(1)
+
+    def evidence(self, outputs: Outputs) -> Tensor | None:
+        """(N, axes) The terms of the calibrated logits, or None if a free classifier decides."""
+        if not isinstance(self.classifier, Evidence):
+            return None
+        return self.classifier([*outputs.activations.values()][-1]) / self.temperature
+
+    @torch.no_grad()
+    def start_at(self, shares: Tensor, unassigned_gain: float) -> None:
+        """Set the scales of single axes from the share of the training samples (axes,) under each concept."""
+        spreads = spread(shares[: len(self.named_axes)])
+        if isinstance(self.gain, AxisGain):
+            self.gain.start_at(spreads, unassigned_gain)
+        if isinstance(self.classifier, Evidence):
+            self.classifier.log_weight.copy_(spreads.where(spreads > 0, unassigned_gain).log())
+        if self.several_labels:
+            self.classifier.bias.copy_(shares.logit(1e-4))
 
     @contextmanager
     def without_axes(self) -> Iterator[None]:
@@ -81,13 +117,13 @@ class Learner(nn.Module, ABC):
 
 
 class Head(Learner):
-    """Features (N, width) → two linear layers → the concept layer → the gain → a linear classifier."""
+    """Features (N, width) → two linear layers → the concept layer → `z` by the gain, and the logits."""
 
     centre: Tensor
     scale: Tensor
 
     def __init__(self, width: int, tree: ConceptTree, parts: Architecture) -> None:
-        super().__init__(tree, parts, {"head": parts.dimensions}, parts.dimensions)
+        super().__init__(width, tree, parts, {"head": parts.dimensions})
         self.register_buffer("centre", torch.zeros(width))
         self.register_buffer("scale", torch.ones(width))
         self.encoder = nn.Sequential(
@@ -104,15 +140,24 @@ class Head(Learner):
         )
 
     def standardise_by(self, features: Tensor) -> None:
-        deviation = features.std(0)
+        deviation = features.double().std(0)
         self.centre.copy_(features.mean(0))
-        # A feature that hardly varies in training must not be blown up when it does vary later.
-        self.scale.copy_(deviation.clamp(min=0.01 * float(deviation.mean()) + 1e-12))
+        # A feature that hardly varies in training must not be blown up when it does vary later,
+        # and of one that never varies nothing is learnt, so it gets no say.
+        typical = float(deviation[deviation > 0].median().nan_to_num(0))
+        self.scale.copy_(deviation.clamp(min=0.01 * typical + 1e-12).where(deviation > 0, torch.finfo().max))
 
     def forward(self, features: Tensor) -> Outputs:
         activations = self.concepts(self.encoder((features - self.centre) / self.scale))
         z = self.gain(activations)
-        return Outputs(self.classifier(z), z, {"head": activations})
+        if not isinstance(self.classifier, Evidence):
+            return Outputs(self.classifier(z), z, {"head": activations})
+        evidence = self.classifier(activations)
+        return Outputs(evidence if self.several_labels else self.lines(evidence).sum(2), z, {"head": activations})
+
+    @property
+    def feature_reader(self) -> nn.Module:
+        return self
 
     def concept_layer(self, name: str) -> nn.Module:
         return self.concepts
@@ -143,12 +188,12 @@ class Converted(Learner):
             )
         with torch.no_grad(), record(backbone.network, parts.layers) as seen:
             backbone(blank_images(backbone))
-        super().__init__(tree, parts, {name: maps.shape[1] for name, maps in seen.items()}, backbone.width)
+        super().__init__(backbone.width, tree, parts, {name: maps.shape[1] for name, maps in seen.items()})
         self.backbone = backbone
 
     @property
-    def learner(self) -> Learner:
-        return self
+    def feature_reader(self) -> nn.Module:
+        return self.classifier
 
     def forward(self, images: Tensor) -> Outputs:
         with record(self.backbone.network, list(self.axes)) as seen:
@@ -161,7 +206,8 @@ class Converted(Learner):
         return layer.whitening if isinstance(layer, ConvertedLayer) else layer
 
 
-ConceptModel = Headed | Converted
+ConceptModel = Head | Headed | Converted
+"""A bare head is the model of a run on arrays. Each has a `learner`, and gives `Outputs`."""
 
 
 def blank_images(backbone: Backbone, count: int = 2) -> Tensor:

@@ -10,7 +10,7 @@ from torch import Tensor, nn
 
 from hastcw.errors import HastcwError
 from hastcw.graph.tree import ConceptTree
-from hastcw.models.networks import ConceptModel, blank_images
+from hastcw.models.networks import ConceptModel, Head, blank_images
 from hastcw.outputs import output_file, replacing
 
 NOTES = "hastcw.json"
@@ -28,25 +28,27 @@ class _Deployed(nn.Module):
 
 
 def export(model: ConceptModel, tree: ConceptTree, path: str | Path) -> None:
-    """images (N, 3, size, size) → (probabilities (N, classes), concepts (N, d)), for any N, on the CPU."""
+    """images (N, 3, size, size) or features (N, width) → (probabilities, concepts (N, d)), for any N, on the CPU."""
     path = output_file(path, [".onnx", ".pt2"])
     kind = path.suffix.lower()
     if kind == ".onnx" and not find_spec("onnxscript"):
         raise HastcwError('ONNX needs the onnx extra. In a clone of hastcw, run: pip install ".[onnx]"')
+    backbone = None if isinstance(model, Head) else model.backbone
     notes = {
-        "preprocessing": model.backbone.preprocessing.model_dump(),
-        "classes": tree.classes,
+        "preprocessing": None if backbone is None else backbone.preprocessing.model_dump(),
+        "classes": model.learner.columns,
         "axes": model.learner.named_axes,
         "tree": json.loads(tree.to_json()),
     }
     deployed = _Deployed(copy.deepcopy(model).cpu()).eval()
-    example, shapes = (blank_images(deployed.model.backbone),), ({0: torch.export.Dim.DYNAMIC},)
-    program = torch.export.export(deployed, example, dynamic_shapes=shapes)
+    example = torch.zeros(2, model.learner.width) if backbone is None else blank_images(backbone).cpu()
+    program = torch.export.export(deployed, (example,), dynamic_shapes=({0: torch.export.Dim.DYNAMIC},))
     with replacing(path) as scratch:
         if kind == ".pt2":
             torch.export.save(program, scratch, extra_files={NOTES: json.dumps(notes)})
         else:
-            names = {"input_names": ["images"], "output_names": ["probabilities", "concepts"]}
+            inputs = ["features" if backbone is None else "images"]
+            names = {"input_names": inputs, "output_names": ["probabilities", "concepts"]}
             converted = torch.onnx.export(program, verbose=False, **names)  # type: ignore[arg-type]
             assert converted is not None
             converted.model.metadata_props[NOTES] = json.dumps(notes)

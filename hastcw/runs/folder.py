@@ -20,9 +20,10 @@ RECORD = RUN_RECORD
 TREE = RUN_TREE
 WEIGHTS = "model.safetensors"
 LATENTS = "latents.npz"
+LIMITS = "limits.npz"
 SHALLOWER = "shallower-layers.npz"
 CHECKPOINT = "checkpoint.safetensors"
-_OWN_FILES = RECORD, TREE, WEIGHTS, LATENTS, SHALLOWER, CHECKPOINT
+_OWN_FILES = RECORD, TREE, WEIGHTS, LATENTS, LIMITS, SHALLOWER, CHECKPOINT
 
 
 class Record(BaseModel):
@@ -34,18 +35,18 @@ class Record(BaseModel):
     config: Config
     method: Method
     """What `config.method` stood for. The model is rebuilt from this, since a later release may tune the method."""
-    backbone: dict[str, Any]
-    """The recipe from which its architecture is built again."""
+    backbone: dict[str, Any] | None
+    """The recipe from which its architecture is built again. None in a run on arrays."""
     inputs: str
-    """A digest of the tree, the images and the backbone's first weights."""
-    images: Path
-    """The folder under which the images lay."""
+    """A digest of the tree, the samples and the backbone's first weights."""
+    images: Path | None
+    """The folder under which the images lay. None in a run on arrays."""
     nesting: Any
     """How the training folders named their classes."""
     skipped: list[str]
     """The classes that matched no concept."""
     sizes: dict[str, int]
-    """The number of images in each split."""
+    """The number of samples in each split."""
     device: str
     precision: str
     processes: int
@@ -81,15 +82,20 @@ def claimed(folder: Path) -> Iterator[None]:
         Path(lock.lock_file).unlink(missing_ok=True)
 
 
+def write_files(folder: Path, record: Record, writers: Mapping[str, Callable[[Path], object]]) -> None:
+    """Write each file and a record that vouches for them, and only then let them replace the earlier ones."""
+    with ExitStack() as files:
+        scratch = {name: files.enter_context(replacing(folder / name)) for name in (RECORD, *writers)}
+        for name, write in writers.items():
+            write(scratch[name])
+        record.format, record.files = FORMAT, record.files | {name: file_digest(scratch[name]) for name in writers}
+        scratch[RECORD].write_text(record.model_dump_json(indent=1), encoding="utf-8")
+
+
 def write_folder(folder: Path, record: Record, writers: Mapping[str, Callable[[Path], object]]) -> None:
-    """Write each file, and only then let them replace those of an earlier run. Other files are left alone."""
+    """Write a new run in place of any earlier one. Other files are left alone."""
     try:
-        with ExitStack() as files:
-            scratch = {name: files.enter_context(replacing(folder / name)) for name in (RECORD, *writers)}
-            for name, write in writers.items():
-                write(scratch[name])
-            record.files = {name: file_digest(scratch[name]) for name in writers}
-            scratch[RECORD].write_text(record.model_dump_json(indent=1), encoding="utf-8")
+        write_files(folder, record, writers)
     except OSError as fault:
         raise HastcwError(
             f"The run cannot be saved in {folder}: {fault.strerror}.\n"
@@ -98,7 +104,7 @@ def write_folder(folder: Path, record: Record, writers: Mapping[str, Callable[[P
     for name in _OWN_FILES:
         for leftover in folder.glob(f".{Path(name).stem}.*.partial*"):  # of a process that was killed
             leftover.unlink()
-        if name not in scratch:
+        if name not in (RECORD, *writers):
             (folder / name).unlink(missing_ok=True)
 
 

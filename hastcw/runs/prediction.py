@@ -1,26 +1,28 @@
-"""What a model says an image is, as a path down the tree."""
+"""What a model says of an input: the answer with the path down to it, why, and whether to trust it."""
 
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
-import torch
 
 from hastcw.data.samples import Samples
 from hastcw.errors import HastcwError
-from hastcw.graph.relations import TOP
-from hastcw.graph.tree import ConceptTree
-from hastcw.metrics import decisions
-from hastcw.models.networks import ConceptModel
+from hastcw.graph.tree import JOINER, NO_CONCEPT, ConceptTree
+from hastcw.metrics.decisions import Answer, Beliefs
+from hastcw.models.networks import ConceptModel, Head
+from hastcw.runs.limits import UNFAMILIAR_BELOW, Limits
+from hastcw.runs.question import Question
 from hastcw.terminal import printable, track
 from hastcw.training.config import Config
-from hastcw.training.feeds import PixelFeed
+from hastcw.training.feeds import Feed, Feeder, PixelFeed
+from hastcw.training.inference import infer
 
 CANDIDATES = 3
 
 
 @dataclass(frozen=True)
 class Step:
-    """A concept, and the probability that the image's class is that concept or lies below it."""
+    """A concept, and the probability that the input falls under it."""
 
     id: str
     name: str
@@ -31,53 +33,166 @@ class Step:
 
 
 @dataclass(frozen=True)
-class Prediction:
-    image: str
-    predicted: str | None
-    """The id of the answer, which ends the path. None if not even a root is sure enough."""
-    name: str | None
-    probability: float | None
-    path: tuple[Step, ...]
-    candidates: tuple[Step, ...]
-    """The likeliest classes, each with the probability of that class alone."""
+class Reason:
+    """A concept's evidence."""
+
+    id: str
+    name: str
+    evidence: float
 
     def __str__(self) -> str:
-        """The path, and the candidates too if it does not end in the first of them."""
-        path = " > ".join(map(str, self.path)) or "unsure"
-        return path if self.predicted == self.candidates[0].id else f"{path}  ({', '.join(map(str, self.candidates))})"
+        return f"{printable(self.name)} {self.evidence:+.2f}"
+
+
+@dataclass(frozen=True)
+class Contrast:
+    """The concepts at which an answer and its runner-up part ways. What they share adds alike to both."""
+
+    runner_up: str
+    """Its name."""
+    own: tuple[Reason, ...]
+    other: tuple[Reason, ...]
+
+    def __str__(self) -> str:
+        own, other = (", ".join(map(str, side)) or "nothing more" for side in (self.own, self.other))
+        return f"evidence: {own}; for the runner-up, {printable(self.runner_up)}: {other}"
+
+
+@dataclass(frozen=True)
+class Neighbour:
+    """A training sample, and the cosine between its features and the input's."""
+
+    path: str
+    label: str
+    similarity: float
+
+    def __str__(self) -> str:
+        return f"like {printable(self.path)} ({printable(self.label) or NO_CONCEPT}) {self.similarity:.2f}"
+
+
+@dataclass(frozen=True)
+class Prediction:
+    image: str
+    """The photo's path, or else the input's id or number."""
+    predicted: str | None
+    """The id of the answer. Several labels are joined by `|`, and "none of these" is "". None if nothing is sure."""
+    name: str | None
+    probability: float | None
+    """Of the answer. Among several labels, that of the least probable."""
+    path: tuple[Step, ...]
+    """From a root down to the answer, or to the likeliest of its labels."""
+    candidates: tuple[Step, ...]
+    """The likeliest classes, each with the probability of that class alone."""
+    concepts: tuple[Step, ...] = ()
+    """Every concept that the answer asserts, its ancestors included."""
+    familiarity: float | None = None
+    """The share of held-out samples that are no more like the training data. None if the run is not calibrated."""
+    unfamiliar: bool | None = None
+    evidence: dict[str, float] | None = None
+    """On request, by concept id."""
+    contrast: Contrast | None = None
+    """With the evidence, unless nothing else could be the answer."""
+    nearest: tuple[Neighbour, ...] = ()
+
+    def __str__(self) -> str:
+        """The path, any other concepts, and the candidates unless the answer is the first of them."""
+        text = " > ".join(map(str, self.path)) or self.name or "unsure"
+        if others := [str(step) for step in self.concepts if step not in self.path]:
+            text += f"  + {', '.join(others)}"
+        if not self.path or self.path[-1].id != self.candidates[0].id:
+            text += f"  ({', '.join(map(str, self.candidates))})"
+        if self.unfamiliar:
+            guess = printable(self.name or self.candidates[0].name)
+            text = f"unfamiliar: unlike the training data (familiarity {self.familiarity:.2f}; best guess: {guess})"
+        return "\n  ".join(map(str, filter(None, [text, self.contrast, *self.nearest])))
 
 
 def predict(
     model: ConceptModel,
-    tree: ConceptTree,
     config: Config,
     samples: Samples,
-    confidence: float | None,
-    least_cost: bool,
+    question: Question,
+    limits: Limits | None,
+    *,
+    evidence: bool,
+    nearest: int,
 ) -> list[Prediction]:
-    if confidence is not None and least_cost:
-        raise HastcwError("Give either --confidence or --least-cost, not both.")
-    if confidence is not None:
-        decisions.check_confidence(confidence)
-    batches = PixelFeed(samples, model.backbone, config).over()
-    with torch.no_grad():
-        logits = [model(inputs).logits for inputs, _ in (track(batches, "Predicting") if len(batches) > 1 else batches)]
-    probabilities = model.learner.probabilities(torch.cat(logits).cpu().double()).numpy()
+    if nearest < 0:
+        raise HastcwError(f"--nearest is {nearest}. Give the number of training samples to name, such as 3.")
+    tree, predictions = question.tree, []
+    batches = _feed(model, config, samples).over()
+    for batch in infer(model, track(batches, "Predicting") if len(batches) > 1 else batches, tree):
+        beliefs = batch.beliefs.given(question.present, question.absent)
+        answers = question.choose(beliefs)
+        asserted = beliefs.asserted(answers)
+        trust = _trust(batch.features, limits, nearest)
+        for row, (id_, answer) in enumerate(zip(samples.ids[batch.rows], answers, strict=True)):
+            said = _said(beliefs, row, answer, asserted[row], question.backs_off) | next(trust)
+            if evidence and batch.evidence is not None:
+                said |= _why(beliefs, row, answer, np.pad(batch.evidence[row], (len(tree) - len(tree.axes), 0)))
+            predictions.append(Prediction(id_, **said))
+    return predictions
 
-    classes = tree.positions(tree.classes)
-    if confidence is not None:
-        answers = decisions.deepest_sure(probabilities, tree, confidence)
-    else:
-        answers = decisions.least_cost(probabilities, tree) if least_cost else classes[probabilities.argmax(1)]
-    masses = decisions.concept_probabilities(probabilities, tree)
 
-    def prediction(file: str, answer: int, of_classes: np.ndarray, of_concepts: np.ndarray) -> Prediction:
-        line = [] if answer == TOP else tree.positions(above.id for above in tree.lineage(tree.ids[answer]))
-        path = tuple(Step(tree.ids[at], tree.names[at], float(of_concepts[at])) for at in line)
-        likeliest = np.argsort(-of_classes, kind="stable")[:CANDIDATES]
-        candidates = tuple(Step(tree.ids[classes[c]], tree.names[classes[c]], float(of_classes[c])) for c in likeliest)
-        if not path:
-            return Prediction(file, None, None, None, path, candidates)
-        return Prediction(file, path[-1].id, path[-1].name, path[-1].probability, path, candidates)
+def _feed(model: ConceptModel, config: Config, samples: Samples) -> Feed:
+    """For the whole model. What is only asked about leaves nothing in the feature cache."""
+    if isinstance(model, Head):
+        return Feeder(None, config, model.temperature.device).feed(samples)
+    return PixelFeed(samples, model.backbone, config)
 
-    return [prediction(*row) for row in zip(samples.ids, answers, probabilities, masses, strict=True)]
+
+def _said(beliefs: Beliefs, row: int, answer: Answer, asserted: np.ndarray, backs_off: bool) -> dict:
+    tree, of_classes, of_concepts = beliefs.tree, beliefs.of_classes[row], beliefs.of_concepts[row]
+
+    def steps(positions: Iterable[int], probabilities: Iterable[float]) -> tuple[Step, ...]:
+        return tuple(
+            Step(tree.ids[at], tree.names[at], float(p)) for at, p in zip(positions, probabilities, strict=True)
+        )
+
+    likeliest = np.argsort(-of_classes, kind="stable")[:CANDIDATES]
+    likeliest = likeliest[of_classes[likeliest] > 0] if of_classes.any() else likeliest
+    said = {
+        "candidates": steps(beliefs.classes[likeliest], of_classes[likeliest]),
+        "concepts": steps(np.flatnonzero(asserted), of_concepts[asserted]),
+    }
+    if not answer:
+        none = {"predicted": "", "name": NO_CONCEPT, "probability": float(np.prod(1 - of_classes))}
+        return said | (dict.fromkeys(none) if backs_off else none) | {"path": ()}
+    by_id = {step.id: step for step in said["concepts"]}
+    surest = max(answer, key=lambda at: (of_concepts[at], at == beliefs.classes[likeliest[0]]))
+    return said | {
+        "predicted": JOINER.join(tree.ids[at] for at in answer),
+        "name": " + ".join(tree.names[at] for at in answer),
+        "probability": float(of_concepts[list(answer)].min()),
+        "path": tuple(by_id[concept.id] for concept in tree.lineage(tree.ids[surest])),
+    }
+
+
+def _trust(features: np.ndarray, limits: Limits | None, nearest: int) -> Iterator[dict]:
+    if limits is None:
+        yield from [{}] * len(features)
+        return
+    cosines = limits.cosines(features)
+    for row, familiarity in zip(cosines, limits.familiarity(cosines).tolist(), strict=True):
+        closest = np.argsort(-row, kind="stable")[:nearest] if nearest else []
+        neighbours = tuple(Neighbour(str(limits.ids[at]), str(limits.labels[at]), float(row[at])) for at in closest)
+        yield {"familiarity": familiarity, "unfamiliar": familiarity < UNFAMILIAR_BELOW, "nearest": neighbours}
+
+
+def _why(beliefs: Beliefs, row: int, answer: Answer, evidence: np.ndarray) -> dict:
+    """The runner-up is the likeliest class outside the answer. An answer that stops short stands for itself."""
+    tree = beliefs.tree
+    why: dict = {"evidence": dict(zip(tree.ids, evidence.tolist(), strict=True))}
+    own = {above for at in answer for above in tree.membership.concepts_of(at).tolist()}
+    for column in np.argsort(-beliefs.of_classes[row], kind="stable"):
+        rival = int(beliefs.classes[column])
+        other = set(tree.membership.concepts_of(rival).tolist())
+        is_rival = rival not in (own if tree.combinations else answer)
+        if is_rival and beliefs.of_classes[row, column] > 0:
+            sides = (_reasons(side, evidence, tree) for side in (own - other, other - own))
+            return why | {"contrast": Contrast(tree.names[rival], *sides)}
+    return why
+
+
+def _reasons(concepts: set[int], evidence: np.ndarray, tree: ConceptTree) -> tuple[Reason, ...]:
+    return tuple(Reason(tree.ids[at], tree.names[at], float(evidence[at])) for at in sorted(concepts))

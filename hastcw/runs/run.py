@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import shlex
 from collections.abc import Collection, Iterable
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -15,11 +16,13 @@ from hastcw.metrics.latents import Latents
 from hastcw.runs import folder as files
 
 if TYPE_CHECKING:
+    from hastcw.data.columns import ColumnSpecs
+    from hastcw.metrics.costs import Costs
     from hastcw.metrics.scores import Scores
     from hastcw.models.networks import ConceptModel
+    from hastcw.runs.limits import Limits
     from hastcw.runs.prediction import Prediction
-
-Images = str | Path | Iterable[str | Path]
+    from hastcw.training.feeds import Feeder
 
 
 def load(folder: str | Path, *, device: str | None = None) -> Run:
@@ -37,7 +40,7 @@ class Run:
         self.config, self.history = record.config, record.history
 
     def __repr__(self) -> str:
-        return f"<Run {self.folder}: {self.config.method} on {self.config.backbone}>"
+        return f"<Run {self.folder}: {self.config.method} on {self.config.backbone or 'arrays'}>"
 
     @cached_property
     def tree(self) -> ConceptTree:
@@ -50,7 +53,7 @@ class Run:
 
     @cached_property
     def activations(self) -> dict[str, np.ndarray]:
-        """For each concept layer, deepest last, the test images' activations (images, axes) on `tree.axes`."""
+        """For each concept layer, deepest last, the test split's activations (samples, axes) on `tree.axes`."""
         shallower = {}
         if files.SHALLOWER in self.record.files:
             with np.load(self.folder / files.SHALLOWER) as saved:
@@ -60,7 +63,7 @@ class Run:
 
     @cached_property
     def model(self) -> ConceptModel:
-        """The torch module, in evaluation mode: images (N, 3, size, size) → (logits, z, activations by layer)."""
+        """The torch module, in evaluation mode: images or rows of features → (logits, z, activations by layer)."""
         from safetensors.torch import load_file
 
         from hastcw.training.assembly import saved_model
@@ -69,26 +72,60 @@ class Run:
         device, weights = choose_device(self._device), load_file(self.folder / files.WEIGHTS)
         return saved_model(self.record.backbone, self.tree, self.record.method, self.config, weights).to(device)
 
-    def score(self) -> Scores:
-        """Every figure of `hastcw.score`, on the test split."""
-        return self.latents.score(self.tree)
+    @cached_property
+    def _limits(self) -> Limits | None:
+        from hastcw.runs.limits import Limits
 
-    def embed(self, images: str | Path, *, skip_unreadable: bool = False) -> Latents:
-        """The latents of every image in a folder or a CSV.
+        return Limits.load(self.folder / files.LIMITS) if files.LIMITS in self.record.files else None
+
+    def _fed(self) -> tuple[ConceptModel, Feeder]:
+        """The trained part of the model, and what makes its batches."""
+        from hastcw.training.assembly import trained_part
+        from hastcw.training.feeds import Feeder
+
+        backbone, device = getattr(self.model, "backbone", None), self.model.learner.temperature.device
+        return trained_part(self.model, self.config), Feeder(backbone, self.config, device)
+
+    def score(self, *, under: str | Iterable[str] = ()) -> Scores:
+        """Every figure of `hastcw.score`, on the test split."""
+        return self.latents.score(self.tree, under=under)
+
+    def embed(self, images: Any, *, columns: ColumnSpecs | None = None, skip_unreadable: bool = False) -> Latents:
+        """The latents of every sample of data such as `train` takes. Arrays need no labels.
 
         Classes are named as in training, and those that the run skipped are left out. A new class keeps its own name.
         """
         from hastcw.data.reading import read_labelled, readable
-        from hastcw.training.feeds import Feeder
-        from hastcw.training.inference import embed
+        from hastcw.runs.embedding import embed
 
-        found = read_labelled(images, self.record.nesting)
+        found = read_labelled(images, self.record.nesting, columns=columns)
         ids = self._concepts_of(found.label_names)
-        if not ids:
-            raise HastcwError(f"{images} holds only classes that the run skipped.")
-        kept = readable(found.only(ids), skip_unreadable)
-        feed, truth = Feeder(self.model.backbone, self.config).feed(kept), [ids[label] for (label,) in kept.labels]
-        return embed(self.model.learner, feed, self.tree, truth, kept.ids)[0]
+        if not (kept := found.only(ids)):
+            raise HastcwError("The data holds only classes that the run skipped.")
+        kept, (model, feeder) = readable(kept, skip_unreadable), self._fed()
+        truth = [[ids[label] for label in own] for own in kept.labels]
+        return embed(model, feeder.feed(kept), self.tree, kept, truth, self._limits)[0]
+
+    def calibrate(self, images: Any, *, columns: ColumnSpecs | None = None, skip_unreadable: bool = False) -> None:
+        """Measure familiarity and guarantees anew from the data that the run was trained on, and save them in it.
+
+        `train` does this itself. It is for a run of format 1, or for a validation split that has since grown.
+        """
+        from hastcw.data.reading import read_samples, readable
+        from hastcw.runs.limits import Limits
+
+        found = read_samples(images, seed=self.config.seed, columns=columns, skip_unmatched=True)
+        samples = readable(found.only(self.tree.labels), skip_unreadable)
+        if (now := samples.splits.count("train")) != (then := self.record.sizes["train"]):
+            raise HastcwError(
+                f"The run was trained on {then:,} samples, but this data has {now:,} for training.\n"
+                "Give the data that it was trained on, or samples that it has seen would count as held out."
+            )
+        model, feeder = self._fed()
+        limits = Limits.measure(model, self.tree, feeder, samples)
+        with files.claimed(self.folder):
+            files.write_files(self.folder, self.record, {files.LIMITS: limits.save})
+        self._limits = limits
 
     def _concepts_of(self, classes: Collection[str]) -> dict[str, str]:
         if skipped := [label for label in classes if label in self.record.skipped]:
@@ -104,24 +141,48 @@ class Run:
 
     def predict(
         self,
-        images: Images,
+        images: Any,
         *,
         confidence: float | None = None,
-        least_cost: bool = False,
+        least_cost: bool | Costs = False,
+        guarantee: float | None = None,
+        given: str | Iterable[str] = (),
+        given_not: str | Iterable[str] = (),
+        evidence: bool = False,
+        nearest: int = 0,
         skip_unreadable: bool = False,
     ) -> list[Prediction]:
-        """For each image file, or each image under a folder, the path from the top to the likeliest class.
+        """For each input, the likeliest answer with the path down to it, and how familiar the input is.
 
         Args:
+            images: Image files, folders, PIL images or pixel arrays. For a run on arrays, x or an `.npz` file.
             confidence: Stop at the deepest concept that is at least so probable.
-            least_cost: Choose the class with the least expected mistake severity.
+            least_cost: Choose the answer that is expected to cost least. With True a mistake costs its severity.
+                `{"disease": 10}` makes missing a disease cost ten, and `{("disease", "healthy"): 10}` calling it
+                healthy. Other mistakes then cost one.
+            guarantee: Stop at the most specific concept that keeps this share of the answers true.
+            given, given_not: Concepts that every input is known to fall under, or known not to.
+            evidence: Give each concept's evidence, whose sums are the logits.
+            nearest: Name so many of the most similar training samples.
             skip_unreadable: Leave out the images that cannot be read, instead of stopping.
         """
         from hastcw.data.reading import read_inputs
         from hastcw.runs.prediction import predict
+        from hastcw.runs.question import Question
 
-        samples = read_inputs(images, features=False, skip_unreadable=skip_unreadable)
-        return predict(self.model, self.tree, self.config, samples, confidence, least_cost)
+        if evidence and self.record.method.classifier != "evidence":
+            raise HastcwError(
+                f"The run in {self.folder} decides with a free classifier, so its answers are no sum of evidence.\n"
+                "Train it anew with the default method and without --layers, or see an estimate with --explain."
+            )
+        if self._limits is None:
+            remedy = f"Add that with: hastcw calibrate {shlex.quote(str(self.folder))} DATA_IT_WAS_TRAINED_ON"
+            if guarantee is not None or nearest:
+                raise HastcwError(f"The run holds nothing of its training data, which this needs. {remedy}")
+            warn(f"This run cannot tell when an input is unlike its training data. {remedy}")
+        question = Question.of(self.tree, self._limits, confidence, least_cost, guarantee, given, given_not)
+        samples = read_inputs(images, features=self.record.backbone is None, skip_unreadable=skip_unreadable)
+        return predict(self.model, self.config, samples, question, self._limits, evidence=evidence, nearest=nearest)
 
     def export(self, path: str | Path) -> None:
         """Save the model as ONNX (`.onnx`) or as a `torch.export` program (`.pt2`), which need no hastcw to run."""

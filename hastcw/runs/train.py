@@ -1,10 +1,11 @@
-"""From images and a tree to a run folder. Each input is checked as early as it can be."""
+"""From samples and a tree to a run folder. Each input is checked as early as it can be."""
 
 from __future__ import annotations
 
 import hashlib
 import json
-from collections.abc import Iterable
+import os
+from collections.abc import Iterable, Mapping
 from contextlib import nullcontext
 from functools import partial
 from importlib.metadata import version
@@ -15,6 +16,7 @@ import numpy as np
 import torch
 from safetensors.torch import save
 
+from hastcw.data.columns import ColumnSpecs
 from hastcw.data.label_map import Labels
 from hastcw.data.reading import checked, read_samples
 from hastcw.data.samples import SPLITS, Samples
@@ -22,27 +24,26 @@ from hastcw.data.trees import Columns, Pins, Sources, tree_for_classes
 from hastcw.errors import HastcwError, listing, refuse
 from hastcw.graph.parents import Parents
 from hastcw.graph.tree import ConceptTree
-from hastcw.models.backbones import load_backbone
-from hastcw.nn.convert import check_layers
 from hastcw.runs import folder
 from hastcw.runs.checkpoint import load_checkpoint, save_checkpoint
+from hastcw.runs.embedding import embed
+from hastcw.runs.limits import Limits
 from hastcw.runs.run import Run
 from hastcw.terminal import say
-from hastcw.training.assembly import new_model
-from hastcw.training.config import Config, read_settings
+from hastcw.training.assembly import new_model, trained_part
+from hastcw.training.config import Config
 from hastcw.training.feeds import Feeder
-from hastcw.training.inference import embed
 from hastcw.training.loop import Checkpoint, Trainer, storable
-from hastcw.training.methods import METHODS
-from hastcw.training.processes import choose_device, joined, process_count, rank, seeded, wait_for_all
+from hastcw.training.processes import choose_device, joined, process_count, rank, wait_for_all
 from hastcw.training.progress import Progress
 
 
 def train(
-    images: str | Path,
+    images: Any,
     tree: Sources | None = None,
     *,
     out: str | Path,
+    columns: ColumnSpecs | None = None,
     labels: Labels | None = None,
     root: str | None = None,
     keep: Iterable[str] | None = None,
@@ -61,7 +62,9 @@ def train(
     """Train a model whose latent axes are the tree's concepts, save it in the folder `out`, and return the run.
 
     Args:
-        images: A folder of class folders, or a CSV of path, label and optional split.
+        images: The data: a folder of class folders, a table of photos, an `.npz` file, a mapping with its keys
+            (`x`, `labels`, and perhaps `split`, `groups` and `ids`), or `(x, labels)`.
+        columns: Which columns of a table hold what, as in docs/data.md.
         tree: A ConceptTree, or one or more sources as `load_tree` takes them. By default, the folders' nesting.
         labels, root, keep, pin, parents, tree_columns, reason, skip_unmatched: As in `load_tree`.
         skip_unreadable: Leave out the images that cannot be read, instead of stopping.
@@ -73,14 +76,17 @@ def train(
             They win over those in `config`.
     """
     out = Path(out).expanduser()
-    given = {name: value for name, value in settings.items() if value is not None}
-    asked = Config.of((read_settings(Path(config).expanduser()) if config else {}) | given)
+    asked = Config.given(config, settings)
+    if labels is not None and not isinstance(images, str | os.PathLike | tuple | Mapping):
+        images, labels = (images, labels), None  # beside a bare array, these can only be its rows' labels
     earlier = _earlier_work(out, resume=resume, overwrite=overwrite)
     began = earlier.progress if isinstance(earlier, Checkpoint) else earlier
     if began:
         asked = _same_settings(asked, began.config, out)
 
-    found = read_samples(images, seed=asked.seed, skip_unmatched=skip_unmatched)
+    found = read_samples(images, seed=asked.seed, columns=columns, skip_unmatched=skip_unmatched)
+    if found.has_features and not began:
+        asked = asked.for_arrays()
     sources = found.graph() if tree is None else tree
     tree = tree_for_classes(
         sources,
@@ -94,21 +100,20 @@ def train(
         reason=reason,
         skip_unmatched=skip_unmatched,
     )
+    asked.check(len(tree.axes))
     place = choose_device(device)
     with joined(place):
-        with seeded(place, asked.seed):
-            backbone = load_backbone(asked.backbone, weights=asked.weights, image_size=asked.image_size).to(place)
-        if asked.layers:
-            check_layers(backbone.network, asked.layers)
+        feeder = Feeder.of(asked, place)
         samples = checked(found.only(tree.labels), skip_unreadable)
-        feeder = Feeder(backbone, asked)
+        seen = {own for own, split in zip(samples.labels, samples.splits, strict=True) if split != "test"}
+        tree = tree.with_combinations([tree.labels[label] for label in own] for own in seen)
         # Of contents and not places, so that a run can be resumed on another machine.
         inputs = hashlib.sha256(
             json.dumps([tree.to_json(), samples.contents(), feeder.fingerprint]).encode()
         ).hexdigest()
         if began and began.inputs != inputs:
             raise HastcwError(
-                f"The images, the tree or the backbone's weights are not those with which the run in {out} began.\n"
+                f"The samples, the tree or the backbone's weights are not those with which the run in {out} began.\n"
                 "Give the same ones, or start again with --overwrite alone."
             )
         if isinstance(earlier, folder.Record):
@@ -116,7 +121,8 @@ def train(
             return Run(out, earlier, device)
 
         settled = asked.settle(samples.splits.count("train"), len(tree.axes))
-        checkpoint = earlier or Checkpoint(Progress(config=settled, method=METHODS[settled.method], inputs=inputs))
+        method = settled.method_for(len(tree.axes))
+        checkpoint = earlier or Checkpoint(Progress(config=settled, method=method, inputs=inputs))
         _check_sizes(samples.splits.count("train"), settled)
         with folder.claimed(out) if rank() == 0 else nullcontext():
             if rank() == 0 and not (earlier or overwrite):
@@ -133,27 +139,30 @@ def _fit_and_save(
     progress, config, backbone = start.progress, start.progress.config, feeder.backbone
     splits = {name: samples.split(name) for name in SPLITS}
     sizes = {name: len(split) for name, split in splits.items()}
-    _announce(sizes, tree, progress, backbone.device)
+    _announce(sizes, tree, progress, feeder.device)
     feeds = {name: feeder.feed(split, varied=name == "train") for name, split in splits.items() if split}
-    for name, feed in feeds.items():
-        feed.labels = tree.index([tree.labels[label] for label in own] for own in splits[name].labels)
+    truth = {name: [[tree.labels[label] for label in own] for own in splits[name].labels] for name in feeds}
+    for name in feeds.keys() - {"test"}:
+        feeds[name].labels = tree.index(truth[name])
     model = new_model(backbone, tree, progress.method, config, feeds["train"])
-    trainer = Trainer(model.learner, tree, feeds["train"], feeds.get("val"), start)
+    trained = trained_part(model, config)
+    trainer = Trainer(trained, tree, feeds["train"], feeds.get("val"), start)
     trainer.fit(partial(save_checkpoint, out / folder.CHECKPOINT))
 
-    truth = [tree.class_ids[at] for at in feeds["test"].labels.tolist()]
-    latents, shallower = embed(model.learner, feeds["test"], tree, truth, splits["test"].ids)
+    limits = Limits.measure(trained, tree, feeder, samples)
+    tested = limits if splits["val"] else None  # what was calibrated on the test split cannot be scored on it
+    latents, shallower = embed(trained, feeds["test"], tree, splits["test"], truth["test"], tested)
     record = folder.Record(
         version=version("hastcw"),
         config=config,
         method=progress.method,
-        backbone=backbone.recipe,
+        backbone=None if backbone is None else backbone.recipe,
         inputs=progress.inputs,
-        images=samples.root,
+        images=None if backbone is None else samples.root,
         nesting=samples.nesting,
         skipped=skipped,
         sizes=sizes,
-        device=backbone.device.type,
+        device=feeder.device.type,
         precision="bfloat16" if trainer.step.mixed else "float32",
         processes=process_count(),
         history=progress.history,
@@ -163,6 +172,7 @@ def _fit_and_save(
         folder.TREE: lambda path: path.write_text(tree.to_json(), encoding="utf-8"),
         folder.WEIGHTS: lambda path: path.write_bytes(save(storable(model.state_dict()))),
         folder.LATENTS: latents.save,
+        folder.LIMITS: limits.save,
         **({folder.SHALLOWER: lambda path: np.savez(path, allow_pickle=False, **shallower)} if shallower else {}),
     }
     if rank() == 0:
@@ -195,11 +205,11 @@ def _same_settings(asked: Config, saved: Config, out: Path) -> Config:
     return saved
 
 
-def _check_sizes(images: int, config: Config) -> None:
-    """Batch statistics need two images in each process, and an even batch may be half as large as the setting."""
+def _check_sizes(samples: int, config: Config) -> None:
+    """Batch statistics need two samples in each process, and an even batch may be half as large as the setting."""
     least = 2 * process_count()
-    if images < least:
-        raise HastcwError(f"Training needs at least {least} images, and there is only {images}.")
+    if samples < least:
+        raise HastcwError(f"Training needs at least {least} samples, and there is only {samples}.")
     if config.batch_size < 2 * least:
         raise HastcwError(f"{process_count()} processes need a batch size of at least {2 * least}.")
 
@@ -207,9 +217,11 @@ def _check_sizes(images: int, config: Config) -> None:
 def _announce(sizes: dict[str, int], tree: ConceptTree, progress: Progress, device: torch.device) -> None:
     config = progress.config
     counts = "{train:,} train, {val:,} val and {test:,} test samples".format_map(sizes)
-    place = f"at {listing(config.layers)} of" if config.layers else "in a head on the frozen"
+    place = f"in a head on the {'fine-tuned' if config.fine_tune else 'frozen'} {config.backbone}"
+    if config.layers or config.backbone is None:
+        place = f"at {listing(config.layers)} of {config.backbone}" if config.layers else "in a head on the features"
     processes = f" in {process_count()} processes" * (process_count() > 1)
     say(f"{counts}; {len(tree.classes):,} classes, {len(tree):,} concepts")
-    say(f"Method {config.method} {place} {config.backbone}, for {config.epochs} epochs on {device.type}{processes}")
+    say(f"Method {config.method} {place}, for {config.epochs} epochs on {device.type}{processes}")
     if progress.history:
         say(f"Resuming after epoch {len(progress.history)}")

@@ -11,7 +11,8 @@ from torch import Tensor
 from hastcw.errors import HastcwWarning
 from hastcw.graph.tree import ConceptTree
 from hastcw.models.backbones import Backbone, build_backbone
-from hastcw.models.networks import Architecture, ConceptModel, Converted, Headed, blank_images
+from hastcw.models.networks import Architecture, ConceptModel, Converted, Head, Headed, blank_images
+from hastcw.nn.distributed import gather
 from hastcw.training.config import Config
 from hastcw.training.feeds import Feed
 from hastcw.training.methods import Method
@@ -20,34 +21,49 @@ from hastcw.training.processes import seeded
 
 def architecture(method: Method, config: Config) -> Architecture:
     sizes = config.model_dump(include={"layers", "dimensions", "hidden", "dropout", "shrinkage"})
-    return Architecture(whitens=method.targets is not None, gain=method.gain, **sizes)
+    return Architecture(method.targets is not None, method.gain, method.classifier == "evidence", **sizes)
 
 
-def new_model(backbone: Backbone, tree: ConceptTree, method: Method, config: Config, training: Feed) -> ConceptModel:
+def new_model(
+    backbone: Backbone | None, tree: ConceptTree, method: Method, config: Config, training: Feed
+) -> ConceptModel:
     """On the feed's device, with seeded weights and the statistics of its samples."""
     parts = architecture(method, config)
     sample = np.random.default_rng(config.seed).permutation(len(training))[: training.sample_size]
+    layout = torch.channels_last if config.trains_backbone else torch.preserve_format
     with seeded(training.device, config.seed, 1):
-        if parts.layers:
+        if backbone is not None and parts.layers:
             converted = Converted(backbone, tree, parts, (inputs for inputs, _ in training.over(sample)))
-            return converted.to(training.device, memory_format=torch.channels_last)
-        model = Headed(backbone, tree, parts)
-    model.learner.standardise_by(next(training.inputs([sample], None)))
-    return model.to(training.device)
+            return converted.to(training.device, memory_format=layout)
+        if backbone is not None and config.fine_tune:
+            with torch.no_grad():
+                features = torch.cat([gather(backbone(images)).cpu() for images, _ in training.over(sample)])
+        else:
+            features = next(training.inputs([sample], None))
+        model = Head(features.shape[1], tree, parts) if backbone is None else Headed(backbone, tree, parts)
+    assert isinstance(model.learner, Head)
+    model.learner.standardise_by(features)
+    return model.to(training.device, memory_format=layout)
 
 
 def saved_model(
-    recipe: dict[str, Any], tree: ConceptTree, method: Method, config: Config, weights: Mapping[str, Tensor]
+    recipe: dict[str, Any] | None, tree: ConceptTree, method: Method, config: Config, weights: Mapping[str, Tensor]
 ) -> ConceptModel:
     """Built again from what a run recorded, with no download."""
     parts = architecture(method, config)
+    model: ConceptModel
     with torch.random.fork_rng(devices=[]), warnings.catch_warnings():
         warnings.simplefilter("ignore", HastcwWarning)  # such as of concepts without an axis, which training gave
-        backbone = build_backbone(recipe)
-        model = (
-            Converted(backbone, tree, parts, [blank_images(backbone)])
-            if parts.layers
-            else Headed(backbone, tree, parts)
-        )
+        if recipe is None:
+            model = Head(len(weights["centre"]), tree, parts)
+        elif parts.layers:
+            model = Converted(backbone := build_backbone(recipe), tree, parts, [blank_images(backbone)])
+        else:
+            model = Headed(build_backbone(recipe), tree, parts)
     model.load_state_dict(weights)
     return model.eval()
+
+
+def trained_part(model: ConceptModel, config: Config) -> ConceptModel:
+    """What a `Feeder`'s batches go into: all but a frozen backbone."""
+    return model.learner if isinstance(model, Headed) and not config.fine_tune else model

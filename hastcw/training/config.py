@@ -19,15 +19,21 @@ from pydantic import BaseModel, ConfigDict, Field, PositiveFloat, PositiveInt, V
 
 from hastcw.errors import HastcwError, refuse
 from hastcw.formats.text import read_text
-from hastcw.training.methods import METHODS, MethodName
+from hastcw.training.methods import FREE_TREE, METHODS, Method, MethodName
 
 Share = Annotated[float, Field(ge=0, le=1)]
 Weight = Annotated[float, Field(ge=0)]
 
 FEWEST_HEAD_BATCHES = 300
-"""A head needs about this many steps, however few the images."""
+"""A head needs about this many steps, however few the samples."""
+WIDE = 1024
+"""A concept layer beyond this costs seconds to solve, so it is trained for fewer epochs and solved less often."""
+MOST_AXES = 8192
+"""A layer keeps several matrices of axes × axes, and takes time in the cube of that to solve them."""
 
 _NOT_SETTINGS = {"tree", "out", "labels", "root", "pin", "reason", "skip_unmatched", "skip_unreadable", "device"}
+_NOT_SETTINGS |= {"parents", "keep", "columns", "tree_columns"}
+_OF_IMAGES = "backbone", "weights", "layers", "fine_tune", "image_size", "crop", "mirror"
 
 
 class Config(BaseModel):
@@ -36,9 +42,11 @@ class Config(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
     method: MethodName = "tree"
-    backbone: str = "resnet18.a1_in1k"
+    backbone: str | None = "resnet18.a1_in1k"
+    """None in a run on arrays."""
     weights: Path | None = None
     layers: tuple[str, ...] = ()
+    fine_tune: bool = False
     image_size: Annotated[int, Field(ge=8)] = 224
     seed: Annotated[int, Field(ge=0, lt=2**32)] = 0
 
@@ -91,24 +99,71 @@ class Config(BaseModel):
         refuse("These settings cannot be used", faults)
         raise AssertionError("a ValidationError holds at least one error")
 
-    def settle(self, images: int, axes: int) -> Self:
-        """Choose the settings that were not given, from the mode, the method, and the numbers of images and axes."""
+    @classmethod
+    def given(cls, file: str | Path | None, settings: Mapping[str, Any]) -> Self:
+        """From a file of settings, if there is one, and those that win over it."""
+        filed = read_settings(Path(file).expanduser()) if file else {}
+        return cls.of(filed | {name: value for name, value in settings.items() if value is not None})
+
+    @property
+    def trains_backbone(self) -> bool:
+        return bool(self.layers) or self.fine_tune
+
+    def for_arrays(self) -> Self:
+        """Without a backbone. Settings that would need images are refused."""
+        given = self.model_dump(include=set(_OF_IMAGES), exclude_unset=True)
+        refuse(
+            "The data is an array of features, so there are no images and no backbone for these settings",
+            [f"{name} = {value!r}" for name, value in given.items() if value],
+            "Leave them out, or train on the photos themselves.",
+        )
+        return self.model_copy(update={"backbone": None, "mirror": False})
+
+    def settle(self, samples: int, axes: int) -> Self:
+        """Choose the settings that were not given, from the mode, the method, and the numbers of samples and axes."""
         method = METHODS[self.method]
         chosen: dict[str, Any] = {"sampler": "tree" if method.keeps_brothers_apart else "random"}
+        if self.trains_backbone:
+            chosen |= {"epochs": 8, "batch_size": 64, "learning_rate": 1e-3}
+        batches = math.ceil(samples / self._with(chosen).batch_size)
         if self.layers:
-            chosen |= {"epochs": 8, "batch_size": 64, "learning_rate": 1e-3, "unassigned_gain": 0.1}
-        batches = math.ceil(images / self._with(chosen).batch_size)
-        if not self.layers:
-            chosen["epochs"] = max(self.epochs, math.ceil(FEWEST_HEAD_BATCHES / batches))
+            chosen["unassigned_gain"] = 0.1
+        else:
             chosen["dimensions"] = max(self.dimensions, 32 * math.ceil(axes / 32) + 32)
-            chosen["hidden"] = max(self.hidden, 2 * self._with(chosen).dimensions)
+            width = self._with(chosen).dimensions
+            chosen["hidden"] = max(self.hidden, min(2 * width, 2 * WIDE))
+            if not self.fine_tune:
+                epochs = max(round(self.epochs * min(WIDE / width, 1)), 10)
+                chosen["epochs"] = max(epochs, math.ceil(FEWEST_HEAD_BATCHES / batches))
         # The paper's schedule needs many batches. Where there are few, or where a loss holds the axes in place,
         # Q is solved exactly before each of the first epochs, and the network then settles into it.
         if self.layers and not method.uses("axis"):
             chosen |= {"solver": "cayley", "align_until": 1.0}
+        elif self._with(chosen).dimensions > WIDE:
+            chosen["align_every"] = batches * math.ceil(self._with(chosen).epochs / 5)
         else:
             chosen["align_every"] = batches
         return self._with(chosen)
+
+    def check(self, axes: int) -> None:
+        """Refuse what cannot be trained on a tree with so many axes."""
+        if self.layers and self.fine_tune:
+            raise HastcwError(
+                "Give either --fine-tune, which trains the backbone under the head, "
+                "or --layers, which puts the concept layers inside it."
+            )
+        width = self.dimensions if "dimensions" in self.model_fields_set else axes
+        if width > MOST_AXES and not self.layers:
+            raise HastcwError(
+                f"The head would need {width:,} axes, and the limit is {MOST_AXES:,}.\n"
+                "Train on one branch with --root and --skip-unmatched, or merge classes with --labels."
+            )
+
+    def method_for(self, axes: int) -> Method:
+        """What `method` stands for with these settled settings."""
+        method = METHODS[self.method]
+        can_decide = 0 < axes <= self.dimensions and not self.layers
+        return method if can_decide or method.classifier == "linear" else FREE_TREE
 
     def _with(self, chosen: Mapping[str, Any]) -> Self:
         return self.model_copy(update={name: chosen[name] for name in chosen.keys() - self.model_fields_set})

@@ -4,7 +4,8 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
+from typing import Self
 
 import numpy as np
 import torch
@@ -13,11 +14,13 @@ from torch import Tensor
 from hastcw.data.features import Features, cached_features
 from hastcw.data.samples import Samples
 from hastcw.data.transforms import Crop, image_batches
+from hastcw.errors import HastcwError
 from hastcw.graph.relations import TOP
-from hastcw.models.backbones import Backbone
+from hastcw.models.backbones import Backbone, load_backbone
+from hastcw.nn.convert import check_layers
 from hastcw.nn.distributed import is_shared
 from hastcw.training.config import Config
-from hastcw.training.processes import own_share
+from hastcw.training.processes import own_share, seeded
 
 
 def even_batches(indices: np.ndarray, size: int) -> list[np.ndarray]:
@@ -105,24 +108,39 @@ class PixelFeed(Feed):
 
 @dataclass(frozen=True)
 class Feeder:
-    """Makes the feeds of one run, for the part of its model that is trained."""
+    """Makes the feeds of one run, for the part of its model that is trained. A run on arrays has no backbone."""
 
-    backbone: Backbone
+    backbone: Backbone | None
     config: Config
+    device: torch.device
+
+    @classmethod
+    def of(cls, config: Config, device: torch.device) -> Self:
+        """With the backbone that the settings name, as it is before training."""
+        if config.backbone is None:
+            return cls(None, config, device)
+        with seeded(device, config.seed):
+            backbone = load_backbone(config.backbone, weights=config.weights, image_size=config.image_size).to(device)
+        if config.layers:
+            check_layers(backbone.network, config.layers)
+        return cls(backbone, config, device)
 
     @cached_property
     def fingerprint(self) -> str:
         """Of the backbone's first weights, which a frozen one keeps."""
-        return self.backbone.fingerprint
+        return "" if self.backbone is None else self.backbone.fingerprint
 
     def feed(self, samples: Samples, *, varied: bool = False) -> Feed:
         """Only the training split needs to be `varied`."""
         backbone = self.backbone
-        if self.config.layers:
+        if samples.has_features != (backbone is None):
+            kinds = ("photos", "rows of features")[:: 1 if samples.has_features else -1]
+            raise HastcwError("This model takes {}, but the data holds {}.".format(*kinds))
+        if backbone is None:
+            return FeatureFeed([np.asarray(samples.inputs)], self.device)
+        if self.config.trains_backbone:
             return PixelFeed(samples, backbone, self.config)
-        options = {"fingerprint": self.fingerprint, "device": backbone.device, "shared": is_shared()}
+        extract = partial(cached_features, samples.files, backbone, backbone.preprocessing, device=self.device)
         flips = (False, True) if varied and self.config.mirror else (False,)
-        views = [
-            cached_features(samples.inputs, backbone, backbone.preprocessing, mirrored=f, **options) for f in flips
-        ]
-        return FeatureFeed(views, backbone.device)
+        views = [extract(fingerprint=self.fingerprint, mirrored=flip, shared=is_shared()) for flip in flips]
+        return FeatureFeed(views, self.device)

@@ -10,23 +10,22 @@ from typing import Any
 
 import numpy as np
 import torch
-import torch.nn.functional as F
 from torch import Tensor, nn
 
 from hastcw.errors import HastcwError, listing
 from hastcw.graph.tree import ConceptTree
 from hastcw.metrics.scoring import core_scores
-from hastcw.models.networks import Learner
-from hastcw.nn.alignment import Aligner, concept_images, spread
+from hastcw.models.networks import ConceptModel, Head
+from hastcw.nn.alignment import Aligner, concept_images
 from hastcw.nn.calibration import recalibrate
-from hastcw.nn.distributed import is_shared, totals
-from hastcw.nn.readout import AxisGain
+from hastcw.nn.distributed import gather, is_shared, totals
 from hastcw.nn.sampler import TreeBatchSampler
-from hastcw.terminal import say, track
-from hastcw.training.config import Config
-from hastcw.training.feeds import Feed, Pass, even_batches
+from hastcw.terminal import say, silence, track
+from hastcw.training.assembly import new_model
+from hastcw.training.config import WIDE, Config
+from hastcw.training.feeds import FeatureFeed, Feed, Pass, even_batches
 from hastcw.training.inference import infer
-from hastcw.training.objective import Objective, Task, parameter_groups
+from hastcw.training.objective import ClassLoss, Objective, Task, axis_shares, parameter_groups
 from hastcw.training.processes import has_bfloat16, rank, seeded
 from hastcw.training.progress import Epoch, Progress
 
@@ -69,18 +68,16 @@ class _Step(nn.Module):
 
 
 class Trainer:
-    """Trains a learner in place, and records in the starting checkpoint's `progress` how that went."""
+    """Trains a model in place, and records in the starting checkpoint's `progress` how that went."""
 
-    def __init__(self, learner: Learner, tree: ConceptTree, train: Feed, val: Feed | None, start: Checkpoint) -> None:
-        self.learner, self.tree, self.train, self.val, self.progress = learner, tree, train, val, start.progress
+    def __init__(
+        self, model: ConceptModel, tree: ConceptTree, train: Feed, val: Feed | None, start: Checkpoint
+    ) -> None:
+        self.model, self.tree, self.train, self.val, self.progress = model, tree, train, val, start.progress
         self.method, self.config = method, config = start.progress.method, start.progress.config
-        counts = torch.from_numpy(tree.membership.totals(train.labels.numpy()))
-        shares = counts[tree.index(tree.axes)] / len(train)
-        if isinstance(learner.gain, AxisGain):
-            learner.gain.start_at(spread(shares[: len(learner.named_axes)]), config.unassigned_gain)
-        self.step = _Step(
-            learner, Objective(method, Task(tree, config, learner, shares)), config.precision, train.device
-        )
+        task = Task(tree, config, model.learner, axis_shares(train.labels, tree))
+        model.learner.start_at(task.shares, config.unassigned_gain)
+        self.step = _Step(model, Objective(method, task), config.precision, train.device)
         groups = parameter_groups(self.step, config.learning_rate, config.weight_decay)
         kind = torch.optim.AdamW if config.optimizer == "adamw" else torch.optim.Adam
         self.optimizer = kind([group | {"peak": group["lr"]} for group in groups], fused=True)
@@ -98,19 +95,20 @@ class Trainer:
         step: nn.Module = self.step
         if is_shared():
             # Some backbones, such as DINOv2, hold parameters that no image reaches.
-            step = nn.parallel.DistributedDataParallel(step, find_unused_parameters=bool(self.config.layers))
+            step = nn.parallel.DistributedDataParallel(step, find_unused_parameters=self.config.trains_backbone)
         left = self.steps - len(self.progress.history) * self.batches
         for _ in track(self._steps(step, keep), "Training", left):
             pass
         if self._best:
-            self.learner.load_state_dict(self._best)
+            self.model.load_state_dict(self._best)
         everything = self.train.over(np.random.default_rng(self.config.seed).permutation(len(self.train)))
         say("Recalibrating on the training samples")
-        recalibrate(self.learner, everything, batch_norm=True)
-        self.learner.eval()
+        recalibrate(self.model, everything, batch_norm=True)
+        self.model.eval()
         if self.val:
-            columns = torch.searchsorted(self.tree.index(self.tree.classes), self.val.labels)
-            self.learner.temperature.fill_(best_temperature(infer(self.learner, self.val.over()).logits, columns))
+            with torch.no_grad():
+                logits = torch.cat([gather(self.model(inputs).logits).cpu() for inputs, _ in self.val.over()])
+            self.model.learner.temperature.fill_(best_temperature(logits, self.val.labels, self.tree))
 
     def _steps(self, losses_of: nn.Module, keep: Callable[[Checkpoint], None] | None) -> Iterator[None]:
         for epoch in range(len(self.progress.history), self.config.epochs):
@@ -175,10 +173,10 @@ class Trainer:
         chosen = concept_images(self.train.labels, self.tree, self.config.concept_images, generator).numpy()
         sample = torch.randperm(len(self.train), generator=generator)[: self.train.sample_size].numpy()
         solver = self.config.solver if step else "procrustes"
-        aligner = Aligner(self.learner, self.tree, targets=self.method.targets, solver=solver)
+        aligner = Aligner(self.model, self.tree, targets=self.method.targets, solver=solver)
         with self.step.precision():
             # The running statistics lag, and were taken with dropout and random crops.
-            recalibrate(self.learner, self.train.over(sample))
+            recalibrate(self.model, self.train.over(sample))
             aligner.align(self.train.over(chosen))
 
     def _check_finite(self, names: list[str], log: list[Tensor]) -> None:
@@ -198,21 +196,26 @@ class Trainer:
             + (f"\nThe checkpoint of epoch {done} is kept." if done else "")
         )
 
+    def _may_keep(self, epoch: int) -> bool:
+        return self.val is not None and epoch > (1 - _CHOOSE_AMONG) * self.config.epochs
+
     def _validate(self) -> dict[str, float | None]:
-        if not self.val:
+        if not self.val or (self.config.dimensions > WIDE and not self._may_keep(len(self.progress.history) + 1)):
             return {}
-        logits, z, _ = infer(self.learner, self.val.over())
-        labels = [self.tree.ids[at] for at in self.val.labels.tolist()]
-        predicted = [self.tree.classes[column] for column in logits.argmax(1).tolist()]
-        return dict(core_scores(z, labels, self.tree, predicted=predicted, axes=self.learner.named_axes))
+        z, predicted = [], []
+        for batch in infer(self.model, self.val.over(), self.tree):
+            z.append(batch.z)
+            predicted += batch.beliefs.ids(batch.beliefs.likeliest())
+        labels, axes = [self.tree.class_ids[at] for at in self.val.labels.tolist()], self.model.learner.named_axes
+        return dict(core_scores(np.concatenate(z), labels, self.tree, predicted=predicted, axes=axes))
 
     def _end_epoch(self, epoch: Epoch) -> None:
         history, epochs = self.progress.history, self.config.epochs
         history.append(epoch)
-        if self.val and len(history) > (1 - _CHOOSE_AMONG) * epochs:
+        if self._may_keep(len(history)):
             best = history[(self.progress.best_epoch or len(history)) - 1]
             if (epoch.validation["top1"] or 0) >= (best.validation["top1"] or 0):
-                self.progress.best_epoch, self._best = len(history), storable(self.learner.state_dict())
+                self.progress.best_epoch, self._best = len(history), storable(self.model.state_dict())
         if (epochs - len(history)) % math.ceil(epochs / _REPORTS) == 0:
             figures = {"loss": sum(epoch.losses.values())}
             figures |= {f"val {key}": v for key in ("top1", "cpcc", "axis_auc") if (v := epoch.validation.get(key))}
@@ -220,6 +223,19 @@ class Trainer:
                 f"epoch {len(history):>{len(str(epochs))}}/{epochs}"
                 + "".join(f"  {k} {v:.3f}" for k, v in figures.items())
             )
+
+
+def fit_head(features: np.ndarray, labels: Tensor, tree: ConceptTree, config: Config, device: torch.device) -> Head:
+    """Train as `train` does, but in memory, in silence and with no validation split."""
+    config.check(len(tree.axes))
+    config = config.settle(len(features), len(tree.axes))
+    method, feed = config.method_for(len(tree.axes)), FeatureFeed([features], device)
+    feed.labels = labels
+    head = new_model(None, tree, method, config, feed)
+    assert isinstance(head, Head)
+    with silence():
+        Trainer(head, tree, feed, None, Checkpoint(Progress(config=config, method=method))).fit()
+    return head
 
 
 def set_learning_rate(optimizer: torch.optim.Optimizer, config: Config, done: float) -> None:
@@ -235,9 +251,10 @@ def one_cycle(done: float) -> float:
     return (1 + math.cos(math.pi * (done - _WARM_UP) / (1 - _WARM_UP))) / 2
 
 
-def best_temperature(logits: Tensor, columns: Tensor) -> float:
-    """The T from 1/4 to 4 for which softmax(logits / T) gives the true classes the least cross-entropy."""
-    return min(np.geomspace(0.25, 4, 81).tolist(), key=lambda t: float(F.cross_entropy(logits / t, columns)))
+def best_temperature(logits: Tensor, labels: Tensor, tree: ConceptTree) -> float:
+    """The T from 1/4 to 4 for which logits / T give the true classes the least cross-entropy."""
+    loss = ClassLoss(tree)
+    return min(np.geomspace(0.25, 4, 81).tolist(), key=lambda t: float(loss(logits / t, labels)))
 
 
 def storable(tensors: Mapping[str, Tensor]) -> dict[str, Tensor]:

@@ -22,6 +22,8 @@ class Method:
     """What the whitening layer's axes are turned towards. With None the layer is a BatchNorm."""
     gain: bool = False
     """Whether each axis has a learned scale."""
+    classifier: Literal["linear", "evidence"] = "linear"
+    """A free linear layer, or the sum of the evidence for a class's concepts."""
 
     def uses(self, loss: str) -> bool:
         return any(term.loss == loss for term in self.losses)
@@ -33,6 +35,7 @@ class Method:
 
 
 _CLASS = Term("class")
+_DISTANCES = Term("semantic", 1, {"brother": 0, "cousin": 2}), Term("cpcc")
 
 METHODS: dict[MethodName, Method] = {
     "plain": Method((_CLASS,)),
@@ -40,7 +43,7 @@ METHODS: dict[MethodName, Method] = {
     "cw": Method((_CLASS,), "own"),
     "hcw": Method((_CLASS,), "hierarchical"),
     "paper": Method((_CLASS, Term("semantic", 1, {"brother": 1, "cousin": 1})), "hierarchical"),
-    "tree": Method(
-        (_CLASS, Term("axis", 2), Term("semantic", 1, {"brother": 0, "cousin": 2}), Term("cpcc")), "wide", gain=True
-    ),
+    "tree": Method((_CLASS, Term("axis", 6), *_DISTANCES), "wide", gain=True, classifier="evidence"),
 }
+FREE_TREE = Method((_CLASS, Term("axis", 2), *_DISTANCES), "wide", gain=True)
+"""`tree` where the axes cannot decide: inside a network, or in a head that is too narrow for its concepts."""

@@ -13,13 +13,18 @@ from hastcw.models.networks import Learner, Outputs
 from hastcw.nn.distributed import gather
 from hastcw.nn.losses import AxisLoss, MembershipRows, cpcc_loss
 from hastcw.nn.precision import widened
-from hastcw.nn.readout import AxisGain
+from hastcw.nn.readout import AxisGain, Evidence
 from hastcw.nn.semantic_loss import SemanticConstraintLoss
 from hastcw.training.config import Config
 from hastcw.training.methods import Method
 
 PER_AXIS_RATE = 3e-2
 """The least peak learning rate of the gains, scales and biases, which have far to go."""
+
+
+def axis_shares(labels: Tensor, tree: ConceptTree) -> Tensor:
+    """(axes,) The share of these samples under each of `tree.axes`."""
+    return torch.from_numpy(tree.membership.totals(labels.cpu().numpy()))[len(tree) - len(tree.axes) :] / len(labels)
 
 
 @dataclass(frozen=True)
@@ -33,17 +38,32 @@ class Task:
     """(axes,) The share of the training samples under each of `tree.axes`."""
 
 
-class _ClassLoss(nn.Module):
-    classes: Tensor
+class ClassLoss(nn.Module):
+    """Cross-entropy of (logits, positions): over the classes, or with several labels summed over the concepts."""
 
+    columns: Tensor
+
+    def __init__(self, tree: ConceptTree, smoothing: float = 0) -> None:
+        super().__init__()
+        self.smoothing, self.first = smoothing, len(tree) - len(tree.axes)
+        self.rows = MembershipRows(tree.membership) if tree.combinations else None
+        self.register_buffer("columns", tree.index(tree.classes), persistent=False)
+
+    def forward(self, logits: Tensor, labels: Tensor) -> Tensor:
+        if self.rows is None:
+            return F.cross_entropy(logits, torch.searchsorted(self.columns, labels), label_smoothing=self.smoothing)
+        under = self.rows(labels)[:, self.first :].to(logits)
+        under = under.lerp(under.mean(0), self.smoothing)
+        return F.binary_cross_entropy_with_logits(logits, under, reduction="sum") / len(logits)
+
+
+class _ClassLoss(nn.Module):
     def __init__(self, task: Task) -> None:
         super().__init__()
-        self.smoothing = task.config.label_smoothing
-        self.register_buffer("classes", task.tree.index(task.tree.classes), persistent=False)
+        self.loss = ClassLoss(task.tree, task.config.label_smoothing)
 
     def forward(self, outputs: Outputs, labels: Tensor) -> Tensor:
-        columns = torch.searchsorted(self.classes, labels)
-        return F.cross_entropy(widened(outputs.logits), columns, label_smoothing=self.smoothing)
+        return self.loss(widened(outputs.logits), labels)
 
 
 class _AxisLosses(nn.Module):
@@ -104,7 +124,8 @@ class Objective(nn.Module):
 
 def parameter_groups(module: nn.Module, learning_rate: float, weight_decay: float) -> list[dict[str, Any]]:
     """For an optimiser. Weight decay spares biases and scales, and those of single axes learn faster."""
-    per_axis = [p for part in module.modules() if isinstance(part, AxisGain | AxisLoss) for p in part.parameters()]
+    parts = (part for part in module.modules() if isinstance(part, AxisGain | AxisLoss | Evidence))
+    per_axis = [p for part in parts for p in part.parameters()]
     others = [p for p in module.parameters() if p.requires_grad and p not in set(per_axis)]
     return [
         {"params": [p for p in others if p.dim() > 1], "lr": learning_rate, "weight_decay": weight_decay},

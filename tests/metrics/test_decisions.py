@@ -1,62 +1,140 @@
+from itertools import combinations
+
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.special import expit, logit, softmax
 
 from hastcw.errors import HastcwError
-from hastcw.graph.relations import TOP
-from hastcw.graph.tree import ConceptTree
-from hastcw.metrics.decisions import concept_probabilities, deepest_sure, least_cost
+from hastcw.metrics.costs import read_costs
+from hastcw.metrics.decisions import Beliefs, concepts_under
 from tests.metrics.oracles import Family
-from tests.trees import orchard, random_trees
+from tests.trees import TOP, nested, orchard, random_graphs, random_trees
 
 
 @st.composite
-def _beliefs(draw):
-    """A tree with classes on any of its concepts, and probabilities over them."""
-    tree = draw(random_trees(max_size=12))
-    tree = ConceptTree(tree, {id_: id_ for id_ in draw(st.sets(st.sampled_from(tree.ids), min_size=1))})
-    return tree, np.random.default_rng(draw(st.integers(0, 99))).dirichlet(np.ones(len(tree.classes)), 4)
+def _beliefs(draw, several=False):
+    """Of four samples, on a tree or a graph with classes on any of its concepts."""
+    tree = draw(random_trees(max_size=10) | random_graphs(max_size=10))
+    tree = tree.but(labels={id_: id_ for id_ in sorted(draw(st.sets(st.sampled_from(tree.ids), min_size=1)))})
+    tree = tree.with_combinations([[]]) if several else tree
+    columns = len(tree.axes if several else tree.classes)
+    return Beliefs.of(np.random.default_rng(draw(st.integers(0, 99))).normal(0, 2, (4, columns)), tree)
 
 
-def _one_image(**probabilities):
-    return [[probabilities.get(id_, 0) for id_ in orchard().classes]]
+def _one(**probabilities):
+    return Beliefs.of(np.log([[probabilities.get(id_, 1e-30) for id_ in orchard().classes]]), orchard())
+
+
+def _leaf(none=False, **probabilities):
+    tree = nested({"healthy": None, "ill": {"miner": None, "fungal": ["rust", "phoma"]}})
+    tree = tree.with_combinations([["miner", "rust"], *[[]] * none])
+    return Beliefs.of(logit([[probabilities.get(id_, 0.01) for id_ in tree.axes]]), tree)
 
 
 @given(_beliefs())
 def test_a_concept_is_as_probable_as_the_classes_under_it(beliefs):
-    tree, probabilities = beliefs
-    family = Family(tree)
+    tree, family = beliefs.tree, Family(beliefs.tree)
     under = np.array([[family.is_under(c, concept) for concept in tree.ids] for c in tree.classes])
-    assert concept_probabilities(probabilities, tree) == pytest.approx(probabilities @ under)
+    assert beliefs.of_concepts == pytest.approx(softmax(beliefs.logits, 1) @ under)
 
 
 @given(_beliefs())
 def test_no_class_has_a_lower_expected_severity_than_the_one_chosen(beliefs):
-    tree, probabilities = beliefs
-    family = Family(tree)
-    costs = probabilities @ np.array([[family.severity(a, b) for b in tree.classes] for a in tree.classes])
-    chosen = [tree.classes.index(tree.ids[position]) for position in least_cost(probabilities, tree)]
+    tree, family = beliefs.tree, Family(beliefs.tree)
+    costs = beliefs.of_classes @ np.array([[family.severity(a, b) for b in tree.classes] for a in tree.classes])
+    chosen = [tree.classes.index(id_) for id_ in beliefs.ids(beliefs.cheapest([]))]
     assert costs[range(4), chosen] == pytest.approx(costs.min(1), abs=1e-5)
 
 
-def test_least_cost_prefers_the_likely_branch_to_the_likeliest_class():
-    tree = orchard()
-    assert tree.ids[least_cost(_one_image(Parkinsonia=0.4, Fuji=0.35, Melrose=0.25), tree)[0]] == "Fuji"
+@given(_beliefs(), st.data())
+def test_what_is_given_leaves_the_classes_that_fit_it_in_their_old_proportions(beliefs, data):
+    tree, family = beliefs.tree, Family(beliefs.tree)
+    line = family.line(data.draw(st.sampled_from(tree.classes)))
+    present = [id_ for id_ in tree.ids if id_ in line and data.draw(st.booleans())]
+    absent = [id_ for id_ in tree.ids if id_ not in line and data.draw(st.booleans())]
+    fits = [family.line(c) >= set(present) and family.line(c).isdisjoint(absent) for c in tree.classes]
+    expected = beliefs.of_classes * fits
+    knowing = beliefs.given(concepts_under([present], tree), tree.positions(absent))
+    assert knowing.of_classes == pytest.approx(expected / expected.sum(1, keepdims=True))
+    assert all(fits[tree.classes.index(id_)] for id_ in knowing.ids(knowing.cheapest([])))
 
 
-@pytest.mark.parametrize(("confidence", "expected"), [(0.1, "Fuji"), (0.45, "Fuji"), (0.8, "Apple"), (0.9, "Fruit")])
-def test_deepest_sure_stops_where_the_probability_runs_out(confidence, expected):
-    tree, probabilities = orchard(), _one_image(Fuji=0.45, Melrose=0.35, Bosc=0.15, Parkinsonia=0.05)
-    assert tree.ids[deepest_sure(np.float32(probabilities), tree, confidence)[0]] == expected
+@given(_beliefs() | _beliefs(several=True), st.data())
+def test_an_answer_is_true_at_its_least_safe_threshold_and_above(beliefs, data):
+    tree, family = beliefs.tree, Family(beliefs.tree)
+    truth = data.draw(st.lists(st.sampled_from(tree.classes), min_size=4, max_size=4))
+    least = beliefs.least_safe_thresholds(concepts_under([[label] for label in truth], tree))
+    for row, label in enumerate(truth):
+        for threshold in least[row], (least[row] + 1) / 2:
+            assert family.line(beliefs.ids(beliefs.backed_off(threshold))[row]) <= family.line(label)
+        assert (least[row] == 0) == (family.line(beliefs.ids(beliefs.likeliest())[row]) <= family.line(label))
 
 
-def test_deepest_sure_is_the_top_when_no_root_is_sure():
-    assert deepest_sure(_one_image(Fuji=0.5, Parkinsonia=0.5), orchard(), 0.9).tolist() == [TOP]
+@given(_beliefs(several=True))
+def test_with_several_labels_no_child_is_likelier_than_its_parent_and_none_is_named_beside_it(beliefs):
+    tree, family = beliefs.tree, Family(beliefs.tree)
+    for row, answer in enumerate(beliefs.ids(beliefs.likeliest())):
+        own = dict(zip(tree.ids, expit(beliefs.logits[row]), strict=True))
+        expected = {id_: min(own[above] for above in family.line(id_) - {TOP}) for id_ in tree.ids}
+        assert beliefs.of_concepts[row] == pytest.approx(list(expected.values()))
+        assert family.line(answer) >= {id_ for id_ in tree.classes if expected[id_] > 0.5}
+        assert not any(family.is_under(b, a) for a, b in combinations(answer.split("|"), 2))
 
 
-def test_a_percentage_and_a_wrong_width_are_refused():
-    with pytest.raises(HastcwError, match="at most 1"):
-        deepest_sure(_one_image(Fuji=1), orchard(), 90)
-    with pytest.raises(HastcwError, match="each of the 7 concepts"):
-        least_cost([[0.5, 0.5]], orchard())
+@pytest.mark.parametrize(
+    ("beliefs", "expected"),
+    [
+        (_leaf(ill=0.9, fungal=0.9, rust=0.8, phoma=0.7), "rust|phoma"),
+        (_leaf(ill=0.9, miner=0.9, fungal=0.6, rust=0.2, phoma=0.3), "miner|phoma"),
+        (_leaf(healthy=0.4, ill=0.3, fungal=0.9, rust=0.9), "healthy"),
+        (_leaf(none=True, ill=0.3, fungal=0.9, rust=0.9), ""),
+    ],
+    ids=["a new combination", "a label under each asserted concept", "some label", "none, if training had that"],
+)
+def test_several_labels_make_a_set_that_a_sample_could_have(beliefs, expected):
+    assert beliefs.ids(beliefs.likeliest()) == [expected]
+
+
+def test_with_several_labels_what_is_given_is_in_the_answer_and_what_is_ruled_out_is_not():
+    beliefs = _leaf(ill=0.9, miner=0.9, fungal=0.1, rust=0.3, phoma=0.2)
+    knowing = beliefs.given(concepts_under([["fungal"]], beliefs.tree), beliefs.tree.positions(["miner", "rust"]))
+    assert knowing.ids(knowing.likeliest()) == ["phoma"]
+
+
+@pytest.mark.parametrize(
+    ("costs", "expected"),
+    [
+        ({}, "Fuji"),
+        ({"Weed": 1}, "Fuji"),
+        ({"Weed": 10}, "Parkinsonia"),
+        ({("Weed", "Apple"): 10}, "Bosc"),
+        ({"Weed as Apple": 10}, "Bosc"),
+        ({"weed": 10, "weed as fuji": 1}, "Fuji"),
+    ],
+)
+def test_a_costly_mistake_is_avoided(costs, expected):
+    beliefs = _one(Fuji=0.6, Bosc=0.25, Parkinsonia=0.15)
+    assert beliefs.ids(beliefs.cheapest(read_costs(costs, beliefs.tree))) == [expected]
+
+
+@pytest.mark.parametrize(("cost", "expected"), [(8, "miner"), (10, "miner|rust")])
+def test_a_label_that_is_costly_to_miss_is_asserted_on_less(cost, expected):
+    beliefs = _leaf(ill=0.9, miner=0.9, fungal=0.1, rust=0.1)
+    assert beliefs.ids(beliefs.cheapest(read_costs({"rust": cost}, beliefs.tree))) == [expected]
+
+
+@pytest.mark.parametrize(
+    ("costs", "cause"),
+    [({"rust": -1}, "from 0 up"), ({"rust as helthy": 2}, "did you mean.*healthy"), ({"rust as healthy": 2}, "rust=2")],
+)
+def test_costs_that_cannot_be_used_are_refused(costs, cause):
+    with pytest.raises(HastcwError, match=cause):
+        _leaf().cheapest(read_costs(costs, _leaf().tree))
+
+
+@pytest.mark.parametrize(("confidence", "expected"), [(0.45, "Fuji"), (0.8, "Apple"), (0.9, "Fruit"), (0.99, "")])
+def test_a_confident_answer_stops_where_the_probability_runs_out(confidence, expected):
+    beliefs = _one(Fuji=0.45, Melrose=0.35, Bosc=0.15, Parkinsonia=0.05)
+    assert beliefs.ids(beliefs.confident(confidence)) == [expected]

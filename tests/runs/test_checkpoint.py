@@ -125,7 +125,14 @@ def test_finished_run_is_replaced_only_when_told_and_only_by_a_whole_one(
     interrupted(monkeypatch, 0.5, colour_images, out, overwrite=True)
     assert hastcw.load(out).config.layers
     assert not train(colour_images, out, overwrite=True, resume=True).config.layers
-    assert contents(out).keys() == {"run.json", "tree.json", "model.safetensors", "latents.npz", "notes.txt"}
+    assert contents(out).keys() == {
+        "run.json",
+        "tree.json",
+        "model.safetensors",
+        "latents.npz",
+        "limits.npz",
+        "notes.txt",
+    }
 
 
 def test_users_own_file_is_not_replaced_by_the_runs(colour_images, tmp_path):

@@ -46,11 +46,10 @@ def test_run_is_rebuilt_from_its_record_whatever_its_method_has_become(head_run,
     np.testing.assert_allclose(again.z, head_run.latents.z, atol=1e-4)
 
 
-def test_zeroing_the_axes_of_a_head_leaves_the_classifier_only_the_other_columns(head_run):
-    z = torch.tensor(head_run.latents.z)
-    z[:, :10] = 0
-    columns = head_run.model.learner.classifier.cpu()(z).argmax(1)
-    assert list(head_run.latents.predicted_without_axes) == [head_run.tree.classes[column] for column in columns]
+def test_zeroing_the_axes_of_a_head_leaves_it_the_same_answer_for_every_image(head_run):
+    tree, bias = head_run.tree, head_run.model.learner.classifier.bias.tolist()
+    favourite = max(tree.classes, key=lambda id_: sum(bias[tree.axes.index(above.id)] for above in tree.lineage(id_)))
+    assert set(head_run.latents.predicted_without_axes) == {favourite}
 
 
 def test_embed_leaves_out_skipped_classes_and_keeps_new_ones(colour_images, tmp_path):
@@ -64,7 +63,9 @@ def test_embed_leaves_out_skipped_classes_and_keeps_new_ones(colour_images, tmp_
         assert set(run.embed(tmp_path / "new").labels) == {"Thistle", "bosc"}
 
 
-@pytest.mark.parametrize("name", ["run.json", "tree.json", "model.safetensors", "latents.npz", "shallower-layers.npz"])
+@pytest.mark.parametrize(
+    "name", ["run.json", "tree.json", "model.safetensors", "latents.npz", "limits.npz", "shallower-layers.npz"]
+)
 @pytest.mark.parametrize("harm", [lambda file: file.unlink(), lambda file: file.write_bytes(file.read_bytes()[:-20])])
 def test_missing_or_cut_file_is_named(inside_run, tmp_path, name, harm):
     harm(shutil.copytree(inside_run.folder, tmp_path / "run") / name)
@@ -81,30 +82,6 @@ def test_newer_format_is_refused_whatever_it_holds(tmp_path):
 def test_scoring_a_run_imports_no_torch(head_run):
     program = "import hastcw, sys; hastcw.load(sys.argv[1]).score(); assert 'torch' not in sys.modules"
     subprocess.run([sys.executable, "-c", program, head_run.folder], check=True)
-
-
-def test_prediction_is_a_path_whose_probabilities_add_up(run):
-    predictions = run.predict(run.latents.paths)
-    assert [prediction.predicted for prediction in predictions] == list(run.latents.predicted)
-    fuji = predictions[list(run.latents.predicted).index("Fuji")]
-    assert [step.name for step in fuji.path] == ["Fruit", "Apple", "Fuji"]
-    assert 1 >= fuji.path[0].probability > fuji.path[1].probability > fuji.path[2].probability == fuji.probability
-
-
-def test_unsure_prediction_stops_above_the_classes_and_may_differ_from_the_cheapest(head_run, colour_images):
-    run = hastcw.load(head_run.folder)
-    odds = {"Fuji": 0.26, "Melrose": 0.24, "Anjou": 0.1, "Bosc": 0.1, "Snake Weed": 0.29, "Parkinsonia": 0.01}
-    learner = run.model.learner
-    learner.temperature.fill_(1)
-    learner.classifier.weight.data.zero_()
-    learner.classifier.bias.data.copy_(torch.tensor([odds[id_] for id_ in run.tree.classes]).log())
-    picture = colour_images / "test/Weed/Parkinsonia/0.png"
-
-    assert str(run.predict(picture)[0]) == "Weed 0.30 > Snake Weed 0.29"
-    assert run.predict(picture, least_cost=True)[0].name == "Fuji"
-    others = "  (Snake Weed 0.29, Fuji 0.26, Melrose 0.24)"
-    assert str(run.predict(picture, confidence=0.45)[0]) == "Fruit 0.70 > Apple 0.50" + others
-    assert str(run.predict(picture, confidence=0.9)[0]) == "unsure" + others
 
 
 def test_every_unreadable_picture_is_named(head_run, tmp_path):

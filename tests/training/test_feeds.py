@@ -1,11 +1,14 @@
 import numpy as np
 import pytest
+import torch
 from PIL import Image
 
 from hastcw.data.samples import Samples
 from hastcw.models.backbones import load_backbone
 from hastcw.training.config import Config
 from hastcw.training.feeds import Feeder, even_batches
+
+CPU = torch.device("cpu")
 
 
 def test_batches_hold_each_image_once_and_none_is_left_small():
@@ -20,8 +23,8 @@ def test_training_sees_mirror_images_only_if_allowed(tmp_path, mirror):
     samples = Samples.of_files([(tmp_path / "ramp.png", (), "")] * 20, None)
     backbone, rows = load_backbone("small-cnn", image_size=16), [np.arange(20)]
     pixels = next(
-        Feeder(backbone, Config(mirror=mirror, layers=["bn1"])).feed(samples, varied=True).inputs(rows, seed=0)
+        Feeder(backbone, Config(mirror=mirror, layers=["bn1"]), CPU).feed(samples, varied=True).inputs(rows, seed=0)
     )
     assert (pixels[..., 0] > pixels[..., -1]).any() == mirror
-    features = next(Feeder(backbone, Config(mirror=mirror)).feed(samples, varied=True).inputs(rows, seed=0))
+    features = next(Feeder(backbone, Config(mirror=mirror), CPU).feed(samples, varied=True).inputs(rows, seed=0))
     assert len(features.unique(dim=0)) == 1 + mirror

@@ -2,6 +2,7 @@ import pytest
 import torch
 
 from hastcw.training.loop import best_temperature, one_cycle
+from tests.trees import nested
 
 
 def test_one_cycle_follows_torchs_own():
@@ -17,4 +18,4 @@ def test_temperature_undoes_overconfidence():
     generator = torch.Generator().manual_seed(0)
     logits = 2 * torch.randn(5000, 4, generator=generator)
     truth = torch.multinomial(logits.softmax(1), 1, generator=generator)[:, 0]
-    assert best_temperature(2 * logits, truth) == pytest.approx(2, rel=0.06)
+    assert best_temperature(2 * logits, truth, nested(["a", "b", "c", "d"])) == pytest.approx(2, rel=0.06)

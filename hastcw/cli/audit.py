@@ -1,0 +1,84 @@
+"""`hastcw audit`."""
+
+from dataclasses import asdict
+from json import dumps
+from pathlib import Path
+
+import hastcw
+from hastcw.cli.tree_options import TreeOptions
+from hastcw.outputs import output_file, write_csv
+from hastcw.terminal import printable, say
+
+_SHOWN = 20
+
+
+def audit(
+    data: Path,
+    /,
+    *,
+    columns: list[str] | None = None,
+    tree: list[Path] | None = None,
+    options: TreeOptions | None = None,
+    folds: int = 5,
+    backbone: str | None = None,
+    weights: Path | None = None,
+    epochs: int | None = None,
+    image_size: int | None = None,
+    seed: int | None = None,
+    config: Path | None = None,
+    device: str | None = None,
+    skip_unreadable: bool = False,
+    json: bool = False,
+    csv: Path | None = None,
+) -> None:
+    """Cross-validate on all the samples, and rank the labels that are probably wrong.
+
+    Args:
+        data: A folder of class folders, a table of photos, or an .npz file of x and labels.
+        columns: Which columns of the table hold what: path=NAME label=NAME split=NAME group=NAME.
+        tree: Ontologies or other hierarchies. By default, the nesting of the folders.
+        folds: Into how many parts the samples are divided. A group stays in one.
+        backbone: A timm name, torchvision:NAME, hf:OWNER/NAME or small-cnn. By default, resnet18.a1_in1k.
+        weights: A file of weights for the backbone, in place of a download.
+        epochs: For each fold. By default, 60 or more.
+        image_size: The side of the crop, in pixels.
+        seed: Fixes the folds and the training. By default, 0.
+        config: A TOML, YAML or JSON file of settings. Flags win over it.
+        device: Such as cpu, cuda:1 or mps. By default, the best that there is.
+        skip_unreadable: Leave out the images that cannot be read, instead of stopping.
+        json: Print the scores and every suspect as one JSON object.
+        csv: Save every suspect in this CSV file.
+    """
+    from hastcw.cli.score_table import print_scores
+
+    options = options or TreeOptions()
+    csv = csv and output_file(csv, [".csv"], [data, *(tree or []), options.labels])
+    settings = {"backbone": backbone, "weights": weights, "epochs": epochs, "image_size": image_size, "seed": seed}
+    found = hastcw.audit(
+        data,
+        tree,
+        columns=columns,
+        folds=folds,
+        config=config,
+        device=device,
+        skip_unreadable=skip_unreadable,
+        **asdict(options) | settings,
+    )
+    suspects = [asdict(suspect) for suspect in found.suspects]
+    if csv:
+        write_csv(csv, suspects)
+        say(f"Saved {len(suspects):,} suspects in {csv}")
+    if json:
+        print(dumps({"scores": found.scores.flat(), "suspects": suspects}, allow_nan=False))
+        return
+    print_scores(found.scores, every_figure=True)
+    print(
+        f"\n{len(suspects):,} samples look like another class than their label says."
+        + " The most suspect:" * bool(suspects)
+    )
+    for one in found.suspects[:_SHOWN]:
+        label, suggested = (printable(text) or "none of these" for text in (one.label, one.suggested))
+        odds = f"labelled {label} {one.probability:.3f}, but {suggested} {one.suggested_probability:.3f}"
+        print(f"  {printable(one.path)}: {odds}")
+    if len(suspects) > _SHOWN and not csv:
+        say("For all of them, give --csv FILE.csv or --json.")
