@@ -25,6 +25,7 @@ HEADINGS = {
 NO_LABEL = MISSING - {"None"} | {"n/a"}
 """`None` is too often a real class."""
 
+_MOST_FOLDS = 20
 _ROLES = ("path", "label", "labels", "split", "group", "keep")
 _TRUTH = dict.fromkeys(["1", "1.0", "1,0", "true", "yes"], True) | dict.fromkeys(
     ["0", "0.0", "0,0", "false", "no"], False
@@ -114,10 +115,10 @@ def point_out(table: Table, unused: Iterable[int], roles: Sequence[str]) -> None
     """Name the columns that look like one of these roles, since scores that ignore them are too good."""
     for at in unused:
         heading, values = table.header[at], set(table.cells(at))
-        is_split = split_named(heading) or _LIKE_SPLIT.search(words(heading)) or any(map(split_named, values))
         if not 1 < len(values) < len(table.rows):
             continue
-        if "split" in roles and is_split and len(values) <= 20:
+        like_split = _LIKE_SPLIT.search(words(heading)) or any(map(split_named, [heading, *values]))
+        if "split" in roles and like_split and len(values) <= _MOST_FOLDS:
             readable = all(name.casefold() in SPLIT_CALLED for name in splits_in(table, at))
             advice = "To use it" if readable else "Write train, val or test in it, or to keep each of its parts whole"
             spec = quote(f"{'split' if readable else 'group'}={heading}")

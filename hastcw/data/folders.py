@@ -10,7 +10,7 @@ from hastcw.data.decoding import IMAGE_SUFFIXES
 from hastcw.data.files import Folders, only_images, regrouped, walk
 from hastcw.data.image_table import gives_labels, read_image_tables
 from hastcw.data.layout import FOLD, Place, places, split_named
-from hastcw.data.samples import SPLIT_CALLED, SPLITS, Samples, caseless
+from hastcw.data.samples import SPLIT_CALLED, SPLITS, Samples, caseless, label_set
 from hastcw.errors import HastcwError, listing, refuse, warn
 from hastcw.formats.paths import NamePath, graph_from_paths, path_ids
 from hastcw.graph.concept_graph import ConceptGraph
@@ -96,7 +96,7 @@ def named_as_in(nesting: Sequence[Sequence[str]], samples: Samples) -> Samples:
     classes = set(zip(samples.labels, samples.splits, strict=True))
     written = [{(label,) for own, its in classes if its == split for label in own} for split in SPLITS]
     label_of = class_labels(nesting, *written)
-    labels = tuple(tuple(sorted({label_of[label,] for label in own})) for own in samples.labels)
+    labels = tuple(label_set(label_of[label,] for label in own) for own in samples.labels)
     return replace(samples, labels=labels, nesting=[list(folder) for folder in nesting])
 
 
@@ -167,7 +167,8 @@ def _check_layout(root: Path, images: Folders, found: dict[NamePath, Place]) -> 
         warn(f"{root} has split folders. These images are in none, and are left out: {listing(loose, 3)}")
     classes = _with_those_above(place.names for place in found.values() if place.split == "train")
     if alike := [names for names in classes if names and (split_named(names[-1]) or FOLD.fullmatch(names[-1]))]:
-        say(f"{root}: these folders are named like splits, but are read as classes: {listing(map('/'.join, alike))}")
+        tell = warn if any(names[:-1] in alike for names in classes) else say
+        tell(f"{root}: these folders are named like splits, but are read as classes: {listing(map('/'.join, alike))}")
 
 
 def _with_those_above(folders: Iterable[NamePath]) -> dict[NamePath, None]:

@@ -15,9 +15,11 @@ from hastcw.data.samples import SPLIT_CALLED, Samples, caseless, label_set
 from hastcw.errors import HastcwError, listing, refuse, warn
 from hastcw.formats.table import Table, read_table, rows_in
 from hastcw.formats.text import read_text
+from hastcw.graph.names import words
 from hastcw.terminal import say
 
 _MOST_FAULTS = 20
+_TOTALS = ("total", "totals", "grand total", "sum")
 
 
 class _Row(NamedTuple):
@@ -68,6 +70,8 @@ def _table(source: Path, columns: Columns) -> Table:
     """A table whose first row names an image has no header. Of two such columns, the other is the label."""
     named = [name for names in columns.names.values() for name in names]
     table = read_table(source, expected=[*HEADINGS["path"], *HEADINGS["label"], *named])
+    if table.rows and words(table.rows[-1][1][0]) in _TOTALS and all(map(_is_number, table.rows[-1][1][1:])):
+        table = replace(table, rows=table.rows[:-1])
     paths = [at for at, cell in enumerate(table.header) if Path(cell).suffix.lower() in IMAGE_SUFFIXES]
     if "".join(columns.names.get("path", ())).isdecimal():
         [at] = columns.named("path", table)
@@ -122,7 +126,7 @@ def _rows(source: Path, columns: Columns) -> list[_Row]:
         if blank := [name for name, cell in needed.items() if not cell]:
             faults.append(f"line {line} has no {' and no '.join(blank)}")
             continue
-        known = SPLIT_CALLED.get(split.casefold(), "")
+        known = SPLIT_CALLED.get(words(split), "")
         if split and not known:
             faults.append(f"line {line} has the split {split!r}, which is not train, val or test")
         path, *others = finder.find(written, [known or split_named(source.stem) or "", *own])
@@ -168,11 +172,16 @@ def _warn_of_numbers(table: Table, labels: dict[int, list[list[str] | None]]) ->
     """Beside other columns, a grade of 2 or a doubtful -1 would be a label that no longer says of what."""
     for at, parts in labels.items() if len(labels) > 1 else ():
         names = sorted({label for part in parts for label in part or () if label and label != table.header[at]})
-        if names and all(name.strip("-").replace(".", "").isdecimal() for name in names):
+        if names and all(map(_is_number, names)):
             warn(
                 f"{table.source}: the column {table.header[at]!r} is not just 0 and 1, so its values are labels: "
                 f"{listing(names)}. For its heading to be the label, write only 0 and 1 in it."
             )
+
+
+def _is_number(cell: str) -> bool:
+    """Or blank."""
+    return not cell.strip("0123456789.,-")
 
 
 class _Finder:

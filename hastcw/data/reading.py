@@ -1,8 +1,6 @@
 """From the data that a user names to `Samples`: for training, for embedding and for prediction."""
 
 import os
-import re
-from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from itertools import combinations
@@ -15,14 +13,15 @@ from PIL import Image
 
 from hastcw.data.arrays import as_array, read_arrays
 from hastcw.data.cache import image_digests, image_signatures
-from hastcw.data.columns import NO_LABEL, Columns, ColumnSpecs
+from hastcw.data.cleaning import with_clean_labels, with_whole_groups, without_missing
+from hastcw.data.columns import Columns, ColumnSpecs
 from hastcw.data.decoding import Picture, in_memory
 from hastcw.data.duplicates import PHOTO_RADIUS, near_pairs, repeated_rows
 from hastcw.data.files import check_encoding, find_images
 from hastcw.data.folders import named_as_in, read_class_folders, read_every_folder
 from hastcw.data.image_table import listed_images, read_image_tables
 from hastcw.data.layout import split_named
-from hastcw.data.samples import SPLITS, Samples, label_set, one_spelling
+from hastcw.data.samples import SPLITS, Samples
 from hastcw.data.splitting import with_splits
 from hastcw.errors import HastcwError, listing, refuse, warn
 from hastcw.terminal import say
@@ -45,7 +44,7 @@ def read_unsplit(data: Any, *, labels: Any = None, columns: ColumnSpecs | None =
     if roles.ignores("split"):
         found = replace(found, splits=("train",) * len(found))
     if is_listed := not found.nesting:
-        found = _with_clean_labels(found, roles.names.get("keep", ()))
+        found = with_clean_labels(found, roles.names.get("keep", ()))
     if "train" not in found.splits:
         raise HastcwError(f"{found.source} has no training {found.noun}s. Give some rows the split `train`.")
     if not found.label_names:
@@ -56,7 +55,7 @@ def read_unsplit(data: Any, *, labels: Any = None, columns: ColumnSpecs | None =
         beside = sorted(file.name for file in data.parent.iterdir() if file.suffix == data.suffix)
         if held_out := [name for name in beside if split_named(name) in ("val", "test")]:
             warn(f"{listing(held_out)} beside {data} is not used. To test on it, join the files and add a `split`.")
-    return _with_whole_groups(found, roles)
+    return with_whole_groups(found, roles)
 
 
 def without_untrained(samples: Samples, skip_unmatched: bool) -> Samples:
@@ -85,8 +84,8 @@ def read_labelled(
         read_every_folder(data, nesting, roles) if _is_folder(data) else named_as_in(nesting, _read_rows(data, roles))
     )
     found = replace(found, splits=("",) * len(found), source=str(data) if isinstance(data, Path) else found.source)
-    found = _without_missing(found, [*roles.names.get("keep", ()), *(folder[-1] for folder in nesting)])
-    found = _with_whole_groups(found, roles)
+    found = without_missing(found, [*roles.names.get("keep", ()), *(folder[-1] for folder in nesting)])
+    found = with_whole_groups(found, roles)
     return found if found.has_features else found.take({id_: row for row, id_ in enumerate(found.ids)}.values())
 
 
@@ -191,55 +190,6 @@ def _read_rows(data: Any, columns: Columns) -> Samples:
     if columns.need_table:
         raise HastcwError("--columns names a table's columns. Arrays go by their keys: x, labels, split, groups, ids.")
     return read_arrays(data)
-
-
-def _without_missing(samples: Samples, keep: Iterable[str]) -> Samples:
-    labels = set().union(*samples.labels)
-    if not (missing := sorted(NO_LABEL.intersection(labels).difference(keep))):
-        return samples
-    kept = samples.only(labels.difference(missing))
-    remedy = f"If it is one, give --columns keep={missing[0]}."
-    if not kept:
-        raise HastcwError(f"{samples.source} has no label but {missing[0]!r}, which is no class. {remedy}")
-    lost = f"{len(samples) - len(kept):,} {samples.noun}s that have no other label are left out"
-    warn(f"{samples.source}: {listing(map(repr, missing))} means no label, and is no class. {lost}. {remedy}")
-    return kept
-
-
-def _with_clean_labels(samples: Samples, keep: Iterable[str]) -> Samples:
-    """For labels that were typed or exported: without `NA`, in one Unicode form, and with what is doubtful named."""
-    samples = _without_missing(samples, keep)
-    spelt = one_spelling(label for own in samples.labels for label in own)
-    samples = replace(samples, labels=tuple(label_set(map(spelt.__getitem__, own)) for own in samples.labels))
-    source, labels = samples.source, set(spelt.values())
-    if bare := samples.labels.count(()):
-        say(f'{bare:,} of {len(samples):,} {samples.noun}s have no label. They are kept, as the class "none of these".')
-    spellings = defaultdict(list)
-    for label in sorted(labels):
-        spellings[label.casefold()].append(label)
-    if alike := [" and ".join(map(repr, group)) for group in spellings.values() if len(group) > 1]:
-        warn(f"{source}: these labels differ only in letter case. Spell them alike if they are one: {listing(alike)}")
-    bare_labels = {label.strip("[]'\"") for label in labels}
-    parts = {label: [re.split(mark, label) for mark in (r"\s*[,;+]\s*", " ")] for label in sorted(labels)}
-    if lists := [
-        repr(label)
-        for label, ways in parts.items()
-        if any(len(way) > 1 and {part.strip("[]'\"") for part in way} <= bare_labels for way in ways)
-    ]:
-        warn(f"{source}: each of these is one label: {listing(lists, 3)}. Join several by |, in a column `labels`.")
-    return samples
-
-
-def _with_whole_groups(samples: Samples, columns: Columns) -> Samples:
-    """A sample whose group is blank is a group of its own."""
-    spelt = one_spelling(samples.groups or ())
-    missing = NO_LABEL.difference(columns.names.get("keep", ()))
-    groups = ["" if group in missing else spelt[group] for group in samples.groups or ()]
-    if columns.ignores("group") or not any(groups):
-        return replace(samples, groups=None)
-    if alone := groups.count(""):
-        say(f"{alone:,} of {len(samples):,} {samples.noun}s have no group, so each counts as a group of its own.")
-    return replace(samples, groups=tuple(group or f"only {samples.ids[row]}" for row, group in enumerate(groups)))
 
 
 def _feature_inputs(given: Any) -> Samples:

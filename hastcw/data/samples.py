@@ -21,7 +21,8 @@ SPLIT_CALLED |= {"dev": "val", "eval": "val", "test": "test", "testing": "test",
 
 
 def tidy(name: str) -> str:
-    return " ".join(name.split())
+    """With single plain spaces. A NUL is padding, which numpy would drop from a saved label."""
+    return " ".join(name.replace("\0", " ").split())
 
 
 def caseless(name: str) -> str:
@@ -41,7 +42,7 @@ def one_spelling(names: Iterable[str]) -> dict[str, str]:
 
 def label_set(labels: Iterable[str]) -> tuple[str, ...]:
     """Each label once and in order, so that equal sets are equal tuples."""
-    return tuple(sorted(set(map(tidy, labels)) - {""}))
+    return tuple(sorted(set(map(tidy, labels)) - {""}, key=lambda label: unicodedata.normalize("NFC", label)))
 
 
 @dataclass(frozen=True, eq=False)

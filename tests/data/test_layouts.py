@@ -7,6 +7,7 @@ import pytest
 from hastcw.data.folders import read_folders
 from hastcw.data.reading import read_inputs, read_labelled, read_samples
 from hastcw.errors import HastcwError
+from tests.data.pictures import write_pictures
 
 EACH = [(n, ("ash", "elm", "yew")[n // 4], ("train", "test")[n % 2]) for n in range(12)]
 COMPOSED, DECOMPOSED = "\xe9rable", "e\u0301rable"
@@ -217,9 +218,18 @@ def test_faulty_columns_are_refused(read, columns, message):
         read(["1.jpg"], {"a.csv": ["path,a,b", "1.jpg,1,0", "2.jpg,0,"]}, "a.csv", columns=columns)
 
 
-def test_a_table_to_predict_needs_only_paths(tmp_path):
-    from tests.data.pictures import write_pictures
+@pytest.mark.parametrize("joined", ["a b", "a; b", "['a', 'b']"])
+def test_labels_joined_by_another_mark_are_named(read, joined):
+    rows = ["path,labels", "1.jpg,a", "2.jpg,b", f'3.jpg,"{joined}"']
+    assert f"one label: {joined!r}" in read(["1.jpg"], {"a.csv": rows}, "a.csv")[1]
 
+
+def test_a_group_is_one_however_it_is_typed_and_a_blank_is_no_group():
+    found = read_labelled({"x": [[0]] * 6, "labels": ["a"] * 6, "groups": ["P 1", "p  1", 7, "7.0", "", "NA"]}, [])
+    assert found.groups == ("P 1", "P 1", "7", "7", "only 4", "only 5")
+
+
+def test_a_table_to_predict_needs_only_paths(tmp_path):
     first, second = write_pictures(tmp_path, {"new": 2})
     (tmp_path / "a.csv").write_text("path\n1\nnew/0.png\n")
     assert read_inputs(tmp_path / "a.csv", features=False).inputs == (second, first)
