@@ -3,22 +3,26 @@
 from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
 from typing import Any
-from zipfile import is_zipfile
 
 import numpy as np
 
 from hastcw.data.samples import SPLIT_CALLED, Samples, label_set, tidy
 from hastcw.errors import HastcwError, listing, warn
+from hastcw.formats.npz import read_npz
 
 _KEYS = {"x": "x", "labels": "labels", "split": "split", "groups": "groups", "ids": "ids"}
 _KEYS |= {"y": "labels", "label": "labels", "splits": "split", "group": "groups", "id": "ids"}
 
 
-def read_arrays(data: Any, *, labelled: bool = True) -> Samples:
-    """From an `.npz` file, a mapping with its keys, `(x, labels)`, or x alone. With no splits, all are `train`."""
+def read_arrays(data: Any, *, labelled: bool | None = True) -> Samples:
+    """From an `.npz` file, a mapping with its keys, `(x, labels)`, or x alone. With no splits, all are `train`.
+
+    `labelled` says whether labels are needed, or ignored along with splits and groups. With None they may be given.
+    """
     source = data if isinstance(data, Path) else None
     if source:
-        data = _load(source, labelled)
+        wanted = {"x", "ids"} if labelled is False else set(_KEYS.values())
+        data = read_npz(source, lambda key: _KEYS.get(key.lower()) in wanted)
     elif isinstance(data, tuple) and len(data) == 2 and (labelled or as_array(data[0], "x").ndim == 2):
         data = {"x": data[0], "labels": data[1]}
     try:
@@ -85,34 +89,17 @@ def label_sets(labels: Any) -> tuple[tuple[str, ...], ...]:
     return tuple(one(row, number) for number, row in enumerate(rows))
 
 
-def _load(path: Path, labelled: bool) -> dict[str, np.ndarray | None]:
-    """Only the arrays that will be used are loaded, and never a pickle."""
-    if not is_zipfile(path):
-        raise HastcwError(f"{path} is not a whole .npz file. Write it with numpy.savez(path, x=x, labels=labels).")
-    wanted = set(_KEYS.values()) if labelled else {"x", "ids"}
-    try:
-        with np.load(path, allow_pickle=False) as file:
-            return {key: file[key] if _KEYS.get(key.lower()) in wanted else None for key in file}
-    except Exception as fault:  # zipfile, zlib and numpy each raise their own kinds
-        if "allow_pickle" not in str(fault):
-            raise HastcwError(f"{path} cannot be read ({fault}). Write it again with numpy.savez.") from None
-    raise HastcwError(
-        f"{path} holds Python objects, which could run code when loaded. Save numbers as numbers, and text as "
-        "numpy.array(labels, dtype=str), with a sample's several labels joined by |."
-    )
-
-
-def _samples(given: Mapping[Any, Any], labelled: bool, root: Path | None) -> Samples:
+def _samples(given: Mapping[Any, Any], labelled: bool | None, root: Path | None) -> Samples:
     role_of = {key: _KEYS.get(str(key).lower()) for key in given}
     # Where a role has two keys, such as `labels` and `y`, its own name wins.
     key_of = {role: key for key, role in role_of.items() if role} | {key: key for key in given if key == role_of[key]}
     arrays = {role: given[key] for role, key in key_of.items() if given[key] is not None}
-    if lacking := [f"`{role}`" for role in ("x", "labels")[: 1 + labelled] if role not in arrays]:
+    if lacking := [f"`{role}`" for role in ("x", "labels")[: 2 if labelled else 1] if role not in arrays]:
         raise HastcwError(
             f"The data has no {' and no '.join(lacking)}, only {listing(map(repr, given)) or 'nothing'}. Give `x` "
             "(samples × features)" + (" and `labels`, and perhaps `split`, `groups` and `ids`." if labelled else ".")
         )
-    if labelled and (unused := [repr(key) for key in given if key not in key_of.values()]):
+    if labelled is not False and (unused := [repr(key) for key in given if key not in key_of.values()]):
         warn(f"These arrays are not used: {listing(unused)}. The keys are x, labels, split, groups and ids.")
     x = as_array(arrays["x"], "x")
     x = as_features(x[None] if x.ndim == 1 and not labelled else x if x.ndim else arrays["x"])
@@ -121,9 +108,9 @@ def _samples(given: Mapping[Any, Any], labelled: bool, root: Path | None) -> Sam
         return _one_each(tuple(map(_text, _rows(arrays[role], role))), role, len(x)) if role in arrays else None
 
     ids = column("ids") or tuple(map(str, range(len(x))))
-    if not labelled:
+    if labelled is False:
         return Samples(x, ids, ((),) * len(x), ("",) * len(x), None, root, [])
-    labels = _one_each(label_sets(arrays["labels"]), "labels", len(x))
+    labels = _one_each(label_sets(arrays["labels"]), "labels", len(x)) if "labels" in arrays else ((),) * len(x)
     written = column("split") or ("train",) * len(x)
     if unknown := [repr(name) for name in dict.fromkeys(written) if name.casefold() not in SPLIT_CALLED]:
         raise HastcwError(f"`split` holds {listing(unknown)}. Write train, val or test for each row.")

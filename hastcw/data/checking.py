@@ -1,6 +1,8 @@
 """What `train` would see in a data set, and what is wrong with it, without a model."""
 
+import os
 from collections import Counter
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from typing import Any
 
@@ -69,6 +71,8 @@ def check(
         seed: Divides a set that has no splits, as in `train`.
         labels, skip_unmatched, tree_options: As in `load_tree`.
     """
+    if labels is not None and not isinstance(data, str | os.PathLike | tuple | Mapping):
+        data, labels = (data, labels), None  # beside a bare array, these can only be its rows' labels
     found = read_unsplit(data, columns=columns)
     problems = []
     unmatched = sorted(set().union(*found.labels).difference(found.label_names))

@@ -6,10 +6,11 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
-from typing import TypeVar
+from typing import BinaryIO, TypeVar
 
 import numpy as np
 from PIL import ExifTags, Image, UnidentifiedImageError
+from PIL.TiffImagePlugin import PREFIXES, TiffImageFile
 
 from hastcw.errors import HastcwError
 
@@ -27,6 +28,10 @@ MAX_PIXELS = 80_000_000
 _FORMATS = sorted(
     {"AVIF", "BMP", "GIF", "JPEG", "JPEG2000", "PNG", "PPM", "TIFF", "WEBP"} & {*Image.registered_extensions().values()}
 )
+
+_PHOTOMETRIC = ExifTags.Base.PhotometricInterpretation
+_NO_DATA = 1e30
+"""Maps mark a missing float with a number as large as their type allows."""
 
 _WORKERS = min(8, os.cpu_count() or 1)
 
@@ -49,13 +54,9 @@ def open_image(path: Path, short_side: int | None = None) -> Image.Image:
     """
     try:
         with Path(path).open("rb") as file:
-            image = Image.open(file, formats=_FORMATS)
-            if image.width * image.height > MAX_PIXELS:
-                raise Image.DecompressionBombError
-            if short_side:
-                image.draft(None, (short_side, short_side))
-            image.load()
-            return _as_rgb(_upright(image))
+            return _decoded(file, short_side)
+    except HastcwError as fault:
+        raise HastcwError(f"{path}: {fault}") from None
     except Image.DecompressionBombError:
         raise HastcwError(f"{path}: over the limit of {MAX_PIXELS:,} pixels; scale it down") from None
     except UnidentifiedImageError:
@@ -71,7 +72,8 @@ def in_memory(given: Image.Image | np.ndarray) -> list[Image.Image]:
     """
     if isinstance(given, Image.Image):
         try:
-            return [_as_rgb(_upright(given.copy()))]
+            given.load()
+            return [_as_rgb(_upright(given)).copy()]
         except (OSError, ValueError) as fault:
             raise HastcwError(f"A Pillow image cannot be read ({fault}). Give its file's path instead.") from None
     shape, channels = given.shape, (1, 3, 4)
@@ -113,6 +115,51 @@ def map_ahead(work: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
             yield pending.popleft().result()
 
 
+def _decoded(file: BinaryIO, short_side: int | None) -> Image.Image:
+    is_tiff = file.read(4) in PREFIXES
+    try:
+        image = Image.open(file, formats=_FORMATS)
+    except UnidentifiedImageError:
+        if is_tiff:
+            return _deep_tiff(file)
+        raise
+    if image.width * image.height > MAX_PIXELS:
+        raise Image.DecompressionBombError
+    # Pillow swaps the bytes of compressed big-endian floats and signed integers twice.
+    if isinstance(image, TiffImageFile) and image.mode in ("F", "I") and image.tag_v2.prefix == b"MM":
+        return _deep_tiff(file)
+    if short_side:
+        image.draft(None, (short_side, short_side))
+    image.load()
+    return _as_rgb(_upright(image))
+
+
+def _deep_tiff(file: BinaryIO) -> Image.Image:
+    """The kinds for which Pillow has no mode, such as colour floats and 64-bit floats."""
+    import tifffile
+
+    file.seek(0)
+    with tifffile.TiffFile(file) as tiff:
+        page = tiff.pages.first
+        if page.size > 4 * MAX_PIXELS or page.imagewidth * page.imagelength > MAX_PIXELS:
+            raise Image.DecompressionBombError
+        colours = {0: 1, 1: 1, 2: 3}.get(page.photometric)
+        if not colours or page.samplesperpixel not in (colours, colours + 1) or page.imagedepth > 1:
+            raise HastcwError("a TIFF that is neither grey nor RGB; save the bands that you want as one of those")
+        if page.compression not in tifffile.TIFF.DECOMPRESSORS or page.predictor not in tifffile.TIFF.UNPREDICTORS:
+            raise HastcwError("a kind of TIFF whose compression needs `pip install imagecodecs`")
+        values = (
+            np.moveaxis(page.asarray(), page.axes.index("S"), -1) if "S" in page.axes else page.asarray()[..., None]
+        )
+        turn = _TURNS.get(page.tags.valueof("Orientation"))
+    # As in Pillow, a further band is transparency only if the file says so.
+    bands = [values[..., :colours], *[values[..., colours:]] * any(kind in (1, 2) for kind in page.extrasamples)]
+    inverted = [page.photometric == 0, False]
+    pixels = np.dstack([_as_8_bit(band, page.bitspersample, flip) for band, flip in zip(bands, inverted, strict=False)])
+    image = _as_rgb(Image.fromarray(pixels[..., 0] if pixels.shape[2] == 1 else pixels))
+    return image if turn is None else image.transpose(turn)
+
+
 def _upright(image: Image.Image) -> Image.Image:
     """Unlike `ImageOps.exif_transpose`, this neither fails on a sound picture with faulty tags nor rewrites them."""
     turn = None
@@ -123,14 +170,21 @@ def _upright(image: Image.Image) -> Image.Image:
 
 def _as_rgb(image: Image.Image) -> Image.Image:
     if image.mode.startswith(("I", "F")):
-        image = _as_8_bit(image)
+        # Pillow passes a deep TIFF's numbers on as they are stored, and takes unsigned 32-bit ones for signed.
+        tags, values = getattr(image, "tag_v2", {}), np.asarray(image)
+        unsigned = tags and image.mode == "I" and tags.get(ExifTags.Base.SampleFormat, (1,))[0] == 1
+        bits, inverted = tags.get(ExifTags.Base.BitsPerSample, (16,))[0], tags.get(_PHOTOMETRIC) == 0
+        image = Image.fromarray(_as_8_bit(values.view(np.uint32) if unsigned else values, bits, inverted))
     if image.has_transparency_data:
         image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
     return image if image.mode == "RGB" else image.convert("RGB")
 
 
-def _as_8_bit(image: Image.Image) -> Image.Image:
-    """Pillow would clip at 255. Map 0 to 65,535, or 0 to 1 for floats, widened to take in any value outside it."""
-    values = np.nan_to_num(np.asarray(image, dtype=np.float32), posinf=0, neginf=0)
-    black, white = min(values.min(), 0), max(values.max(), 1 if image.mode == "F" else 65_535)
-    return Image.fromarray(np.rint((values - black) * (255 / (white - black))).astype(np.uint8))
+def _as_8_bit(stored: np.ndarray, bits: int, white_is_zero: bool) -> np.ndarray:
+    """Pillow would clip at 255. Map the range of up to 16 bits, or 0 to 1 for floats, widened to fit every value."""
+    with np.errstate(over="ignore"):
+        values = stored.astype(np.float32)
+    values[~(np.abs(values) < _NO_DATA)] = 0
+    low, high = min(values.min(), 0), max(values.max(), 1 if stored.dtype.kind == "f" else 2 ** min(bits, 16) - 1)
+    pixels = np.rint((values - low) * (255 / (high - low))).astype(np.uint8)
+    return 255 - pixels if white_is_zero else pixels

@@ -28,9 +28,11 @@ def signature(image: Image.Image) -> np.ndarray:
 
 def repeated_rows(x: np.ndarray) -> np.ndarray:
     """The pairs of rows that differ by about 2% of the columns' spread. Few columns get less, or chance would pair."""
-    width, spread = x.shape[1], x.std(0, dtype=np.float64)
-    scale = (np.where(spread > 0, spread, 1) * np.sqrt(max(1, np.count_nonzero(spread)))).astype(np.float32)
-    return near_pairs(x / scale, min(_ROW_RADIUS, 1e-12 ** (1 / width)))
+    points = x - x.mean(0, dtype=np.float64).astype(np.float32)
+    spread = np.sqrt(np.einsum("ij,ij->j", points, points, dtype=np.float64) / len(x))  # `std` would make two copies
+    width = max(1, np.count_nonzero(spread))
+    points /= np.where(spread > 0, spread, 1) * np.sqrt(width)
+    return near_pairs(points, min(_ROW_RADIUS, 1e-12 ** (1 / width)))
 
 
 def near_pairs(points: np.ndarray, radius: float) -> np.ndarray:
@@ -44,10 +46,10 @@ def near_pairs(points: np.ndarray, radius: float) -> np.ndarray:
     """
     random, count = np.random.default_rng(0), len(points)
     points = points.astype(np.float32, copy=False)
-    centred = points - points.mean(0)
     candidates = []
     for _ in range(_ORDERS):
-        heights = centred @ random.standard_normal((points.shape[1], 64), np.float32)
+        heights = points @ random.standard_normal((points.shape[1], 64), np.float32)
+        heights -= heights.mean(0)
         # Planes through the very centre would part any two points that lie close to it.
         keys = np.packbits(heights > random.normal(0, 5 * radius, 64), axis=1).view(">u8").ravel().astype(np.uint64)
         order = np.lexsort((heights[:, 0], keys))

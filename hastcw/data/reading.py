@@ -30,10 +30,23 @@ _TABLES = (".csv", ".tsv", ".txt")
 
 
 def read_samples(
-    data: Any, *, seed: int = 0, labels: Any = None, columns: ColumnSpecs | None = None, skip_unmatched: bool = False
+    data: Any,
+    *,
+    seed: int = 0,
+    labels: Any = None,
+    columns: ColumnSpecs | None = None,
+    skip_unmatched: bool = False,
+    split: bool = True,
 ) -> Samples:
-    """A folder, a table or arrays in their splits, with no photo opened. `seed` divides a set that has no splits."""
-    return with_splits(without_untrained(read_unsplit(data, labels=labels, columns=columns), skip_unmatched), seed)
+    """A folder, a table or arrays in their splits, with no photo opened. `seed` divides a set that has no splits.
+
+    Without `split`, every sample is in `train`, once, whatever splits were given.
+    """
+    found = read_unsplit(data, labels=labels, columns=columns)
+    if split:
+        return with_splits(without_untrained(found, skip_unmatched), seed)
+    held_out = sorted(set().union(*found.labels).difference(found.label_names))
+    return _once(replace(found, splits=("train",) * len(found), nesting=found.nesting + [[one] for one in held_out]))
 
 
 def read_unsplit(data: Any, *, labels: Any = None, columns: ColumnSpecs | None = None) -> Samples:
@@ -78,15 +91,19 @@ def without_untrained(samples: Samples, skip_unmatched: bool) -> Samples:
 def read_labelled(
     data: Any, nesting: Sequence[Sequence[str]], *, labels: Any = None, columns: ColumnSpecs | None = None
 ) -> Samples:
-    """Every sample, labelled as a set with this `nesting` labelled its own. Any other class keeps its own name."""
+    """Every sample, labelled as a set with this `nesting` labelled its own. Any other class keeps its own name.
+
+    Arrays need have no labels.
+    """
     data, roles = _located(data, labels), Columns.of(columns)
     found = (
-        read_every_folder(data, nesting, roles) if _is_folder(data) else named_as_in(nesting, _read_rows(data, roles))
+        read_every_folder(data, nesting, roles)
+        if _is_folder(data)
+        else named_as_in(nesting, _read_rows(data, roles, labelled=None))
     )
     found = replace(found, splits=("",) * len(found), source=str(data) if isinstance(data, Path) else found.source)
     found = without_missing(found, [*roles.names.get("keep", ()), *(folder[-1] for folder in nesting)])
-    found = with_whole_groups(found, roles)
-    return found if found.has_features else found.take({id_: row for row, id_ in enumerate(found.ids)}.values())
+    return _once(with_whole_groups(found, roles))
 
 
 def read_inputs(data: Any, *, features: bool, skip_unreadable: bool = False) -> Samples:
@@ -180,16 +197,21 @@ def _located(data: Any, labels: Any) -> Any:
     return path
 
 
+def _once(samples: Samples) -> Samples:
+    """A table may list one photo in two splits. Rows of features are all kept, since their ids may repeat."""
+    return samples if samples.has_features else samples.take({id_: at for at, id_ in enumerate(samples.ids)}.values())
+
+
 def _is_folder(data: Any) -> bool:
     return isinstance(data, Path) and data.is_dir()
 
 
-def _read_rows(data: Any, columns: Columns) -> Samples:
+def _read_rows(data: Any, columns: Columns, labelled: bool | None = True) -> Samples:
     if isinstance(data, Path) and data.suffix.lower() in _TABLES:
         return read_image_tables([data], data.parent, columns)
     if columns.need_table:
         raise HastcwError("--columns names a table's columns. Arrays go by their keys: x, labels, split, groups, ids.")
-    return read_arrays(data)
+    return read_arrays(data, labelled=labelled)
 
 
 def _feature_inputs(given: Any) -> Samples:

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import zipfile
-import zlib
 from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any
@@ -11,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from hastcw.errors import HastcwError, listing, refuse, warn
+from hastcw.formats.npz import read_npz
 from hastcw.graph.pruning import pruned
 from hastcw.graph.tree import ConceptTree
 from hastcw.metrics.inputs import ARRAYS, converted, named
@@ -19,8 +18,6 @@ from hastcw.metrics.scoring import score
 from hastcw.outputs import replacing
 
 FORMAT = 1
-# What zipfile raises depends on which of its fields was hit. Arrays of records cannot be cast to text.
-_DAMAGE = zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError, TypeError
 _HOW_TO_SAVE = "Save latents with numpy.savez(path, z=z, labels=numpy.array(labels, dtype=str))."
 
 
@@ -77,12 +74,7 @@ class Latents:
     @classmethod
     def load(cls, path: str | Path) -> Latents:
         """Read a file that `save` or `numpy.savez` wrote. Nothing in it is ever unpickled."""
-        with Path(path).expanduser().open("rb") as file:
-            try:
-                with np.lib.npyio.NpzFile(file) as saved:
-                    return cls(**_read(saved, path))
-            except _DAMAGE as fault:
-                raise HastcwError(f"{path} is damaged or is not an .npz file ({fault}).\n{_HOW_TO_SAVE}") from fault
+        return cls(**_read(Path(path).expanduser()))
 
     def as_trained(self, tree: ConceptTree) -> ConceptTree:
         """The tree pruned as in training, if the axes show that these latents were trained on that.
@@ -111,17 +103,11 @@ class Latents:
         return score(tree=tree, **arrays | options)
 
 
-def _read(saved: np.lib.npyio.NpzFile, path: str | Path) -> dict[str, np.ndarray]:
-    arrays, faults = {}, []
-    for key in ["format", *(field.name for field in fields(Latents))]:
-        if key in saved:
-            try:
-                arrays[key] = np.asarray(saved[key])
-            except ValueError as fault:
-                objects = "allow_pickle" in str(fault)
-                faults.append(f"{key} holds Python objects, which are unsafe to load" if objects else f"{key}: {fault}")
-        elif key in ("z", "labels"):
-            faults.append(f"{key} is missing; the file holds {listing(saved) or 'nothing'}")
+def _read(path: Path) -> dict[str, np.ndarray]:
+    saved = read_npz(path, {"format", *(field.name for field in fields(Latents))}.__contains__)
+    arrays = {key: array for key, array in saved.items() if array is not None}
+    missing = [key for key in ("z", "labels") if key not in arrays]
+    faults = [f"{key} is missing; the file holds {listing(saved) or 'nothing'}" for key in missing]
     version = arrays.pop("format", np.array(FORMAT))
     if version.shape == () and version.dtype.kind in "iu" and version > FORMAT:
         raise HastcwError(f"{path} has format {version}, and this hastcw reads up to {FORMAT}. Upgrade hastcw.")

@@ -79,7 +79,7 @@ def test_labels_become_sorted_sets_of_names(labels, expected):
     ],
 )
 def test_a_faulty_file_is_named_with_its_fault(saved, change, message):
-    with pytest.raises(HastcwError, match=r"data\.npz.*" + message):
+    with pytest.raises(HastcwError, match=r"(?s)data\.npz.*" + message):
         read_samples(saved(**{"x": X, "labels": LABELS} | change))
 
 
@@ -87,7 +87,7 @@ def test_a_file_that_is_cut_short_or_lacks_labels_is_refused(saved):
     with pytest.raises(HastcwError, match="no `labels`, only 'x', 'kind'"):
         read_samples(path := saved(x=X, kind=LABELS))
     path.write_bytes(path.read_bytes()[:200])
-    with pytest.raises(HastcwError, match="not a whole"):
+    with pytest.raises(HastcwError, match="damaged"):
         read_samples(path)
 
 
@@ -100,6 +100,16 @@ def test_a_class_of_one_sample_is_trained_and_named_as_untested():
     with pytest.warns(HastcwWarning, match="no test sample.*: rare"):
         found = checked(read_samples((X, ["a", "a", "rare", "a"])))
     assert found.only(["rare"]).splits == ("train",)
+
+
+def test_embedding_needs_only_x(saved):
+    found = read_labelled(saved(x=X, groups=[1, 1, 2, 2]), [["a"]])
+    assert (found.labels, found.groups) == (((),) * 4, ("1", "1", "2", "2"))
+
+
+def test_a_set_can_be_read_whole_with_the_classes_that_training_lacks():
+    found = read_samples({"x": X, "labels": LABELS, "split": ["train", "test"] * 2}, split=False)
+    assert (found.splits, found.nesting) == (("train",) * 4, [["a"], ["b"]])
 
 
 def test_prediction_needs_only_x(saved):

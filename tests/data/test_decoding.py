@@ -3,6 +3,7 @@ import zlib
 
 import numpy as np
 import pytest
+import tifffile
 from PIL import Image, ImageOps
 
 from hastcw.data.decoding import open_image
@@ -31,6 +32,38 @@ def test_every_mode_becomes_the_colour_that_a_viewer_shows(tmp_path, name, mode,
     Image.new(mode, (8, 8), stored).save(tmp_path / name)
     image = open_image(tmp_path / name)
     assert (image.mode, image.getpixel((4, 4))) == ("RGB", seen)
+
+
+@pytest.mark.parametrize("byteorder", "<>")
+@pytest.mark.parametrize("compression", [None, "zlib"])
+@pytest.mark.parametrize(("photometric", "seen"), [("minisblack", 51), ("miniswhite", 204), ("rgb", 51)])
+def test_a_deep_tiff_shows_as_its_tags_say(tmp_path, photometric, seen, compression, byteorder):
+    for dtype, fifth in ("f2", 0.2), ("f4", 0.2), ("f8", 0.2), ("u2", 13107), ("i2", 13107), ("u4", 13107):
+        values = np.full((6, 8, 3) if photometric == "rgb" else (6, 8), fifth, dtype)
+        options = {"photometric": photometric, "compression": compression, "byteorder": byteorder}
+        tifffile.imwrite(tmp_path / "a.tif", values, **options)
+        assert np.array_equal(open_image(tmp_path / "a.tif"), np.full((6, 8, 3), seen)), dtype
+
+
+def test_a_12_bit_tiff_is_white_at_4095(tmp_path):
+    tifffile.imwrite(path := tmp_path / "a.tif", np.uint8([[0x33, 0x3F, 0xFF]]))
+    with tifffile.TiffFile(path, mode="r+") as tiff:
+        tiff.pages.first.tags["BitsPerSample"].overwrite(12)
+        tiff.pages.first.tags["ImageWidth"].overwrite(2)
+    assert np.asarray(open_image(path))[0, :, 0].tolist() == [51, 255]
+
+
+def test_a_float_tiff_may_have_planes_transparency_a_turn_and_missing_values(tmp_path):
+    planes = np.float32([[[0.2, 0, -3.4e38]], [[0.4, 0, np.nan]], [[1, 0, 0.2]], [[1, 0, 1]]])
+    options = {"planarconfig": "separate", "extrasamples": ["unassalpha"], "extratags": [(274, "H", 1, 3)]}
+    tifffile.imwrite(tmp_path / "a.tif", planes, photometric="rgb", **options)
+    assert np.asarray(open_image(tmp_path / "a.tif")).tolist() == [[[0, 0, 51], [255, 255, 255], [51, 102, 255]]]
+
+
+def test_a_tiff_of_many_bands_is_refused(tmp_path):
+    tifffile.imwrite(tmp_path / "a.tif", np.ones((8, 8, 5), "f4"), photometric="minisblack", planarconfig="contig")
+    with pytest.raises(HastcwError, match=r"a\.tif: a TIFF that is neither grey nor RGB"):
+        open_image(tmp_path / "a.tif")
 
 
 def test_a_palettes_transparent_entry_is_white(tmp_path):

@@ -54,9 +54,12 @@ def test_another_models_file_needs_only_z_and_labels(tmp_path):
     assert (loaded.labels.tolist(), loaded.predicted) == (["Äpfel", "b"], None)
 
 
-def test_a_missing_key_and_pickled_labels_are_refused_together(tmp_path):
+def test_pickled_labels_and_a_missing_key_are_refused(tmp_path):
     np.savez(tmp_path / "a.npz", features=np.eye(2), labels=np.array(["a", "b"], dtype=object))
-    with pytest.raises(HastcwError, match=r"(?s)z is missing; the file holds features.*labels holds Python objects"):
+    with pytest.raises(HastcwError, match="labels holds Python objects"):
+        Latents.load(tmp_path / "a.npz")
+    np.savez(tmp_path / "a.npz", features=np.eye(2), labels=["a", "b"])
+    with pytest.raises(HastcwError, match="z is missing; the file holds features"):
         Latents.load(tmp_path / "a.npz")
 
 
