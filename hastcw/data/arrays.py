@@ -1,6 +1,7 @@
 """Samples that are rows of numbers: in an `.npz` file, or in whatever Python holds them in."""
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Iterable, Mapping
+from numbers import Real
 from pathlib import Path
 from typing import Any
 
@@ -57,7 +58,7 @@ def as_features(x: Any) -> np.ndarray:
         with np.errstate(over="ignore"):
             features = given.astype(np.float32, "C", "unsafe" if given.dtype == object else "same_kind", copy=False)
     except (TypeError, ValueError):
-        raise HastcwError(f"`x` must hold only real numbers, not {given.dtype}. Encode or drop the rest.") from None
+        raise HastcwError("`x` must hold only real numbers. Encode text, and fill in missing values.") from None
     if not (finite := np.isfinite(features)).all():
         rows, columns = (listing(np.flatnonzero(~finite.all(axis)), 5) for axis in (1, 0))
         raise HastcwError(
@@ -77,7 +78,11 @@ def label_sets(labels: Any) -> tuple[tuple[str, ...], ...]:
     """
     rows = _rows(labels, "labels")
     widths = {len(row) if isinstance(row, list | tuple) else 0 for row in rows}
-    if len(widths) == 1 and max(widths) > 1 and all(cell in (0, 1) for row in rows for cell in row):
+    if (
+        len(widths) == 1
+        and max(widths) > 1
+        and all(isinstance(cell, Real) and cell in (0, 1) for row in rows for cell in row)
+    ):
         names = [tidy(str(name)) for name in getattr(labels, "columns", range(max(widths)))]
         return tuple(label_set(name for name, cell in zip(names, row, strict=True) if cell) for row in rows)
 
@@ -129,7 +134,7 @@ def _rows(values: Any, name: str) -> list[Any]:
         return [row.tolist() if hasattr(row, "tolist") else row for row in values]
     array = as_array(values, name)
     if array.ndim not in (1, 2):
-        kind = type(values).__name__ if isinstance(values, Collection) and not array.ndim else f"shape {array.shape}"
+        kind = f"{array.ndim}-dimensional array" if array.ndim else type(values).__name__
         raise HastcwError(f"`{name}` must be a list or an array with an entry for each row of `x`, not a {kind}.")
     return (array[:, 0] if array.shape[1:] == (1,) else array).tolist()
 

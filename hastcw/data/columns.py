@@ -79,7 +79,8 @@ def labels_in(table: Table, at: int, *, several: bool) -> list[list[str] | None]
     heading, written = table.header[at], table.cells(at)
     values = {cell.casefold() for cell in written if cell not in NO_LABEL} - {""}
     if values <= _TRUTH.keys() and fold(heading) not in map(fold, HEADINGS["label"]):
-        blank = [] if all(_TRUTH[value] for value in values) else None  # a column may have only its ones filled in
+        # A column may have only its ones filled in.
+        blank: list[str] | None = [] if all(_TRUTH[value] for value in values) else None
         return [[heading] * _TRUTH[cell.casefold()] if cell.casefold() in _TRUTH else blank for cell in written]
     joined = {cell for cell in written if "|" in cell}
     alone = set(written)

@@ -1,5 +1,6 @@
 """Photos listed in a table, with their labels and perhaps their splits and groups."""
 
+import os
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
@@ -75,7 +76,7 @@ def _table(source: Path, columns: Columns) -> Table:
     paths = [at for at, cell in enumerate(table.header) if Path(cell).suffix.lower() in IMAGE_SUFFIXES]
     if "".join(columns.names.get("path", ())).isdecimal():
         [at] = columns.named("path", table)
-        paths = [at] if _Finder(source, ()).find(table.header[at], ())[0].is_file() else paths
+        paths = [at] if _exists(_Finder(source, ()).find(table.header[at], ())[0]) else paths
     if not paths:
         return table
     table = Table.headerless(source, rows_in(read_text(source), source))
@@ -143,7 +144,7 @@ def _rows(source: Path, columns: Columns) -> list[_Row]:
         faults[_MOST_FAULTS:] = [f"and {len(faults) - _MOST_FAULTS:,} more"]
     remedy = "Give each image one row, with every cell filled. Join several labels by | in a column `labels`."
     refuse(f"{source} has faulty rows", faults, remedy + " --columns split=none ignores the splits." * bool(splits))
-    if not any(map(Path.is_file, first_seen)):
+    if not any(map(_exists, first_seen)):
         raise HastcwError(
             f"{source}: none of its images exists. The first would be {next(iter(first_seen))}.\n"
             "Write each path in full, or from the folder that the table is in."
@@ -179,6 +180,11 @@ def _warn_of_numbers(table: Table, labels: dict[int, list[list[str] | None]]) ->
             )
 
 
+def _exists(path: Path) -> bool:
+    """`Path.is_file` raises if the name is too long, as a cell of the wrong column may be."""
+    return os.path.isfile(path)  # noqa: PTH113
+
+
 def _is_number(cell: str) -> bool:
     """Or blank."""
     return not cell.strip("0123456789.,-")
@@ -190,12 +196,12 @@ class _Finder:
     def __init__(self, source: Path, written: Sequence[str]) -> None:
         self._folder = source.parent
         # Where other rows are right as written, a missing file is missing: its namesake may be a mask or a thumbnail.
-        self._as_written = any(self._direct(cell).is_file() for cell in written if cell)
+        self._as_written = any(_exists(self._direct(cell)) for cell in written if cell)
 
     def find(self, written: str, hints: Sequence[str]) -> list[Path]:
         """Several files if the row's split and labels, the `hints`, cannot tell them apart."""
         direct = self._direct(written)
-        if direct.is_file():
+        if _exists(direct):
             return [direct]
         parts = Path(caseless(written.replace("\\", "/"))).parts
         found = self._endings.get(parts) or self._endings.get(Path(written.removesuffix(".0")).parts, [])
@@ -208,7 +214,7 @@ class _Finder:
         return found or [direct]
 
     def _direct(self, written: str) -> Path:
-        return self._folder / written.replace("\\", "/")
+        return self._folder / written.replace("\\", "/").replace("\0", "")
 
     @cached_property
     def _endings(self) -> dict[tuple[str, ...], list[Path]]:

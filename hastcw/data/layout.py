@@ -49,8 +49,8 @@ def places(folders: Iterable[NamePath]) -> dict[NamePath, Place]:
 
     found = {}
     for folder in folders:
-        depth = next((depth for depth in range(len(folder)) if splits[folder[:depth]]), None)
-        if depth is not None and (place := splits[folder[:depth]].get(folder[depth])):
+        depth = next((depth for depth in range(len(folder)) if splits[folder[:depth]]), len(folder))
+        if folder[depth:] and (place := splits[folder[:depth]].get(folder[depth])):
             end = depth + 1
             # Unzipping often gives `leaf_train/leaf_train/`.
             while folder[end + 1 :] and len(below[folder[:end]]) == 1 and split_named(folder[end]) == place.split:

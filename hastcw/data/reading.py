@@ -222,7 +222,7 @@ def _feature_inputs(given: Any) -> Samples:
     parts = [read_arrays(_located(path, None), labelled=False) for path in given]
     if len(parts) == 1:
         return parts[0]
-    if len(widths := {np.shape(part.inputs)[1] for part in parts}) > 1:
+    if len(widths := {np.asarray(part.inputs).shape[1] for part in parts}) > 1:
         raise HastcwError(f"The rows of {listing(given)} differ in width ({listing(widths)}). Give one kind at a time.")
     ids = [f"{path}:{id_}" for path, part in zip(given, parts, strict=True) for id_ in part.ids]
     return read_arrays({"x": np.concatenate([np.asarray(part.inputs) for part in parts]), "ids": ids}, labelled=False)

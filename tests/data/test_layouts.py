@@ -1,8 +1,11 @@
 """Photos as people zip them. No picture is opened, so the files are empty."""
 
 import warnings
+from contextlib import suppress
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from hastcw.data.folders import read_folders
 from hastcw.data.reading import read_inputs, read_labelled, read_samples
@@ -227,6 +230,44 @@ def test_labels_joined_by_another_mark_are_named(read, joined):
 def test_a_group_is_one_however_it_is_typed_and_a_blank_is_no_group():
     found = read_labelled({"x": [[0]] * 6, "labels": ["a"] * 6, "groups": ["P 1", "p  1", 7, "7.0", "", "NA"]}, [])
     assert found.groups == ("P 1", "P 1", "7", "7", "only 4", "only 5")
+
+
+CELLS = [
+    "1.png",
+    "p/0.png",
+    "0",
+    "1",
+    "",
+    "NA",
+    "a|b",
+    "|",
+    "train",
+    "test",
+    "../x",
+    "/",
+    "\0",
+    '"',
+    "total",
+    "é" * 300,
+]
+HEADINGS = ["path", "label", "labels", "split", "group", "is_valid", "a", "", "0.png"]
+
+
+@pytest.fixture(scope="module")
+def beside_photos(tmp_path_factory):
+    return write_pictures(tmp_path_factory.mktemp("any"), {"p": 2})[0].parents[1] / "a.csv"
+
+
+@pytest.mark.filterwarnings("ignore::hastcw.HastcwWarning")
+@given(
+    st.permutations(HEADINGS),
+    st.lists(st.lists(st.sampled_from(CELLS), min_size=3, max_size=3), max_size=4),
+    st.lists(st.sampled_from(["path=1", "label=2", "label=3", "labels=a", "split=3", "group=3"]), unique=True),
+)
+def test_any_table_is_read_or_refused_with_a_message(beside_photos, header, rows, columns):
+    beside_photos.write_text("\n".join(map(",".join, [header[:3], *rows])), encoding="utf-8")
+    with suppress(HastcwError):
+        assert "train" in read_samples(beside_photos, columns=columns).splits
 
 
 def test_a_table_to_predict_needs_only_paths(tmp_path):
