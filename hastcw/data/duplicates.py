@@ -30,7 +30,7 @@ def repeated_rows(x: np.ndarray) -> np.ndarray:
     """The pairs of rows that differ by about 2% of the columns' spread. Few columns get less, or chance would pair."""
     points = x - x.mean(0, dtype=np.float64).astype(np.float32)
     spread = np.sqrt(np.einsum("ij,ij->j", points, points, dtype=np.float64) / len(x))  # `std` would make two copies
-    width = max(1, np.count_nonzero(spread))
+    width = max(1, int(np.count_nonzero(spread)))
     points /= np.where(spread > 0, spread, 1) * np.sqrt(width)
     return near_pairs(points, min(_ROW_RADIUS, 1e-12 ** (1 / width)))
 
