@@ -25,11 +25,14 @@ if TYPE_CHECKING:
     from hastcw.explain.attribution import Attribution, Input
 
 _PANEL = 420
-_NAMED = 6
+_NAMED, _MISSES = 6, 3
 _LONGEST_NAME = 50
 _ACROSS, _SIDE, _GAP = 4, 204, 16
 # Red, green, blue and opacity, from cold to hot. Lightness rises all the way, so no hue is needed to read it.
 _RAMP = np.array([[10, 8, 40, 190], [110, 30, 125, 155], [235, 90, 45, 150], [253, 235, 70, 165]])
+
+Bar = tuple[str, float, str]
+"""Its name, value and colour."""
 
 
 class Explanation:
@@ -46,8 +49,14 @@ class Explanation:
         self.predicted = JOINER.join(ids[label] for label in seen.predicted)
         self.activations: dict[str, float] = dict(zip(axes, study.scaled(seen.z).tolist(), strict=True))
         """From 0 to 1: the axis's lowest and highest value on the test split."""
+        self.evidence: dict[str, float] | None = None
+        """The terms of the logits, as `predict` gives them. None where a free classifier decides."""
+        if seen.evidence is not None:
+            self.evidence = dict.fromkeys(ids, 0.0) | dict(zip(axes, seen.evidence.tolist(), strict=True))
+        self.runner_up = None if seen.runner_up is None else ids[seen.runner_up]
+        """The next likeliest class, where evidence decides between single labels."""
         self.lead = seen.lead
-        """The predicted class's logit, less the mean logit."""
+        """The answer's logit less the runner-up's, or else less the mean logit. With several labels, their sum."""
         self.contributions: dict[str, float] = dict(zip(axes, seen.shares[: len(axes)].tolist(), strict=True))
         """What each concept's axis adds to the lead."""
         self.exact = seen.exact
@@ -65,12 +74,14 @@ class Explanation:
     def figure(self) -> Chart:
         """The photo with its heat maps, the activation tree and the contributions, as one chart."""
         study, seen, width = self._study, self._seen, str(_PANEL)
-        how = "exact" if self.exact else "first-order estimate"
         panels = {
             "Activations, from 0 to 1": activation_bars(study, seen.z, seen.predicted, width=width),
-            f"What each concept adds to the decision ({how})": contribution_bars(study, seen, width),
+            contribution_heading(study, seen): contribution_bars(study, seen, width),
         }
-        bars = [chart.properties(width=_PANEL, title=alt.Title(title, fontSize=12)) for title, chart in panels.items()]
+        bars = [
+            chart.properties(width=_PANEL, title=alt.Title(title, fontSize=12, limit=_PANEL))
+            for title, chart in panels.items()
+        ]
         chart: Chart = alt.hconcat(*bars, spacing=24)
         if isinstance(self.photo, Picture):
             pictures = _heat_pictures(study, self.photo, seen)
@@ -132,23 +143,53 @@ def _mapped(study: Study, concepts: Iterable[str] | None) -> list[int] | None:
     return None if concepts is None else study.find_axes(concepts)
 
 
-def contribution_bars(study: Study, seen: Attribution, width: str = "width") -> Chart:
+def contribution_heading(study: Study, seen: Attribution) -> str:
+    if seen.evidence is None:
+        return f"What each concept adds to the decision ({'exact' if seen.exact else 'first-order estimate'})"
+    if seen.runner_up is None:
+        return "The evidence for each concept"
+    return f"Why it beat {study.names[seen.runner_up]}: the evidence where they part"
+
+
+def _evidence_terms(study: Study, seen: Attribution, evidence: np.ndarray) -> list[Bar]:
+    """Of the concepts that only one of the answer and the runner-up has, or of the answer's and the nearest misses."""
+    own = [study.column[concept] for concept in study.over(seen.predicted) if concept in study.column]
+    names = [study.names[concept] for concept in study.axes]
+    if seen.runner_up is None:
+        misses = [at for at in np.argsort(-evidence, kind="stable") if at not in own][:_MISSES]
+        return [
+            *(_signed(names[at], evidence[at]) for at in own),
+            *((f"{names[at]} (left out)", evidence[at], GREY) for at in misses),
+        ]
+    other = [study.column[concept] for concept in study.over([seen.runner_up]) if concept in study.column]
+    return [
+        *(_signed(names[at], evidence[at]) for at in own if at not in other),
+        *(_signed(f"not {names[at]}", -evidence[at]) for at in other if at not in own),
+    ]
+
+
+def _classifier_terms(study: Study, seen: Attribution) -> list[Bar]:
     """The largest contributions, then the rest of the lead in grey, so that the bars add up to it."""
     named, unnamed = np.split(seen.shares, [len(study.axes)])
     order = np.argsort(-np.abs(named), kind="stable")
     largest, smaller = sorted(order[:_NAMED], key=lambda column: -named[column]), order[_NAMED:]
     # An axis can speak for a class by being lower than usual.
     states = np.where(seen.z < study.z.mean(0), " (off)", "")
-    bars = [
-        (f"{study.names[study.axes[at]]}{states[at]}", named[at], BLUE if named[at] > 0 else ORANGE) for at in largest
-    ]
+    bars = [_signed(f"{study.names[study.axes[at]]}{states[at]}", named[at]) for at in largest]
     if len(smaller):
         bars.append((f"Other concepts ({len(smaller):,})", named[smaller].sum(), GREY))
     if len(unnamed):
         bars.append((f"Axes with no concept ({len(unnamed):,})", unnamed.sum(), GREY))
     rest = "The classifier's bias" if seen.exact else "Biases and other routes"
-    bars.append((rest, seen.lead - seen.shares.sum(), GREY))
+    return [*bars, (rest, seen.lead - seen.shares.sum(), GREY)]
 
+
+def _signed(name: str, value: float) -> Bar:
+    return name, value, BLUE if value > 0 else ORANGE
+
+
+def contribution_bars(study: Study, seen: Attribution, width: str = "width") -> Chart:
+    bars = _classifier_terms(study, seen) if seen.evidence is None else _evidence_terms(study, seen, seen.evidence)
     values = [0.0, *(float(value) for _, value, _ in bars)]
     lowest, extent = min(values), max(values) - min(values) or 1
     rows = [

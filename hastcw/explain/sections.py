@@ -11,7 +11,7 @@ from hastcw.errors import HastcwError
 from hastcw.explain import verdict
 from hastcw.explain.curves import training_curves
 from hastcw.explain.distances import tree_distances
-from hastcw.explain.explanation import contribution_bars, heat_maps, overlay
+from hastcw.explain.explanation import contribution_bars, contribution_heading, heat_maps, overlay
 from hastcw.explain.galleries import strongest, varied_mistakes
 from hastcw.explain.matrices import axis_correlations, confusions
 from hastcw.explain.photos import LARGE, TILE, Album, data_uri
@@ -52,10 +52,11 @@ class Photo(NamedTuple):
 
 @dataclass
 class Example:
-    """One test photo, explained. Without its file, only the activations are known."""
+    """One test sample, explained. Where a photo's file is missing, only the activations are known."""
 
     photo: Photo
     activations: Drawn
+    heading: str = "What each concept adds to the decision"
     contributions: Drawn | None = None
     overlays: list[tuple[str, str]] = field(default_factory=list)
     """Each heat map's concept and URI."""
@@ -95,9 +96,10 @@ class Sections:
         try:
             seen = attribute(study, study.file(row) if study.has_photos else row)
         except HastcwError as reason:
-            example.contributions = Drawn(None, [f"The model could not be run on this photo. {legible(str(reason))}"])
+            example.contributions = Drawn(None, [f"The model could not be run on it. {legible(str(reason))}"])
         else:
             example.contributions = self._drawn(lambda: finished(contribution_bars(study, seen), ""))
+            example.heading = contribution_heading(study, seen)
             heat = heat_maps(study, seen).items()
             example.overlays = [(study.names[concept], data_uri(overlay(values), "png")) for concept, values in heat]
         return example

@@ -1,11 +1,13 @@
 """Tiny real runs, trained once. All but `inside` have too few test photos for UMAP, which is slow."""
 
+import numpy as np
 import pytest
 
+import hastcw
 from hastcw.graph.tree import Concept, ConceptTree
 from tests import tiny
 from tests.explain.awkward import FILE, NAMES
-from tests.trees import nested
+from tests.trees import diseases, nested
 
 
 @pytest.fixture(scope="session")
@@ -54,3 +56,26 @@ def awkward(tmp_path_factory):
     concepts = [Concept(name, name, None if at < 3 else NAMES[at % 3]) for at, name in enumerate(NAMES)]
     tree = ConceptTree(concepts, dict(zip(colours, NAMES[3:], strict=True)))
     return tiny.train(images, folder / "=<b>run", tree=tree)
+
+
+def _on_arrays(folder, tree, labels, **settings):
+    """A feature for each concept, which is on for its samples, under noise. The ids look like paths and markup."""
+    rng, labels = np.random.default_rng(0), np.tile(labels, 30)
+    x = tree.with_combinations(labels).membership.matrix[tree.with_combinations(labels).positions(labels)].toarray()
+    ids = [f"../<b>{row}" for row in range(len(x))]
+    split = np.where(np.arange(len(x)) < len(x) - 24, "train", "test")
+    np.savez(folder / "rows.npz", x=x + 0.4 * rng.normal(size=x.shape), labels=labels, ids=ids, split=split)
+    return hastcw.train(folder / "rows.npz", tree, out=folder / "rows", device="cpu", epochs=10, **settings)
+
+
+@pytest.fixture(scope="session")
+def graph_rows(tmp_path_factory):
+    """On arrays, with several parents."""
+    return _on_arrays(tmp_path_factory.mktemp("runs"), diseases(), diseases().classes)
+
+
+@pytest.fixture(scope="session")
+def label_rows(tmp_path_factory):
+    """On arrays, with several labels or none."""
+    tree = nested({"Fungus": ["Rust", "Mould"], "Miner": None})
+    return _on_arrays(tmp_path_factory.mktemp("runs"), tree, ["Rust", "Mould", "Miner", "Rust|Miner", "Rust|Mould", ""])

@@ -1,5 +1,6 @@
 import json
 
+import networkx as nx
 import numpy as np
 import pytest
 import torch
@@ -11,6 +12,7 @@ from hastcw.cli.app import main
 from hastcw.explain.study import Study
 from tests import tiny
 from tests.explain.charts import rows, texts
+from tests.trees import as_networkx
 
 
 def _halves(folder, left, right):
@@ -20,7 +22,57 @@ def _halves(folder, left, right):
     return folder / "halves.png"
 
 
-def test_a_heads_contributions_are_the_classifiers_own_terms(head):
+def _features(run):
+    """Those of the test rows, in the order of the latents."""
+    with np.load(run.folder.with_suffix(".npz")) as saved:
+        return saved["x"][[saved["ids"].tolist().index(id_) for id_ in run.latents.paths]]
+
+
+def test_the_contributions_are_the_evidence_where_the_answer_and_its_runner_up_part(graph_rows):
+    graph, x = as_networkx(graph_rows.tree), _features(graph_rows)
+    for row, said in enumerate(graph_rows.predict(x[:4], evidence=True)):
+        first, second = said.candidates[:2]
+        own, other = (nx.ancestors(graph, step.id) | {step.id} for step in (first, second))
+        expected = {id_: ((id_ in own) - (id_ in other)) * said.evidence[id_] for id_ in graph_rows.tree.axes}
+        for given in x[row], row:
+            explanation = explain.one_photo(graph_rows, given)
+            assert (explanation.predicted, explanation.runner_up) == (first.id, second.id)
+            assert explanation.evidence == pytest.approx(said.evidence, abs=1e-3)
+            assert explanation.contributions == pytest.approx(expected, abs=1e-3)
+            assert explanation.lead == pytest.approx(np.log(first.probability / second.probability), abs=1e-3)
+    bars = rows(explanation.figure(), "zero")
+    assert {bar["tip"] for bar in bars} == (own - other) | {f"not {id_}" for id_ in other - own}
+    assert sum(bar["value"] for bar in bars) == pytest.approx(explanation.lead, abs=0.01)
+
+
+def test_several_labels_are_explained_by_each_concepts_evidence(label_rows):
+    row = label_rows.latents.predicted.tolist().index("Miner|Rust")
+    (said,) = label_rows.predict(_features(label_rows)[row], evidence=True)
+    explanation = explain.one_photo(label_rows, row)
+    assert (explanation.predicted, explanation.probability) == ("Miner|Rust", pytest.approx(said.probability, abs=1e-3))
+    bars = {bar["tip"]: bar["value"] for bar in rows(explanation.figure(), "zero")}
+    names = {"Fungus": "Fungus", "Miner": "Miner", "Rust": "Rust", "Mould (left out)": "Mould"}
+    assert bars == pytest.approx({name: said.evidence[id_] for name, id_ in names.items()}, abs=2e-3)
+
+
+def test_what_is_no_input_of_a_run_on_arrays_is_refused(graph_rows):
+    with pytest.raises(HastcwError, match="3 features"):
+        explain.one_photo(graph_rows, [1.0, 2.0, 3.0])
+    with pytest.raises(HastcwError, match="rows of features"):
+        explain.one_photo(graph_rows, Image.new("RGB", (8, 8)))
+    with pytest.raises(HastcwError, match="no heat maps"):
+        explain.one_photo(graph_rows, 0, ["Tomato"])
+
+
+def test_the_pictures_of_rows_stay_in_their_folder_whatever_their_ids(label_rows, tmp_path):
+    np.savez(tmp_path / "x.npz", x=_features(label_rows)[:2], ids=["../a", "/a"])
+    main(["predict", str(label_rows.folder), str(tmp_path / "x.npz"), "--explain", str(tmp_path / "why")])
+    pictures = {path.relative_to(tmp_path).as_posix() for path in tmp_path.rglob("*.png")}
+    assert pictures == {"why/_a.explained.png", "why/_a-2.explained.png"}
+
+
+def test_a_free_classifiers_contributions_are_its_own_terms(photos, tmp_path):
+    head = tiny.train(photos, tmp_path / "run", method="paper", epochs=2)
     explanation = explain.one_photo(head, head.latents.paths[0])
     classifier, z = head.model.learner.classifier, torch.from_numpy(head.latents.z[0])
     chosen = head.tree.classes.index(head.latents.predicted[0])

@@ -114,6 +114,22 @@ def test_an_inner_class_an_untested_class_and_too_few_axes_give_a_whole_page(tmp
         hastcw.explain.concept_plane(run, "Fuji")
 
 
+def test_runs_on_arrays_show_ids_with_several_parents_or_labels(graph_rows, label_rows, tmp_path):
+    text = _report(tmp_path, [graph_rows, label_rows], tables=tmp_path)
+    words = _words(text)
+    assert text.count('class="chart"') == 2 * (8 + 6 * 2)
+    assert "photo" not in words
+    assert all(phrase in words for phrase in ["drawn under one of them", "F1 of the average label", "../<b>"])
+    wrong = {
+        id_
+        for run in (graph_rows, label_rows)
+        for id_ in run.latents.paths[run.latents.labels != run.latents.predicted]
+    }
+    assert {row["photo"] for row in _table(tmp_path / "mistakes.csv")} == wrong
+    with pytest.raises(hastcw.HastcwError, match="has no photos"):
+        _report(tmp_path, graph_rows, images=tmp_path)
+
+
 def test_names_stay_text_in_the_tables(awkward, tmp_path):
     text = _report(tmp_path, awkward, tables=tmp_path / "tables")
     concepts = _table(tmp_path / "tables/concepts.csv")
