@@ -31,7 +31,9 @@ def share(holds: np.ndarray) -> Estimate:
     return Estimate(holds.mean(), lambda: (holds - holds.mean()) / len(holds))
 
 
-def bootstrap_errors(influences: np.ndarray, labels: np.ndarray, groups: np.ndarray | None, seed: int) -> np.ndarray:
+def bootstrap_errors(
+    influences: np.ndarray, labels: np.ndarray, groups: np.ndarray | None, rng: np.random.Generator
+) -> np.ndarray:
     """(2, figures) The 2.5% and 97.5% points of each figure's change, when samples are redrawn within their classes.
 
     A resample's change is the sum of the drawn samples' influences, (samples, figures). Scoring each resample afresh
@@ -44,7 +46,7 @@ def bootstrap_errors(influences: np.ndarray, labels: np.ndarray, groups: np.ndar
     """
     # A class goes by its first row, not its place in the tree, so that the same samples are drawn with any tree.
     _, first, which = np.unique(labels, return_index=True, return_inverse=True)
-    labels, rng = first[which], np.random.default_rng(seed)
+    labels = first[which]
     if groups is not None:
         _, first, group = np.unique(groups, return_index=True, return_inverse=True)
         influences = np.column_stack([np.bincount(group, column) for column in influences.T])

@@ -86,7 +86,7 @@ def score(
     scores.update(images=len(labels), classes=len(centroids.classes), seed=int(seed))
     if "groups" in given:
         scores["groups"] = len(np.unique(given["groups"]))
-    _record_intervals(given, estimates, scores, seed)
+    _record_intervals(given, estimates, scores)
     _record_chance(given, estimates, scores)
     scores.concepts = concept_table(labels, given.get("predicted"), centroids, estimates)
     scores.violations = violations(given["points"], labels, centroids, given["rng"])
@@ -144,7 +144,7 @@ def _record(keys: Iterable[str], given: dict[str, Any], scores: Scores, seed: in
     return estimates
 
 
-def _record_intervals(given: dict[str, Any], estimates: dict[str, Estimate], scores: Scores, seed: int) -> None:
+def _record_intervals(given: dict[str, Any], estimates: dict[str, Estimate], scores: Scores) -> None:
     bounds = {figure.key: figure.bounds for figure in scores.figures if figure.bounds}
     influences, reasons = np.zeros((len(given["labels"]), len(bounds))), dict(scores.reasons)
     for column, key in enumerate(bounds):
@@ -153,7 +153,7 @@ def _record_intervals(given: dict[str, Any], estimates: dict[str, Estimate], sco
                 influences[:, column] = influence()
         except UnsupportedError as reason:
             reasons[key] = str(reason)
-    changes = bootstrap_errors(influences, given["labels"], given.get("groups"), seed)
+    changes = bootstrap_errors(influences, given["labels"], given.get("groups"), given["rng"])
     for key, errors in zip(bounds, changes.T, strict=True):
         ends = [f"{key}_low", f"{key}_high"]
         if np.ptp(errors) > 1e-12:

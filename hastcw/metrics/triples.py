@@ -28,9 +28,11 @@ def brother_cousin(
     triples would give them, so the sampled figure is unbiased.
     """
     samples = len(labels)
-    # Beyond the exact size, each class gathers its relatives' coordinates, which takes longer the wider they are.
-    slowness = -(-points.coordinates.shape[1] // _WIDE) if samples > EXACT_SAMPLES else 1
-    most = most or max(EXACT_SAMPLES**2 // (samples * slowness), 100)
+    if most is None:
+        # Beyond the exact size, each class gathers its relatives' coordinates, which takes longer the wider they are.
+        slowness = -(-points.coordinates.shape[1] // _WIDE) if samples > EXACT_SAMPLES else 1
+        most = max(EXACT_SAMPLES**2 // (samples * slowness), 100)
+        (rng,) = rng.spawn(1)  # how much is drawn here depends on the tree, and the interval on accuracy must not
     # For each sample, the triples that it is part of in any role, and those of them that are right.
     right, triples = np.zeros(samples), np.zeros(samples)
     by_concept, note = defaultdict[int, float](float), ""

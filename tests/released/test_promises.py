@@ -34,7 +34,12 @@ def assert_holds(now, then):
     """All that was there is there still. More may have come."""
     if isinstance(then, dict):
         for key in then:
-            assert_holds(now[key], then[key])
+            figure, _, end = key.rpartition("_")
+            if end in ("low", "high") and then[key] is not None:
+                # The resamples are drawn in another order. With so few photos, an end moves in large steps.
+                assert now[key] == pytest.approx(then[key], abs=(then[f"{figure}_high"] - then[f"{figure}_low"]) / 3)
+            else:
+                assert_holds(now[key], then[key])
     elif isinstance(then, list):
         for pair in zip(now, then, strict=True):
             assert_holds(*pair)
