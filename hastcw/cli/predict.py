@@ -71,8 +71,8 @@ def predict(
     if explain:
         from hastcw.explain.explanation import save_explanations
 
-        save_explanations(opened, [Path(prediction.image) for prediction in predictions], explain, heat_maps)
-        say(f"Saved a picture for each image in {explain}")
+        save_explanations(opened, images, explain, heat_maps, skip_unreadable=skip_unreadable)
+        say(f"Saved a picture for each input in {explain}")
     if json:
         unasked = {"evidence": not evidence, "contrast": not evidence, "nearest": not nearest}
         print(dumps([{k: v for k, v in asdict(one).items() if not unasked.get(k)} for one in predictions]))

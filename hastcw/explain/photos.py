@@ -50,7 +50,9 @@ class Album:
 
     def develop(self) -> list[str | int | None]:
         """By number: the URI, or the number of an earlier photo that looks the same, or None if it cannot be read."""
-        rate = min(_BYTES_A_PIXEL, _ALBUM_BYTES / (sum(side**2 for side in self._sides.values()) or 1))
+        if not self._sides:
+            return []
+        rate = min(_BYTES_A_PIXEL, _ALBUM_BYTES / sum(side**2 for side in self._sides.values()))
         photos: list[str | int | None] = []
         first: dict[str, int] = {}
         for number, (path, side) in enumerate(track(self._sides.items(), "Photos")):

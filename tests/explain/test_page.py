@@ -5,6 +5,7 @@ import re
 import shutil
 import subprocess
 import sys
+from itertools import chain
 
 import pytest
 
@@ -120,11 +121,10 @@ def test_runs_on_arrays_show_ids_with_several_parents_or_labels(graph_rows, labe
     assert text.count('class="chart"') == 2 * (8 + 6 * 2)
     assert "photo" not in words
     assert all(phrase in words for phrase in ["drawn under one of them", "F1 of the average label", "../<b>"])
-    wrong = {
-        id_
-        for run in (graph_rows, label_rows)
-        for id_ in run.latents.paths[run.latents.labels != run.latents.predicted]
-    }
+    answers = [
+        zip(r.latents.paths, r.latents.labels, r.latents.predicted, strict=True) for r in (graph_rows, label_rows)
+    ]
+    wrong = {id_ for id_, true, given in chain(*answers) if {*true.split("|")} != {*given.split("|")}}
     assert {row["photo"] for row in _table(tmp_path / "mistakes.csv")} == wrong
     with pytest.raises(hastcw.HastcwError, match="has no photos"):
         _report(tmp_path, graph_rows, images=tmp_path)
