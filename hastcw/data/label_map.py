@@ -5,7 +5,6 @@ import re
 from collections.abc import Mapping
 from pathlib import Path
 
-from hastcw.data.folders import class_folders, class_labels
 from hastcw.errors import HastcwError, listing, refuse, warn
 from hastcw.formats.table import read_table
 from hastcw.graph.matching import GUESS
@@ -14,24 +13,26 @@ Labels = str | os.PathLike[str] | Mapping[str, str]
 
 
 def read_label_map(labels: Labels) -> dict[str, str]:
-    """From a table with the columns `label` and `concept`. Images, in folders or listed, give their classes as is."""
+    """From a table with the columns `label` and `concept`. A data set gives its labels as they are."""
     if isinstance(labels, Mapping):
         return {str(label): str(concept) for label, concept in labels.items()}
     path = Path(labels).expanduser()
-    if path.is_dir():
-        return {label: label for label in class_labels(class_folders(path)).values()}
     if not path.exists():
         raise HastcwError(f"The label map {path} does not exist.")
+    if path.is_dir() or path.suffix.lower() == ".npz":
+        return _of_data(path)
 
     table = read_table(path, expected=["label", "concept", "path"])
     label, concept, note = table.column("label", "labels"), table.column("concept", "concepts"), table.column("note")
-    if concept is None and table.column("path") is not None:
-        concept = label
     if label is None or concept is None or not table.rows:
-        raise HastcwError(
-            f"{path} is not a label map: it needs a header with the columns `label` and `concept`, and a row for "
-            f"each class. It has the columns {listing(map(repr, table.header))} and {len(table.rows):,} rows."
-        )
+        try:
+            return _of_data(path)
+        except HastcwError as fault:
+            raise HastcwError(
+                f"{path} is not a label map: it needs a header with the columns `label` and `concept`, and a row for "
+                f"each class. It has the columns {listing(map(repr, table.header))} and {len(table.rows):,} rows.\n"
+                f"Nor can it be read as a table of photos: {fault}"
+            ) from None
     mapped: dict[str, str] = {}
     faults = []
     for line, cells in table.rows:
@@ -44,3 +45,10 @@ def read_label_map(labels: Labels) -> dict[str, str]:
     if note is not None and (guesses := [cells[label] for _, cells in table.rows if cells[note].startswith(GUESS)]):
         warn(f"{path} still marks these labels as guesses: {listing(guesses)}. Check each, then clear its note.")
     return mapped
+
+
+def _of_data(path: Path) -> dict[str, str]:
+    """The labels that training would see."""
+    from hastcw.data.reading import read_unsplit  # numpy and Pillow, which a tree alone is spared
+
+    return {label: label for label in read_unsplit(path).label_names}

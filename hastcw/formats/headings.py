@@ -15,7 +15,7 @@ ID = (
     *("child id", "child", "child name", "subclass", "narrower", "id", "class id", "concept id", "concept", "class"),
     *("taxon id", "identifier", "label name"),
 )
-NAME = ("name", "label", "preferred label", "pref label", "canonical name", "scientific name")
+NAME = ("name", "label", "preferred label", "pref label", "canonical name", "scientific name", "sci name")
 TITLE = ("title", "term", "display name", "text")
 """Names too, where the ids are codes."""
 CHILDREN = ("children", "child ids", "children ids", "subclasses", "hyponyms")
@@ -30,6 +30,10 @@ RANKS = tuple(
 )
 KNOWN = frozenset(map(fold, [*PARENT, *GROUP, *ID, *NAME, *CHILDREN, *SYNONYMS, *DESCRIPTION, *RANKS]))
 
+RELATION = ("relation", "relationship", "relation type", "predicate")
+IS_A = ("", "is a", "subclass of", "broader", "parent", "child of", "hypernym")
+
+_GROUPING = re.compile(r"level|tier|categor|group|parent|coarse|super|type|kind")
 _DETAILS = frozenset(
     """id ids key code index idx no number count url uri iri link path file filename synonyms description definition
     note notes comment comments remarks author authority authorship rank depth""".split()  # noqa: SIM905
@@ -42,7 +46,7 @@ def plain(heading: str) -> str:
     >>> [plain(heading) for heading in ("skos:prefLabel@en", "http://rs.tdwg.org/dwc/terms/taxonID", "Class ID (int)")]
     ['pref label', 'taxon id', 'class id']
     """
-    bare = re.sub(r"^\w+:(?:\S*[/#])?(?=\w)|@[\w-]+$|\s*\(.*\)$|^#\s*", "", heading)
+    bare = re.sub(r"^\w+:(?:\S*[/#])?(?=\w)|@[\w-]+$|\s*\(.*\)$|^#\s*", "", heading[:200])
     return words(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", bare))
 
 
@@ -61,3 +65,12 @@ def rank(heading: str) -> int | None:
 def is_detail(heading: str) -> bool:
     """Whether the column says something about a concept, such as `taxon_id` or `Notes`, and is no level."""
     return plain(heading).rpartition(" ")[2] in _DETAILS
+
+
+def is_code(heading: str) -> bool:
+    return plain(heading).rpartition(" ")[2] in ("id", "code", "key")
+
+
+def is_grouping(heading: str) -> bool:
+    """Whether the heading says that its column is a level."""
+    return rank(heading) is not None or bool(_GROUPING.search(plain(heading)))

@@ -13,7 +13,7 @@ from hastcw.formats.nesting import read_nesting
 from hastcw.formats.outline import read_paths
 from hastcw.formats.records import read_records
 from hastcw.formats.table_tree import read_rows
-from hastcw.formats.text import read_text, unfenced
+from hastcw.formats.text import read_text, unfenced, well_formed
 from hastcw.formats.yaml_nodes import Node
 from hastcw.graph.concept_graph import Concept, ConceptGraph
 from hastcw.graph.tree import ConceptTree
@@ -24,7 +24,7 @@ class _Number(str):
 
 
 def read_json_tree(path: Path, columns: Sequence[str] = ()) -> ConceptGraph | ConceptTree:
-    text = unfenced(read_text(path))
+    text = well_formed(unfenced(read_text(path)))
     try:
         data = _parsed(path, text)
         if _is_saved(data):

@@ -9,7 +9,7 @@ from typing import NoReturn
 
 from hastcw.errors import HastcwError, listing
 from hastcw.formats import headings
-from hastcw.formats.headings import headed, is_detail, plain, rank
+from hastcw.formats.headings import headed, is_code, is_detail, is_grouping, plain, rank
 from hastcw.formats.paths import path_separator
 from hastcw.formats.table import MISSING, Table
 
@@ -107,7 +107,7 @@ def completed(table: Table, given: dict[str, list[int]]) -> Layout:
     fill("id", _id_column(table, roles))
     if "id" not in roles:
         refuse_layout(table, "has a column of parents or children, but none is called child, id or name")
-    if "code" in roles or all(map(_is_code, table.cells(roles["id"][0])[:100])):
+    if "code" in roles or all(map(_looks_like_code, table.cells(roles["id"][0])[:100])):
         named = (place for place, title in enumerate(table.header) if re.fullmatch(r"(?!parent).* name", plain(title)))
         fill("name", headed(table, *headings.TITLE))
         fill("name", next((place for place in named if place not in roles["id"]), None))
@@ -182,10 +182,10 @@ def _id_column(table: Table, roles: dict[str, list[int]]) -> int | None:
 
 def _holds_codes(table: Table, roles: dict[str, list[int]]) -> bool:
     links = (cell for role in LINKING for place in roles.get(role, ()) for cell in table.cells(place)[:100])
-    return all(map(_is_code, links))
+    return all(map(_looks_like_code, links))
 
 
-def _is_code(cell: str) -> bool:
+def _looks_like_code(cell: str) -> bool:
     return not cell or cell in MISSING or bool(re.fullmatch(r"\S*[\d:]\S*", cell))
 
 
@@ -244,45 +244,65 @@ def _pairs(table: Table) -> Layout | None:
 
 
 def _levels(table: Table, group: int | None) -> Layout:
-    """The columns from left to right, but for details. Or else those that are headed by ranks, in their order."""
-    titled = [place for place, title in enumerate(table.header) if title]
-    levels = [place for place in titled if not _is_detail(table, place)]
-    if len(levels) < 2:  # the levels may be codes
-        levels = [p for p in titled if plain(table.header[p]) != "id" and not _is_detail(table, p, codes=False)]
-    elif plain(table.header[titled[-1]]).endswith("code") and _divides(table, levels, titled[-1]):
-        levels.append(titled[-1])
-    if group in levels and len(levels) == 2:
-        levels.sort(key=lambda place: place != group)
-
-    ranked = sorted((at, place) for place in levels if (at := rank(table.header[place])) is not None)
-    ranks, name = [place for _, place in ranked], headed(table, *headings.NAME)
-    is_taxonomy = len(ranks) > 1 and any(headings.RANKS[at] in headings.CORE_RANKS for at, _ in ranked)
-    aliases = [place for place in [headed(table, *headings.SYNONYMS)] if is_taxonomy and place is not None]
-    if is_taxonomy and name is not None and headings.RANKS[ranked[-1][0]].endswith("species"):
-        if all(cell.islower() and " " not in cell for cell in table.cells(ranks[-1]) if cell):
-            levels.remove(ranks.pop())  # epithets, of which the name is made
-        elif not _divides(table, ranks, name):
-            aliases.append(name)
-    levels = [p for p in levels if p not in aliases and (name is None or "epithet" not in plain(table.header[p]))]
-
-    in_order = ranks == sorted(ranks) and (name not in levels or name == levels[-1])
-    if is_taxonomy and (not in_order or _doubt(table, levels)):
-        leaf = name if name not in aliases else None
-        leaf = headed(table, "specific epithet") if name is None and headed(table, "species") is None else leaf
-        levels = ranks + ([] if leaf is None else [leaf])
-    if doubt := _doubt(table, levels):
+    """The columns from left to right, but for details and for the codes of other columns."""
+    titled = [place for place, title in enumerate(table.header) if title and not _is_detail(table, place)]
+    levels = [place for place in titled if not is_code(table.header[place]) and not _is_numbering(table, place)]
+    ranks = [at for place in levels if (at := rank(table.header[place])) is not None]
+    if len(ranks) > 1 and any(headings.RANKS[at] in headings.CORE_RANKS for at in ranks):
+        layout = _taxonomy(table, levels)
+    else:
+        codes = [place for place in titled if place not in levels and _is_level_of_codes(table, place, levels)]
+        levels = sorted(levels + codes) if len(levels + codes) > 1 else [p for p in titled if p != table.column("id")]
+        layout = Layout(sorted(levels, key=lambda place: place != group) if len(levels) == 2 else levels)
+    if doubt := _doubt(table, layout.levels):
         refuse_layout(table, *doubt)
+    return layout
+
+
+def _taxonomy(table: Table, levels: list[int]) -> Layout:
+    """The columns in their own order if that makes sense, or else just the ranks and the name below them."""
+    ranked = sorted((at, place) for place in levels if (at := rank(table.header[place])) is not None)
+    ranks, top, bottom = [place for _, place in ranked], headings.RANKS[ranked[0][0]], headings.RANKS[ranked[-1][0]]
+    name, epithet = headed(table, *headings.NAME), headed(table, "specific epithet")
+    aliases = [place for place in [headed(table, *headings.SYNONYMS)] if place is not None]
+    leaf = [] if name is None else [name]
+    if not bottom.endswith("species"):
+        leaf = leaf or ([] if epithet is None else [epithet])
+    elif leaf and all(cell.islower() and " " not in cell for cell in table.cells(ranks[-1]) if cell):
+        epithet = ranks.pop()
+    elif leaf and not _divides(table, ranks, leaf[0]):
+        aliases.append(leaf.pop())
+    levels = [place for place in levels if place not in aliases and (name is None or place != epithet)]
+
+    sure = [place for place in ranks if plain(table.header[place]) != "class"]  # that may be the model's class
+    is_ordered = sure == sorted(sure) and (name not in levels or name == levels[-1])
+    if not is_ordered or (top in ("domain", "kingdom") and levels[0] != ranks[0]) or _doubt(table, levels):
+        is_whole = leaf or bottom.endswith("species") or not any(_divides(table, ranks, place) for place in levels)
+        levels = ranks + leaf if is_whole else levels
     return Layout(levels, {"synonyms": aliases} if aliases else {})
 
 
-def _is_detail(table: Table, place: int, codes: bool = True) -> bool:
-    title, cells = plain(table.header[place]), [cell for cell in table.cells(place) if cell]
-    numbers = bool(cells) and all(map(is_number, cells))
-    if title.endswith(("id", "code", "key")) and is_detail(title):
-        return codes
-    if numbers and (title == "level" or (codes and len(set(cells)) == len(table.rows) > 1)):
-        return True
-    return is_detail(title) or (bool(cells) and all("://" in cell for cell in cells))
+def _is_detail(table: Table, place: int) -> bool:
+    title, cells = table.header[place], [cell for cell in table.cells(place) if cell]
+    is_depth = plain(title) == "level" and all(map(is_number, cells))
+    are_links = bool(cells) and all("://" in cell for cell in cells)
+    return is_depth or are_links or (is_detail(title) and not is_code(title))
+
+
+def _is_numbering(table: Table, place: int) -> bool:
+    cells = table.cells(place)
+    return len(set(cells)) == len(cells) > 1 and all(map(is_number, cells))
+
+
+def _is_level_of_codes(table: Table, place: int, levels: Sequence[int]) -> bool:
+    """Whether a column of codes is a level of its own. It is not if it numbers the rows, or the names beside it."""
+    codes = len(set(table.cells(place)))
+    if re.search(r"^id$|image|photo|file", plain(table.header[place])) or not levels:
+        return False
+    if place > levels[-1]:
+        return _divides(table, levels, place)
+    named = (len(set(table.cells(level))) > 0.8 * codes and not _divides(table, [place], level) for level in levels)
+    return codes < len(table.rows) and not any(named)
 
 
 def _divides(table: Table, levels: Sequence[int], place: int) -> bool:
@@ -309,7 +329,6 @@ def _doubt(table: Table, levels: Sequence[int]) -> tuple[str, Layout | None] | N
         if left == len(pairs) > right or (pairs and len(pairs) <= 1.2 * left and 2 * right <= left):
             doubt = f"has the column {table.header[upper]!r} to the left of a more general one, or one that is no level"
             return doubt, Layout(sorted(levels, key=distinct.__getitem__))
-    title = table.header[levels[0]]
-    if distinct[levels[0]] == len(table.rows) > 2 and (title.isdecimal() or is_detail(title) or plain(title) == "name"):
+    if distinct[levels[0]] == len(table.rows) > 2 and not is_grouping(table.header[levels[0]]):
         return "has no column that groups its rows", None
     return None

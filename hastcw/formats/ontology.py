@@ -49,7 +49,7 @@ def read_ontology(path: Path, *, reason: bool = False) -> ConceptGraph:
             triples = triples_of(document, syntax)
             hierarchy.extend(reasoner.noting(triples) if reasoner else triples)
             prefixes = document.prefixes | prefixes
-            if syntax.endings and document.last_byte() not in syntax.endings:
+            if syntax.endings and document.tail().rstrip(b" \t")[-1:] not in syntax.endings:
                 unfinished.append(file)
         for iri in hierarchy.imports():
             if iri not in imports:

@@ -6,7 +6,7 @@ from itertools import pairwise
 from pathlib import Path
 
 from hastcw.errors import HastcwError, warn
-from hastcw.formats.paths import NamePath, graph_from_paths, path_ids, path_separator, split_path
+from hastcw.formats.paths import NamePath, check_length, graph_from_paths, path_ids, path_separator, split_path
 from hastcw.formats.table import Table
 from hastcw.formats.table_tree import read_table_tree
 from hastcw.graph.concept_graph import ConceptGraph
@@ -60,6 +60,10 @@ def read_outline(source: Path, lines: Sequence[Line]) -> ConceptGraph | None:
     if prose := [number for number, _, name in items if name.endswith(".") and name.count(" ") > 6]:
         warn(f"{source}, line {prose[0]}: this looks like a sentence, but is read as a concept.")
 
+    gaps = [after[0] - before[0] > 1 for before, after in pairwise(items)]
+    if depths[0] >= max(0, depths[1]) and gaps[0] and not any(gaps[1:]):
+        warn(f"{source}, line {items[0][0]}: {items.pop(0)[2]!r} is taken for a title, and left out.")
+
     paths: list[NamePath] = []
     above: list[tuple[int, str]] = []
     for number, depth, name in items:
@@ -76,6 +80,7 @@ def read_outline(source: Path, lines: Sequence[Line]) -> ConceptGraph | None:
             )
         above[len(above) - len(closed) :] = [(depth, name)]
         paths.append(tuple(name for _, name in above))
+        check_length(paths[-1])
     say(printable(f"Reading {source} as an outline"))
     return graph_from_paths(paths)
 

@@ -4,11 +4,12 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
-from hastcw.errors import listing, warn
+from hastcw.errors import HastcwError, listing, warn
 from hastcw.graph.concept_graph import ConceptGraph
 
 NamePath = tuple[str, ...]
 
+LONGEST = 1000
 SEPARATORS = (">", "→", "»", "::", "/", "\\", ";")
 
 
@@ -30,6 +31,14 @@ def split_path(text: str, separator: str) -> NamePath:
     return tuple(name for name in map(str.strip, names) if name not in ("", "."))
 
 
+def check_length(path: Sequence[str]) -> None:
+    if len(path) > LONGEST:
+        raise HastcwError(
+            f"The path {' > '.join(path[:3])} > ... has more levels than the limit of {LONGEST:,}. "
+            "Give the tree as a table of `child,parent`, which has no such limit."
+        )
+
+
 def path_ids(paths: Iterable[Sequence[str]]) -> dict[NamePath, str]:
     """The id of each path and of each above it: its last name, or the whole path if that name is in several branches.
 
@@ -38,6 +47,7 @@ def path_ids(paths: Iterable[Sequence[str]]) -> dict[NamePath, str]:
     """
     every: dict[NamePath, None] = {}
     for path in map(tuple, paths):
+        check_length(path)
         known = next((depth for depth in range(len(path), 0, -1) if path[:depth] in every), 0)
         every |= {path[: depth + 1]: None for depth in range(known, len(path))}
     uses = Counter(path[-1] for path in every)

@@ -23,9 +23,9 @@ ONTOLOGIES = (".owl", ".rdf", ".rdfs", ".xml", ".ttl", ".nt", ".n3", ".trig", ".
 
 _JSON = re.compile(r"""\s*(?:```\w*\s*)?(?:\{|\[\s*[\[{"\]])""")
 _JSON_ONTOLOGY = re.compile(r'"@(?:context|id|graph)"\s*:|"graphs"\s*:\s*\[')
-_NEWICK = re.compile(r"\s*(?:```\w*\s*)?(?:\[[^]]*\]\s*)?\((?![^\n]*\)[ \t]+\w[^\n;]*\n)")
+_NEWICK = re.compile(r"\s*(?:```\w*\s*)?(?:\[[^]]*\]\s*)?\((?![^\n]{0,20}\)[ \t]+\w[^\n;]*+\n)")
 _ONTOLOGY = re.compile(
-    r"\A(?:\x1f\x8b|\s*<|version https://git-lfs)|^\s*(?:@prefix|@base|(?i:prefix\s+[\w.-]*:|base)\s*<|<\w+:\S*>\s*<"
+    r"\A(?:\x1f\x8b|\s*<|version https://git-lfs)|^[ \t]*(?:@prefix|@base|(?i:prefix\s+[\w.-]*:|base)\s*<|<\w+:\S*>\s*<"
     r"|(?:Prefix|Ontology)\s*\(|Prefix:\s*[\w.-]*:\s*<|Ontology:\s*<|format-version:|\[Term\])",
     re.MULTILINE,
 )

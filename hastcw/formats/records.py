@@ -16,7 +16,7 @@ from hastcw.graph.names import fold
 
 Record = dict[str, Any]
 
-NAMING = frozenset(map(fold, ["id", "label name", "title", *headings.NAME]))
+NAMING = frozenset(map(fold, ["id", "code", "label name", "title", *headings.NAME]))
 LINKING = frozenset(map(fold, ["parent", "parents", "parent id", *headings.CHILDREN]))
 NESTS = (*headings.CHILDREN, "subcategory", "subcategories", "child", "narrower", "items", "nodes")
 """Where a record holds those below it."""
@@ -131,7 +131,11 @@ def _nested(
 
     table = _table(source, records)
     roles = {role: [table.place(column, OPTION)] for role, column in split_specs(columns) if role}
-    usual = {"id": headings.ID, "name": (*headings.NAME, *headings.TITLE)} if roles.keys() <= {"children"} else {}
+    usual = (
+        {"id": (*headings.ID, "code"), "name": (*headings.NAME, *headings.TITLE)}
+        if roles.keys() <= {"children"}
+        else {}
+    )
     usual |= {"name": headings.NAME, "synonyms": headings.SYNONYMS, "description": headings.DESCRIPTION} | usual
     roles = {role: [at] for role, names in usual.items() if (at := headed(table, *names)) is not None} | roles
     roles["children"] = [table.header.index(key) for key in nests]

@@ -21,7 +21,7 @@ MOST_TITLE_ROWS = 30
 Row = tuple[int, list[str]]
 """A line number and the cells."""
 
-_MARKDOWN_RULE = re.compile(r"(?m)^[ |:]*(?:-{2,}[ :]*\||\|[ :]*-+)[-| :]*$")
+_MARKDOWN_RULE = re.compile(r"(?m)^[ |:]*(?:-{2,}+[ :]*+\||\|[ :]*+-)[-| :]*+$")
 
 
 @dataclass(frozen=True)

@@ -3,11 +3,12 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from itertools import groupby, pairwise
 from pathlib import Path
 
 from hastcw.errors import HastcwError, listing, refuse, warn
-from hastcw.formats.headings import KNOWN, headed, plain
+from hastcw.formats.headings import IS_A, KNOWN, RELATION, headed, plain
 from hastcw.formats.layout import (
     OPTION,
     Layout,
@@ -23,6 +24,7 @@ from hastcw.graph.concept_graph import ConceptGraph, cycle_faults, cycles
 from hastcw.graph.names import fold, words
 from hastcw.terminal import printable, say
 
+MOST_COLUMNS = 1000
 NO_PARENT = MISSING | {"-", "-1", "-1.0", "none", "[]"}
 
 
@@ -63,6 +65,8 @@ def report_reading(table: Table, layout: Layout) -> None:
 
 def tabulated(source: Path, rows: list[Row], columns: Sequence[str] = ()) -> Table:
     """The rows under their header. The first is no header if its cells are like those below it."""
+    if (widest := max(len(cells) for _, cells in rows)) > MOST_COLUMNS:
+        raise HastcwError(f"{source} has {widest:,} columns, and the limit for a hierarchy is {MOST_COLUMNS:,}.")
     named = [column for _, column in split_specs(columns) if not column.isdecimal()]
     expected = [*named, *(cell for _, cells in rows[:MOST_TITLE_ROWS] for cell in cells if _is_heading(cell))]
     first = header_place(rows, expected)
@@ -78,7 +82,7 @@ def tabulated(source: Path, rows: list[Row], columns: Sequence[str] = ()) -> Tab
         values = {cell for _, cells in table.rows[1:] for cell in cells} - {""}
         if values and values.isdisjoint(second):
             warn(f"{source}, line {table.rows[0][0]}: this is taken for a second header, and left out.")
-            return Table(source, table.header, table.rows[1:])
+            return replace(table, rows=table.rows[1:])
     if not table.rows:
         raise HastcwError(f"{source} has no concepts below its first row. Give a header, then a row for each concept.")
     if columns and not named and not any(map(_is_heading, top)):
@@ -170,7 +174,7 @@ def _from_paths(table: Table, layout: Layout, paths: Sequence[NamePath]) -> Conc
 
 
 def _from_links(table: Table, layout: Layout) -> ConceptGraph:
-    graph = ConceptGraph()
+    graph, table = ConceptGraph(), _only_is_a(table)
     rows, accepted = _declare(graph, table, layout)
     resolve = _resolver(graph, accepted, has_names="name" in layout.roles)
     has_roots = False
@@ -201,6 +205,18 @@ def _from_links(table: Table, layout: Layout) -> ConceptGraph:
     if len(above - graph.parents.keys()) > max(4, 2 * len(graph.parents.keys() - above)):
         warn(f"{table.source} is read with far more roots than leaves. If it is upside down, give {OPTION}.")
     return graph
+
+
+def _only_is_a(table: Table) -> Table:
+    """A table of edges may hold several relations, such as `part_of`."""
+    if (place := headed(table, *RELATION)) is None:
+        return table
+    relations = set(table.cells(place))
+    others = {name for name in relations if fold(plain(name)) not in map(fold, IS_A)}
+    if not others or others == relations:
+        return table
+    warn(f"{table.source}: the rows with these relations are left out: {listing(sorted(others), 5)}.")
+    return replace(table, rows=[(line, cells) for line, cells in table.rows if cells[place] not in others])
 
 
 def _declare(graph: ConceptGraph, table: Table, layout: Layout) -> tuple[list[tuple[str, list[str]]], dict[str, str]]:

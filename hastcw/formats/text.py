@@ -36,3 +36,13 @@ def unfenced(text: str) -> str:
     if len(parts) == 2:  # half a fence was copied
         return "".join(parts)
     return "".join(part if place % 2 else "\n" * part.count("\n") for place, part in enumerate(parts[:-1]))
+
+
+def well_formed(json_text: str) -> str:
+    r"""JSON with a replacement character for each escape that is half of a character, as no file could hold that.
+
+    >>> well_formed(r'"\ud83c \ud83c\udf50"')
+    '"� \\ud83c\\udf50"'
+    """
+    whole_or_half = r"(?i)(\\\\|\\ud[89ab]\w\w\\ud[c-f]\w\w)|\\ud[89a-f]\w\w"
+    return re.sub(whole_or_half, lambda escape: escape[1] or "\ufffd", json_text)

@@ -6,7 +6,9 @@ import re
 from collections import defaultdict
 from collections.abc import Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import reduce
 from itertools import chain
+from operator import or_
 
 import networkx as nx
 
@@ -189,6 +191,28 @@ def upwards(parents: Mapping[str, Sequence[str]], leaves: Iterable[str] | None =
 def reachable(graph: nx.DiGraph[str], starts: Iterable[str]) -> set[str]:
     """The starts, and all that edges lead to from them."""
     return set(chain.from_iterable(nx.bfs_layers(graph, list(starts))))
+
+
+def reached_from(graph: nx.DiGraph[str], starts: Iterable[str]) -> dict[str, int]:
+    """For each concept, the starts from which edges lead to it or that it is: a set, in which bit i is start i."""
+    reached = dict.fromkeys(graph, 0) | {id_: 1 << place for place, id_ in enumerate(starts)}
+    for id_ in nx.topological_sort(graph):
+        for other in graph[id_]:
+            reached[other] |= reached[id_]
+    return reached
+
+
+class Ancestry:
+    """Tells which of some concepts lie above others of them, in a graph whose edges run upwards."""
+
+    def __init__(self, graph: nx.DiGraph[str]) -> None:
+        self._place = {id_: place for place, id_ in enumerate(graph)}
+        self._lines = reached_from(graph.reverse(copy=False), graph)
+
+    def lowest(self, ids: Sequence[str]) -> list[str]:
+        """Those that are no ancestor of another."""
+        above = reduce(or_, (self._lines[id_] ^ 1 << self._place[id_] for id_ in ids), 0)
+        return [id_ for id_ in ids if not above >> self._place[id_] & 1]
 
 
 def cycles(parents: Mapping[str, Sequence[str]]) -> list[set[str]]:

@@ -3,13 +3,18 @@
 from collections import Counter
 from collections.abc import Sequence
 
+import networkx as nx
+
 from hastcw.errors import listing
+from hastcw.graph.concept_graph import upwards
 from hastcw.graph.names import fold
 from hastcw.graph.tree import Concept, ConceptTree
 from hastcw.terminal import printable
 
 WHOLE = 200
 """A tree of up to this many concepts is drawn whole."""
+DEEPEST = 1000
+"""No more levels are drawn, whatever is asked for."""
 MOST_LINES = 60
 MOST_BROTHERS = 12
 MOST_LEVELS = 25
@@ -69,8 +74,8 @@ def draw(tree: ConceptTree, depth: int | None = None) -> str:
 
 def summary(tree: ConceptTree) -> str:
     """The tree's size in one line."""
-    levels, roots = len(tree.lineage(tree.ids[-1])), len(tree.children(None))
-    levels = int(tree.membership.depth.max()) if tree.keeps_all_parents else levels
+    inner = upwards({id_: tree.parents_of(id_) for id_ in tree.ids}, leaves=())
+    levels, roots = 1 + len(list(nx.topological_generations(inner))), len(tree.children(None))
     classes = "classes" if tree.labels else "leaves"
     return f"concepts: {len(tree):,}, {classes}: {len(tree.classes):,}, roots: {roots:,}, levels: {levels:,}"
 
@@ -105,7 +110,7 @@ def _levels(tree: ConceptTree, depth: int) -> dict[str | None, Sequence[Concept]
     """The children to draw under each concept: all of them, down to a depth."""
     shown: dict[str | None, Sequence[Concept]] = {}
     level: list[str | None] = [None]
-    for _ in range(min(depth, len(tree))):
+    for _ in range(min(depth, len(tree), DEEPEST)):
         shown |= {id_: [tree[child] for child in tree.children_of(id_)] for id_ in level}
         level = [child.id for id_ in level for child in tree.children(id_)]
     return shown

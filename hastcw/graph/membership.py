@@ -1,10 +1,14 @@
 """The membership matrix U: which concepts each class falls under. All ancestry is read from it."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 
 import networkx as nx
 import numpy as np
 from scipy.sparse import csr_array
+
+from hastcw.errors import HastcwError
+
+MOST_ONES = 20_000_000
 
 
 class Membership:
@@ -21,18 +25,17 @@ class Membership:
     [2, 1]
     """
 
-    def __init__(self, parents: Sequence[Sequence[int]], combinations: Sequence[Collection[int]] = ()) -> None:
+    def __init__(self, parents: Sequence[Sequence[int]], combinations: Sequence[Sequence[int]] = ()) -> None:
         concepts = len(parents)
         upwards: nx.DiGraph[int] = nx.from_dict_of_lists(dict(enumerate(parents)), nx.DiGraph)
         order = list(nx.topological_sort(upwards))
-        lines: list[set[int]] = [{concept} for concept in range(concepts)]
+        lines = _lines(parents, reversed(order))
         self.depth = np.ones(concepts, np.int64)
         """(n,) Edges on the longest way up to the unnamed top, so a root has depth 1."""
         self.height = np.zeros(concepts + 1, np.int64)
         """(n + 1,) Edges down to the farthest leaf. The last entry is the top's."""
         for concept in reversed(order):
             for parent in parents[concept]:
-                lines[concept] |= lines[parent]
                 self.depth[concept] = max(self.depth[concept], self.depth[parent] + 1)
         for concept in order:
             for parent in parents[concept] or [concepts]:
@@ -99,6 +102,20 @@ class Membership:
         return self.matrix[a].multiply(self.matrix[b])
 
 
-def _ones(rows: Sequence[Iterable[int]], width: int) -> csr_array:
-    at = np.array([(row, column) for row, columns in enumerate(rows) for column in columns]).T
-    return csr_array((np.ones(at.shape[1], np.int32), tuple(at)), shape=(len(rows), width))
+def _lines(parents: Sequence[Sequence[int]], downwards: Iterable[int]) -> list[np.ndarray]:
+    """Each concept with its ancestors."""
+    lines, ones = [np.array([concept], np.int32) for concept in range(len(parents))], 0
+    for concept in downwards:
+        joined = np.concatenate([lines[concept], *(lines[parent] for parent in parents[concept])])
+        lines[concept] = np.unique(joined) if len(parents[concept]) > 1 else joined
+        if (ones := ones + len(lines[concept])) > MOST_ONES:
+            raise HastcwError(
+                f"The tree is too deep or too large: its concepts have over {MOST_ONES:,} ancestors in all, which is "
+                "the limit. Cut it down to your classes with --labels, --keep or --root."
+            )
+    return lines
+
+
+def _ones(rows: Sequence[Sequence[int] | np.ndarray], width: int) -> csr_array:
+    columns, starts = np.concatenate([np.asarray(row, np.int32) for row in rows]), np.cumsum([0, *map(len, rows)])
+    return csr_array((np.ones(len(columns), np.int32), columns, starts), shape=(len(rows), width))

@@ -1,6 +1,5 @@
 """From a graph to a tree: one parent for each concept."""
 
-from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Literal, get_args
@@ -8,10 +7,12 @@ from typing import Any, Literal, get_args
 import networkx as nx
 
 from hastcw.errors import HastcwError, refuse, warn
-from hastcw.graph.concept_graph import ConceptGraph, reachable, upwards
+from hastcw.graph.concept_graph import Ancestry, ConceptGraph, reachable, reached_from, upwards
 from hastcw.graph.tree import Choice, Concept, ConceptTree
 
 Parents = Literal["one", "all"]
+MEETINGS = 4
+"""How far up two parents are compared, in places at which a concept meets more labelled ones."""
 
 
 def choose_parents(
@@ -28,25 +29,23 @@ def choose_parents(
     if not (undecided := [child for child, above in edges.items() if len(above) > 1]):
         return chosen
 
-    graph = upwards(edges, labelled)
+    graph = upwards(edges, [*labelled, *undecided] if labelled else ())
     depth = {id_: level for level, ids in enumerate(nx.topological_generations(graph.reverse(False))) for id_ in ids}
-    company = Counter(ancestor for id_ in labelled for ancestor in reachable(graph, [id_]))
+    if not labelled:  # the deepest parent is no ancestor of another
+        return chosen | {child: min(edges[child], key=lambda parent: (-depth[parent], parent)) for child in undecided}
 
-    def is_implied(parent: str, rivals: Sequence[str]) -> bool:
-        return any(depth[rival] > depth[parent] and nx.has_path(graph, rival, parent) for rival in rivals)
+    ancestry = Ancestry(graph)
+    company = {id_: below.bit_count() for id_, below in reached_from(graph, labelled).items()}
+    lines: dict[str, list[tuple[int, int]]] = {}  # upwards from each, the depth and company where more labels join
 
-    def meetings(child: str, parent: str | None) -> list[tuple[int, int]]:
-        """The depth and company of each concept, on the way up, at which more labelled concepts join."""
-        found, together = [], company[child]
-        while parent is not None and together < len(labelled):
-            if company[parent] > together:
-                found.append((-depth[parent], -(together := company[parent])))
-            parent = chosen.get(parent)
-        return [*found, (1, 0)]
+    def meetings(child: str, parent: str) -> list[tuple[int, int]]:
+        return [meeting for meeting in lines[parent] if -meeting[1] > company[child]][:MEETINGS]
 
-    for child in sorted(undecided, key=lambda id_: depth.get(id_, len(depth))):  # so each line above is settled
-        ranked = sorted(edges[child], key=lambda parent: (meetings(child, parent), -depth[parent], parent))
-        chosen[child] = next(parent for parent in ranked if not is_implied(parent, ranked))
+    for child in nx.topological_sort(graph.reverse(False)):
+        lines[child] = [(-depth[child], -company[child])]
+        if rivals := ancestry.lowest(edges.get(child, ())):
+            chosen[child] = min(rivals, key=lambda parent: ([*meetings(child, parent), (1, 0)], -depth[parent], parent))
+            lines[child] += meetings(child, chosen[child])
     return chosen
 
 

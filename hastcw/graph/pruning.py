@@ -1,14 +1,12 @@
 """From a whole tree to the small one that a model is trained on."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import replace
-from functools import reduce
-from operator import or_
 
 import networkx as nx
 
-from hastcw.graph.concept_graph import reachable, upwards
+from hastcw.graph.concept_graph import Ancestry, reachable, reached_from, upwards
 from hastcw.graph.parents import rechosen
 from hastcw.graph.tree import Concept, ConceptTree
 
@@ -26,15 +24,9 @@ def pruned(tree: ConceptTree, labels: Mapping[str, str], keep: Collection[str] =
     tree = rechosen(tree, above, {}, wanted)
     graph = upwards({id_: tree.parents_of(id_) for id_ in tree.ids})
 
-    covers = dict.fromkeys(graph, 0) | {id_: 1 << place for place, id_ in enumerate(wanted)}  # sets, as bits
-    staying = set()
-    for id_ in (upwards_order := list(nx.topological_sort(graph))):
-        below = [covers[child] for child in graph.predecessors(id_)]
-        covers[id_] = reduce(or_, below, covers[id_])
-        if covers[id_] and covers[id_] not in below:
-            staying.add(id_)
-
-    parents = _bridged(graph, reversed(upwards_order), staying)
+    covers = reached_from(graph, wanted)
+    staying = {id_ for id_ in graph if covers[id_] and all(covers[id_] != covers[child] for child in graph.pred[id_])}
+    parents = _bridged(graph, staying)
     depth_first, pending = [], list(reversed(tree.children(None)))
     while pending:  # so that a concept takes its dropped parent's place among the brothers
         depth_first.append(concept := pending.pop())
@@ -55,17 +47,14 @@ def pruned(tree: ConceptTree, labels: Mapping[str, str], keep: Collection[str] =
     )
 
 
-def _bridged(graph: "nx.DiGraph[str]", downwards: Iterable[str], staying: set[str]) -> dict[str, list[str]]:
+def _bridged(graph: "nx.DiGraph[str]", staying: set[str]) -> dict[str, list[str]]:
     """For each concept that stays, its parents that stay, and the lowest that stay above each of the others."""
+    ancestry = Ancestry(graph)
     parents: dict[str, list[str]] = {}
-    for id_ in downwards:
-        stated = graph[id_]
-        found = list(
-            dict.fromkeys(p for parent in stated for p in ([parent] if parent in staying else parents[parent]))
-        )
-        bridges = len(found) > 1 and not staying.issuperset(stated)
-        implied = reachable(graph, {p for parent in found for p in graph[parent]}) if bridges else set()
-        parents[id_] = [parent for parent in found if parent in stated or parent not in implied]
+    for id_ in nx.topological_sort(graph.reverse(False)):
+        found = list(dict.fromkeys(p for near in graph[id_] for p in ([near] if near in staying else parents[near])))
+        needed = {*ancestry.lowest(found), *(graph[id_] if id_ in staying else ())}
+        parents[id_] = [parent for parent in found if parent in needed]
     return {id_: parents[id_] for id_ in staying}
 
 

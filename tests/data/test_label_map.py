@@ -18,8 +18,10 @@ def test_a_map_as_a_spreadsheet_saves_it_is_read(read):
     assert read(text) == {"007": "ZZ:1", "pear": "", "-x": "ZZ:2"}
 
 
-def test_a_list_of_images_gives_its_classes(read):
-    assert read("path,label\n1.jpg,pear\n2.jpg,pear\n") == {"pear": "pear"}
+def test_a_table_of_photos_gives_the_labels_that_training_would_see(read, tmp_path):
+    for name in ("1.jpg", "2.jpg"):
+        (tmp_path / name).touch()
+    assert read("file_name,labels\n1.jpg,pear|rust\n2.jpg,pear\n") == {"pear": "pear", "rust": "rust"}
 
 
 def test_every_faulty_row_is_reported_at_once(read):

@@ -5,6 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hastcw import ConceptTree, HastcwError
+from hastcw.graph.membership import Membership
 from tests.trees import TOP, as_networkx, orchard, random_graphs, random_trees
 
 
@@ -67,3 +68,8 @@ def test_one_set_of_labels_is_one_class_however_it_is_written():
 def test_combination_that_the_tree_has_not_met_gets_the_remedy():
     with pytest.raises(HastcwError, match=r"'Fuji\|Bosc'.*with_combinations"):
         orchard().index(["Fuji|Bosc"])
+
+
+def test_a_chain_30000_deep_is_refused_before_it_fills_the_memory():
+    with pytest.raises(HastcwError, match="20,000,000 ancestors"):
+        Membership([[], *([parent] for parent in range(29_999))])

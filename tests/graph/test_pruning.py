@@ -77,3 +77,9 @@ def test_on_a_tree_all_parents_are_pruned_as_one_is(tree, data):
     labels = {id_: id_ for id_ in data.draw(st.sets(st.sampled_from(tree.ids), min_size=1))}
     one, every = pruned(tree, labels), pruned(with_parents(tree, "all"), labels)
     assert (every.ids, every.axes, parents_of(every)) == (one.ids, one.axes, parents_of(one))
+
+
+def test_a_dense_graph_is_pruned_to_its_one_longest_line():
+    ids = [f"c{n}" for n in range(300)]
+    tree = whole_tree(graph_from(nx.DiGraph(combinations(ids, 2))))
+    assert parents_of(pruned(tree, {id_: id_ for id_ in ids})) == dict(zip(ids, [None, *ids], strict=False))

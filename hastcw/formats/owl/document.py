@@ -28,10 +28,13 @@ class Document:
         """What relative IRIs resolve against, unless the file says otherwise."""
         return self.path.resolve().as_uri()
 
-    def last_byte(self) -> bytes:
-        """The last one that is not a space."""
-        self.file.seek(max(0, self.file.seek(0, io.SEEK_END) - 256))
-        return self.file.read().rstrip(b" \t")[-1:]
+    def tail(self) -> bytes:
+        """The last few bytes. Reading goes on from where it was."""
+        place = self.file.tell()
+        self.file.seek(max(0, self.file.seek(0, io.SEEK_END) - 512))
+        tail = self.file.read()
+        self.file.seek(place)
+        return tail
 
     @contextmanager
     def text(self) -> Iterator[IO[str]]:

@@ -11,7 +11,7 @@ from typing import Any
 from hastcw.formats.owl import horned_owl
 from hastcw.formats.owl.axioms import disjointness_triples, hierarchy_triples
 from hastcw.formats.owl.document import Document
-from hastcw.formats.owl.triples import STANDARD_PREFIXES, Blank, Literal, Triple, expand
+from hastcw.formats.owl.triples import PLAIN_LITERAL, STANDARD_PREFIXES, Blank, Literal, Triple, expand
 
 _TOKEN = re.compile(
     r"""(?:\s|\#[^\n]*)*+ (?:
@@ -19,7 +19,8 @@ _TOKEN = re.compile(
       | (?P<open> \w*+ ) \s*+\(
       | (?P<close> \) )
       | <(?P<iri> [^>\n]* )>
-      | (?P<literal> "(?P<text>(?:[^"\\]++|\\.)*+)" (?: \s*@(?P<language>[\w-]*) | \s*\^\^\s*(?:<[^>]*>|[^\s()]+) )? )
+      | (?P<literal> "(?P<text>(?:[^"\\]++|\\.)*+)"
+          (?: \s*@(?P<language>[\w-]*) | \s*\^\^\s*(?P<datatype><[^>]*>|[^\s()]+) )? )
       | (?P<name> [^\s()<>":]*+ : [^\s()<>"]*+ )
       | (?P<number> \d+ )
       | (?P<end> \Z )
@@ -65,7 +66,8 @@ def _take(token: re.Match[str], brackets: list[list[Any]], prefixes: dict[str, s
         case "name":
             brackets[-1].append(Blank() if token["name"].startswith("_:") else expand(token["name"], prefixes))
         case "literal":
-            brackets[-1].append(Literal(_ESCAPE.sub(r"\1", token["text"]), token["language"] or ""))
+            datatype = PLAIN_LITERAL if (token["datatype"] or "").rstrip(">").endswith("PlainLiteral") else ""
+            brackets[-1].append(Literal(_ESCAPE.sub(r"\1", token["text"]), token["language"] or "", datatype))
         case "prefix":
             prefixes[token["short"]] = token["long"]
         case "end" if len(brackets) > 1:

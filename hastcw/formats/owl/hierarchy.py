@@ -1,5 +1,6 @@
 """What an edge is and what a concept is called: the rules, once for every syntax."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
@@ -18,6 +19,7 @@ from hastcw.formats.owl.triples import (
     OBO_IN_OWL,
     ONTOLOGY,
     OWL,
+    PLAIN_LITERAL,
     RDFS,
     REST,
     SAVED,
@@ -60,7 +62,7 @@ class Hierarchy:
         for subject, predicate, value in triples:
             if isinstance(value, Literal):
                 if predicate in texts:
-                    texts[predicate].append((subject, value))
+                    texts[predicate].append((subject, _unpacked(value) if value.datatype == PLAIN_LITERAL else value))
             elif predicate in links:
                 links[predicate].append((subject, value))
 
@@ -148,6 +150,12 @@ class Hierarchy:
         if labelled := self._links.get(predicate.replace(SKOS, SKOS_XL)):
             forms = dict(self._texts[SKOS_XL + "literalForm"])
             yield from ((node, forms[label]) for node, label in labelled if label in forms)
+
+
+def _unpacked(literal: Literal) -> Literal:
+    """An rdf:PlainLiteral ends in `@` and its language, if any. The OWL API leaves both out."""
+    tagged = not literal.language and re.fullmatch(r"(?s)(.*)@((?:[A-Za-z]{2,3}(?:-\w+)*)?)", literal.text)
+    return Literal(tagged[1], tagged[2]) if tagged else literal
 
 
 def _named(pairs: list[tuple[Node, Node]]) -> list[tuple[str, str]]:

@@ -81,7 +81,7 @@ def _stanzas(lines: Iterable[str]) -> Iterator[tuple[str, _Stanza]]:
     """The header, then each stanza with its kind."""
     kind, start = "", 0
     stanza: _Stanza = defaultdict(list)
-    for number, line in enumerate(chain(lines, ["[End]"]), 1):
+    for number, line in _joined(chain(lines, ["", "[End]"])):
         line = line.strip()
         if not line or line[0] == "!":
             continue
@@ -98,6 +98,17 @@ def _stanzas(lines: Iterable[str]) -> Iterator[tuple[str, _Stanza]]:
         if tag in ("def", "synonym") and value.startswith('"') and not _QUOTED.match(value):
             raise SyntaxError(f"line {number} has no closing quote")
         stanza[tag].append(value)
+
+
+def _joined(lines: Iterable[str]) -> Iterator[tuple[int, str]]:
+    """Each line with its number. One that ends in a backslash goes on in the next."""
+    start: list[str] = []
+    for number, line in enumerate(lines, 1):
+        if line.endswith("\\\n") and (len(line) - len(line.rstrip("\\\n"))) % 2 == 0 and not line.startswith("!"):
+            start.append(line[:-2])
+        else:
+            yield number - len(start), "".join([*start, line]) if start else line
+            start = []
 
 
 def _unescaped(text: str) -> str:

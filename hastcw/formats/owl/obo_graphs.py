@@ -20,6 +20,7 @@ from hastcw.formats.owl.triples import (
     defined_as,
     subclass_of_some,
 )
+from hastcw.formats.text import well_formed
 
 _IS_A = {"is_a", "subClassOf", "rdfs:subClassOf", SUBCLASS_OF}
 _NOT_RELATIONS = {"type", "inverseOf"}
@@ -27,7 +28,7 @@ _NOT_RELATIONS = {"type", "inverseOf"}
 
 def triples(document: Document) -> Iterator[Triple]:
     with document.text() as file:
-        graphs = json.load(file)
+        graphs = json.loads(well_formed(file.read()))
     try:
         for graph in graphs["graphs"]:
             yield from _graph(graph, document.all_axioms)

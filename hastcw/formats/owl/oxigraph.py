@@ -1,6 +1,7 @@
 """Turtle (https://www.w3.org/TR/turtle/) and JSON-LD (https://www.w3.org/TR/json-ld/), parsed by Oxigraph."""
 
 import json
+import re
 from collections import defaultdict
 from collections.abc import Iterator
 from typing import IO, Any
@@ -11,8 +12,18 @@ from hastcw.errors import HastcwError
 from hastcw.formats.owl.document import Document
 from hastcw.formats.owl.triples import Blank, Literal, Node, Triple
 
+MOST_NESTED_TERMS = 100
+
+# A bracket of a triple term, or else a string, IRI, comment or escape, in which it is only text.
+_BRACKET = re.compile(
+    rb'''(<<)|(>>)|"""(?:[^"\\]|\\.|"(?!""))*+"""|"(?:[^"\\]|\\.)*+"|<[^>]*+>|#[^\r\n]*|\\.'''
+    rb"""|'''(?:[^'\\]|\\.|'(?!''))*+'''|'(?:[^'\\]|\\.)*+'|(["'<])""",
+    re.DOTALL,
+)
+
 
 def turtle_triples(document: Document) -> Iterator[Triple]:
+    _check_nesting(document)
     with document.text() as text:
         yield from _parse(document, text, pyoxigraph.RdfFormat.TRIG)  # which holds Turtle, which holds N-Triples
 
@@ -34,6 +45,23 @@ def json_ld_triples(document: Document) -> Iterator[Triple]:
     # Python's parser goes first because it stops at a depth that Oxigraph survives. The hook keeps nothing in memory.
     json.loads(text, object_hook=check_context)
     return _parse(document, text, pyoxigraph.RdfFormat.JSON_LD)
+
+
+def _check_nesting(document: Document) -> None:
+    """Oxigraph recurses on a triple term inside another, and overflows the stack."""
+    brackets = sum(chunk.count(b"<<") for chunk in iter(lambda: document.file.read(1 << 20), b""))
+    document.file.seek(0)
+    if brackets > MOST_NESTED_TERMS:
+        depth = 0
+        for token in _BRACKET.finditer(document.file.read()):
+            if token[3]:
+                raise SyntaxError(f"a {token[3].decode()} at byte {token.start():,} is never closed")
+            if (depth := max(0, depth + bool(token[1]) - bool(token[2]))) > MOST_NESTED_TERMS:
+                raise HastcwError(
+                    f"{document.path} nests triple terms (<< >>) deeper than the limit of {MOST_NESTED_TERMS}. "
+                    "Remove them: they state no edge."
+                )
+        document.file.seek(0)
 
 
 def _parse(document: Document, text: str | IO[str], syntax: pyoxigraph.RdfFormat) -> Iterator[Triple]:

@@ -2,11 +2,10 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from urllib.parse import urljoin
 
 from hastcw.formats.owl.document import Document
 from hastcw.formats.owl.safe_xml import XML, XML_BASE, XML_LANG, SafeXml
-from hastcw.formats.owl.triples import RDF, TYPE, Blank, Literal, Node, Triple, collection, is_absolute
+from hastcw.formats.owl.triples import RDF, TYPE, Blank, Literal, Node, Triple, collection, is_absolute, resolve
 
 _ABOUT, _ID, _NODE_ID, _RESOURCE = RDF + "about", RDF + "ID", RDF + "nodeID", RDF + "resource"
 _PARSE_TYPE, _DATATYPE, _DESCRIPTION = RDF + "parseType", RDF + "datatype", RDF + "Description"
@@ -25,13 +24,6 @@ def triples(document: Document) -> Iterator[Triple]:
     for _ in xml.chunks():
         yield from reader.found
         reader.found.clear()
-
-
-def _resolve(reference: str, base: str) -> str:
-    if is_absolute(reference):
-        return reference
-    path = reference.partition("#")[0].partition("?")[0]  # urljoin would drop a bare # or ?
-    return (urljoin(base, path) if path else base) + reference[len(path) :]
 
 
 def _in_rdf_terms(attributes: dict[str, str]) -> dict[str, str]:
@@ -63,7 +55,7 @@ class _Reader:
                 attributes = _in_rdf_terms(attributes)
             language = attributes.get(XML_LANG, language)
             if XML_BASE in attributes:
-                base = _resolve(attributes[XML_BASE], base).partition("#")[0]
+                base = resolve(attributes[XML_BASE], base).partition("#")[0]
 
         if holds == _PROPERTIES:
             self._start_property(tag, attributes, subject, base, language)
@@ -91,7 +83,7 @@ class _Reader:
         """The node that an element names, with the properties that it carries as attributes."""
         node: Node
         if iri is not None:
-            node = _resolve(iri, base)
+            node = resolve(iri, base)
         elif name is not None:
             node = f"{base}#{name}"
         else:
@@ -99,7 +91,7 @@ class _Reader:
         if not _NOT_PROPERTIES.issuperset(attributes):
             for key, value in attributes.items():
                 if key not in _NOT_PROPERTIES:
-                    self.found.append((node, key, _resolve(value, base) if key == TYPE else Literal(value, language)))
+                    self.found.append((node, key, resolve(value, base) if key == TYPE else Literal(value, language)))
         return node
 
     def end(self, tag: str) -> None:

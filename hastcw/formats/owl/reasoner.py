@@ -15,6 +15,10 @@ from hastcw.errors import HastcwError, listing, warn
 from hastcw.formats.owl.triples import IMPORTS, ONTOLOGY, OWL, SUBCLASS_OF, XSD, Literal, Node, Triple
 from hastcw.graph.concept_graph import iri_end
 
+LEAST_SECONDS = 20
+STATEMENTS_A_SECOND = 250
+SECONDS_VARIABLE = "HASTCW_REASON_SECONDS"
+
 _is_vocabulary = re.compile(r"http://www\.w3\.org/[\w/.-]+#\w+", re.ASCII).fullmatch
 _ALIAS = re.compile(r"urn:hastcw:\d+")
 
@@ -33,7 +37,7 @@ class Reasoner:
                 "Install it with `sudo apt install default-jre-headless`, `brew install openjdk` or from "
                 "https://adoptium.net, or leave out --reason to use the hierarchy as the file states it."
             )
-        self._java = java
+        self._java = str(Path(java).absolute())
         self._source = source
         self._aliases: dict[Node, str] = {}
         self._lines: list[str] = []
@@ -84,7 +88,7 @@ class Reasoner:
                 file.writelines(self._lines)
             command = [self._java, "-cp", f"{hermit}{os.pathsep}{hermit / 'HermiT.jar'}"]
             command += ["org.semanticweb.HermiT.cli.CommandLine", "--classify", "--ignoreUnsupportedDatatypes"]
-            done = subprocess.run([*command, axioms.as_uri()], capture_output=True, text=True, errors="replace")
+            done = self._run([*command, axioms.as_uri()], folder)
         if "Inconsistent ontology" in done.stderr:
             raise HastcwError(
                 f"{self._source} is inconsistent: its axioms contradict each other, so nothing can be inferred. "
@@ -97,3 +101,17 @@ class Reasoner:
                 "Classify it with another tool (`robot reason`) and give the result, or leave out --reason."
             )
         return done.stdout
+
+    def _run(self, command: list[str], folder: str) -> subprocess.CompletedProcess[str]:
+        """Some small ontologies would take HermiT for ever, so its time is limited by their size."""
+        asked = os.environ.get(SECONDS_VARIABLE, "")
+        seconds = int(asked) if asked.isdecimal() else LEAST_SECONDS + len(self._lines) // STATEMENTS_A_SECOND
+        try:
+            return subprocess.run(
+                command, cwd=folder, timeout=seconds, capture_output=True, text=True, errors="replace"
+            )
+        except subprocess.TimeoutExpired:
+            raise HastcwError(
+                f"HermiT did not classify {self._source} within the limit of {seconds:,} seconds. Give it longer with "
+                f"{SECONDS_VARIABLE}=3600, or give the ontology's reasoned release, or leave out --reason."
+            ) from None

@@ -1,7 +1,10 @@
 """Stream XML through expat, which opens nothing but the file that it is given, and refuse entity bombs."""
 
+import codecs
+import io
 import re
 from collections.abc import Iterator
+from typing import IO
 from xml.parsers import expat
 
 from hastcw.errors import HastcwError
@@ -23,7 +26,8 @@ class SafeXml:
         self._document = document
         self._entity_sizes: dict[str, int] = {}
         self._longest_entity = 0
-        self.parser = expat.ParserCreate(namespace_separator="")
+        self._encoding = _foreign_encoding(document.file)
+        self.parser = expat.ParserCreate("utf-8" if self._encoding else None, namespace_separator="")
         self.parser.buffer_text = True
         self.parser.specified_attributes = True
         self.parser.EntityDeclHandler = self._declare_entity
@@ -33,7 +37,10 @@ class SafeXml:
         """Parse the file, pausing after each piece so that the caller can pass on what the handlers have made."""
         read = growth = 0
         try:
-            while chunk := self._document.file.read(max(_CHUNK, read - self.parser.CurrentByteIndex)):
+            file = self._document.file
+            if self._encoding:
+                file = io.BytesIO(file.read().decode(self._encoding).encode())
+            while chunk := file.read(max(_CHUNK, read - self.parser.CurrentByteIndex)):
                 # The read grows with an unfinished token, which expat scans again from its start each time.
                 read += len(chunk)
                 growth += chunk.count(b"&") * self._longest_entity
@@ -42,7 +49,7 @@ class SafeXml:
                 self.parser.Parse(chunk)
                 yield
             self.parser.Parse(b"", True)
-        except (expat.ExpatError, LookupError) as error:  # LookupError: an unknown encoding
+        except (expat.ExpatError, LookupError, UnicodeError) as error:  # LookupError: an unknown encoding
             raise (self._bomb() if "amplification" in str(error) else SyntaxError(error)) from None
         yield
 
@@ -68,3 +75,14 @@ class SafeXml:
             f"({MOST_ENTITY_CHARACTERS:,} characters each, {_MOST_GROWTH} times the file in all), as in an entity "
             "bomb. If you trust the file, expand them with `xmllint --noent`."
         )
+
+
+def _foreign_encoding(file: IO[bytes]) -> str | None:
+    """The file's encoding, unless it is UTF-8 or UTF-16. Expat knows no other with several bytes to a character."""
+    start = file.tell()
+    head = file.read(200)
+    file.seek(start)
+    if head.startswith((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE)):
+        return "utf-32"
+    declared = re.match(rb"""(?:\xef\xbb\xbf)?<\?xml[^>]*\sencoding\s*=\s*["']([\w.:-]+)""", head)
+    return declared[1].decode() if declared and declared[1].upper() not in (b"UTF-8", b"UTF-16") else None

@@ -47,7 +47,7 @@ _MISTAKES = {
 
 def syntax_of(document: Document) -> Syntax:
     # Without its byte-order mark and zeros, UTF-16 starts like any other text.
-    head = document.file.read(1 << 18).lstrip(b"\xef\xbb\xbf\xff\xfe").replace(b"\0", b"").decode("latin-1")
+    head = document.file.read(1 << 18).replace(b"\0", b"").lstrip(b"\xef\xbb\xbf\xff\xfe").decode("latin-1")
     document.file.seek(0)
     for start, mistake in _MISTAKES.items():
         if re.match(start, head, re.DOTALL):

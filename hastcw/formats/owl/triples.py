@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
+from urllib.parse import urljoin
 
 from hastcw.graph.concept_graph import OBO
 
@@ -18,6 +19,7 @@ SAVED = "urn:hastcw:saved#"
 STANDARD_PREFIXES = {"rdf": RDF, "rdfs": RDFS, "owl": OWL, "xsd": XSD}
 
 TYPE, FIRST, REST, NIL = RDF + "type", RDF + "first", RDF + "rest", RDF + "nil"
+PLAIN_LITERAL = RDF + "PlainLiteral"
 LABEL, COMMENT = RDFS + "label", RDFS + "comment"
 SUBCLASS_OF, SUBPROPERTY_OF = RDFS + "subClassOf", RDFS + "subPropertyOf"
 CLASS, THING, DEPRECATED = OWL + "Class", OWL + "Thing", OWL + "deprecated"
@@ -51,6 +53,14 @@ def expand(abbreviated: str, prefixes: Mapping[str, str]) -> str:
     if (namespace := prefixes.get(prefix, STANDARD_PREFIXES.get(prefix))) is None:
         raise SyntaxError(f"the prefix of '{abbreviated}' is not declared")
     return namespace + name
+
+
+def resolve(reference: str, base: str) -> str:
+    """The IRI that a relative one stands for, by RFC 3986."""
+    if is_absolute(reference):
+        return reference
+    base, path = base.partition("#")[0], reference.partition("#")[0].partition("?")[0]  # urljoin drops a bare # or ?
+    return (urljoin(base, path) if path else base) + reference[len(path) :]
 
 
 def collection(subject: Node, predicate: str, members: Sequence[Node]) -> Iterator[Triple]:

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.formats.owl.writers import NS, as_turtle, edges, names, read
+from tests.formats.owl.writers import NS, as_functional, as_owl_xml, as_turtle, edges, names, read
 
 SOME = "[ a owl:Restriction ; owl:onProperty :near ; owl:someValuesFrom :c ]"
 OBO_IN_OWL = "http://www.geneontology.org/formats/oboInOwl#"
@@ -78,3 +78,21 @@ def test_synonyms_are_the_other_labels_and_the_exact_synonyms(tmp_path):
 def test_a_definition_in_any_language_goes_before_a_comment(tmp_path):
     graph = read(tmp_path, as_turtle(':a a owl:Class ; skos:definition "A pome." ; rdfs:comment "To do."@en .'))
     assert graph.descriptions == {NS + "a": "A pome."}
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        as_turtle(':a a owl:Class ; rdfs:label "Birne@de"^^rdf:PlainLiteral, "pear@"^^rdf:PlainLiteral .'),
+        as_functional('Declaration(Class(:a)) AnnotationAssertion(rdfs:label :a "pear@en"^^rdf:PlainLiteral)'),
+        as_owl_xml(
+            '<Declaration><Class abbreviatedIRI=":a"/></Declaration><AnnotationAssertion>'
+            '<AnnotationProperty abbreviatedIRI="rdfs:label"/><AbbreviatedIRI>:a</AbbreviatedIRI>'
+            '<Literal datatypeIRI="http://www.w3.org/1999/02/22-rdf-syntax-ns#PlainLiteral">pear@en</Literal>'
+            "</AnnotationAssertion>"
+        ),
+    ],
+    ids=["Turtle", "functional", "OWL/XML"],
+)
+def test_a_plain_literal_loses_its_language_tag(tmp_path, text):
+    assert names(read(tmp_path, text)) == {"a": "pear"}

@@ -69,3 +69,8 @@ def test_an_id_is_expanded_to_its_iri(tmp_path, id_, iri):
 def test_a_damaged_stanza_is_refused_with_its_line(tmp_path, lines, cause):
     with pytest.raises(HastcwError, match=cause):
         read(tmp_path, f"[Term]\n{lines}\n")
+
+
+def test_a_line_that_ends_in_a_backslash_goes_on(tmp_path):
+    graph = read(tmp_path, "[Term]\nid: T:a\nname: pome \\\nfruit\ncomment: C:\\\\\nis_a: T:b\n")
+    assert (names(graph)["a"], edges(graph)) == ("pome fruit", {("a", "b")})

@@ -57,3 +57,10 @@ def test_without_java_the_message_says_how_to_get_it(tmp_path, monkeypatch):
     monkeypatch.setenv("PATH", str(tmp_path))
     with pytest.raises(HastcwError, match=r"(?s)needs Java.*apt install"):
         read(tmp_path, f"<{NS}a> a <{NS}b> .", reason=True)
+
+
+@needs_java
+def test_a_reasoner_that_runs_past_its_time_is_stopped(tmp_path, monkeypatch):
+    monkeypatch.setenv("HASTCW_REASON_SECONDS", "0")
+    with pytest.raises(HastcwError, match="limit of 0 seconds"):
+        read(tmp_path, POMES["Turtle"], reason=True)

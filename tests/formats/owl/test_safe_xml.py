@@ -51,3 +51,10 @@ def test_an_external_entity_is_refused(tmp_path):
     prolog = f'<!DOCTYPE rdf:RDF [<!ENTITY x SYSTEM "{other.as_uri()}">]>'
     with pytest.raises(HastcwError, match="line 2: the XML entity 'x' is external"):
         read(tmp_path, as_rdf_xml("<owl:Class><rdfs:label>&x;</rdfs:label></owl:Class>", prolog=prolog))
+
+
+@pytest.mark.parametrize("encoding", ["Shift_JIS", "GB2312", "EUC-KR", "Big5", "UTF-32", "UTF-16", "utf8"])
+def test_a_file_is_read_in_the_encoding_that_it_declares(tmp_path, encoding):
+    text = as_rdf_xml(f'<owl:Class rdf:about="{NS}a"><rdfs:label>梨</rdfs:label></owl:Class>')
+    text = f'<?xml version="1.0" encoding="{encoding}"?>' + text[text.index("<rdf:RDF") :]
+    assert names(read(tmp_path, text.encode(encoding))) == {"a": "梨"}

@@ -13,7 +13,7 @@ MISTAKES = {
     "zip archive": b"PK\x03\x04",
     "starts with '404: Not Found'": "404: Not Found",
     "not UTF-8": writers.obo(FRUIT).encode("latin-1"),
-    "not valid RDF/XML.*encodings": '<?xml version="1.0" encoding="Shift_JIS"?><a b="c"/>',
+    "not valid RDF/XML.*unknown encoding": '<?xml version="1.0" encoding="runes"?><a b="c"/>',
     "not valid RDF/XML.*line 3": writers.as_rdf_xml("<owl:Class></owl:class>"),
     "not valid Turtle.*line 6": as_turtle(":a rdfs:subClassOf ."),
     "not valid Manchester.*line 8": as_manchester("Class: :a\n  SubClassOf: :b )"),
