@@ -41,7 +41,7 @@ def audit(
         backbone: A timm name, torchvision:NAME, hf:OWNER/NAME or small-cnn. By default, resnet18.a1_in1k.
         weights: A file of weights for the backbone, in place of a download.
         epochs: For each fold. By default, 60 or more.
-        image_size: The side of the crop, in pixels.
+        image_size: The side of the crop, in pixels. By default, the backbone's own.
         seed: Fixes the folds and the training. By default, 0.
         config: A TOML, YAML or JSON file of settings. Flags win over it.
         device: Such as cpu, cuda:1 or mps. By default, the best that there is.

@@ -52,7 +52,7 @@ def train(
         epochs: By default 8 if the backbone is trained, and else 60 or more.
         batch_size: By default 64 if the backbone is trained, and else 512. Several processes divide it.
         learning_rate: The peak. By default 0.001 if the backbone is trained, and else 0.003.
-        image_size: The side of the crop, in pixels. By default, 224.
+        image_size: The side of the crop, in pixels. By default, the backbone's own.
         seed: Fixes the split, the first weights and the batches. By default, 0.
         config: A TOML, YAML or JSON file of settings. Flags win over it.
         device: Such as cpu, cuda:1 or mps. By default, the best that there is.

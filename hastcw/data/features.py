@@ -68,7 +68,7 @@ def cached_features(
     refuse("Some images cannot be read", faults)
     digests = [bytes.fromhex(digest_of[path]) for path in paths]
     images = dict(zip(digests, paths, strict=True))
-    shards = _Shards(cache_path("features", _VERSION, fingerprint, preprocessing.model_dump(), mirrored), images)
+    shards = _Shards(cache_path("features", _VERSION, fingerprint, preprocessing.cache_key, mirrored), images)
 
     @torch.inference_mode()
     def compute(wanted: list[bytes]) -> None:

@@ -4,12 +4,12 @@ import math
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from random import Random
-from typing import Literal
+from typing import Any, Literal, Self
 
 import numpy as np
 import torch
 from PIL import Image
-from pydantic import BaseModel, ConfigDict, PositiveFloat, PositiveInt
+from pydantic import BaseModel, ConfigDict, Field, PositiveFloat, PositiveInt
 from torch import Tensor
 
 from hastcw.data.cache import file_stamp
@@ -35,11 +35,31 @@ class Preprocessing(BaseModel):
     image_size: PositiveInt = 224
     mean: tuple[float, float, float] = (0.485, 0.456, 0.406)
     std: tuple[PositiveFloat, PositiveFloat, PositiveFloat] = (0.229, 0.224, 0.225)
+    short_side: PositiveInt = Field(default_factory=lambda given: round(given.get("image_size", 224) * 256 / 224))
+    """Every image, a small one too, is resized to this before it is cropped."""
+    fit: Literal["crop", "squash", "pad"] = "crop"
+    """`squash` resizes the long side to `short_side` too. `pad` fits the whole picture within that square."""
+    interpolation: Literal["nearest", "lanczos", "bilinear", "bicubic", "box", "hamming"] = "bilinear"
+    centring: Literal["round", "floor"] = "round"
+    """Where an odd number of pixels is cut off: torchvision rounds the margin, and transformers rounds it down."""
+    channels: Literal["rgb", "bgr"] = "rgb"
+    """The order in which the network, `mean` and `std` have them."""
 
     @property
-    def short_side(self) -> int:
-        """Every image, a small one too, is resized to this before it is cropped."""
-        return round(self.image_size * 256 / 224)
+    def cache_key(self) -> dict[str, Any]:
+        """The size, mean and deviation, and whatever else is not ImageNet's. So a new field empties no cache."""
+        usual = Preprocessing(image_size=self.image_size).model_dump(exclude={"image_size", "mean", "std"})
+        return {name: value for name, value in self.model_dump().items() if value != usual.get(name)}
+
+    def at(self, image_size: int | None) -> Self:
+        """The same part of a picture at another size, if one is given.
+
+        >>> Preprocessing(image_size=224, short_side=232).at(112).short_side
+        116
+        """
+        size = image_size or self.image_size
+        short_side = max(round(size * self.short_side / self.image_size), 1)
+        return self.model_copy(update={"image_size": size, "short_side": short_side})
 
     def detail_needed(self, crop: Crop) -> int:
         """The short side beyond which a picture has more pixels than this kind of crop can use."""
@@ -56,30 +76,46 @@ class Preprocessing(BaseModel):
 
         Only the part that is kept gets resampled, so a long thin picture costs no more than another.
         """
-        size = self.image_size, self.image_size
         if crop != "resized":
-            box = self._window(*image.size, Random(seed) if crop == "paper" else None)
-            return image.resize(size, Image.Resampling.BILINEAR, box)
+            return self._window(image, Random(seed) if crop == "paper" else None)
         random = Random(seed)
-        image = image.resize(size, Image.Resampling.BILINEAR, _random_part(*image.size, random))
+        image = self._resample(image, (self.image_size, self.image_size), _random_part(*image.size, random))
         return image.transpose(Image.Transpose.FLIP_LEFT_RIGHT) if mirror and random.random() < 0.5 else image
 
     def normalise(self, pixels: np.ndarray) -> Tensor:
         """Bytes (N, H, W, 3) to (x / 255 − mean) / std, as float32 (N, 3, H, W) in the channels-last layout."""
+        if self.channels == "bgr":
+            pixels = pixels[..., ::-1].copy()
         # Repeated along a whole row, the constants let the loop vectorise: three at a time is far slower.
         mean, std = (torch.tensor(values).repeat(pixels.shape[2]).view(-1, 3) for values in (self.mean, self.std))
         return torch.from_numpy(pixels).float().mul_(1 / (255 * std)).sub_(mean / std).permute(0, 3, 1, 2)
 
-    def _window(self, width: int, height: int, random: Random | None) -> Box:
-        """Where a crop of the resized picture lies in the original: at a random place, or else in the middle."""
-        edges = []
-        for length in width, height:
-            resized = self.short_side * length // min(width, height)
-            slack = resized - self.image_size
-            start = random.randint(0, slack) if random else round(slack / 2)
-            edges.append((start * length / resized, (start + self.image_size) * length / resized))
-        (left, right), (top, bottom) = edges
-        return left, top, right, bottom
+    def _window(self, image: Image.Image, random: Random | None) -> Image.Image:
+        """A crop of the resized picture, at a random place or else in the middle. A side too short gets borders."""
+        size, edges, kept = self.image_size, [], []
+        for length in image.size:
+            resized = self._resized(length, image.size)
+            kept.append(min(resized, size))
+            slack = resized - kept[-1]
+            middle = round(slack / 2) if self.centring == "round" else slack // 2
+            start = random.randint(0, slack) if random else middle
+            edges.append((start * length / resized, (start + kept[-1]) * length / resized))
+        (left, right), (top, bottom), (width, height) = *edges, kept
+        part = self._resample(image, (width, height), (left, top, right, bottom))
+        if width == height == size:
+            return part
+        border = tuple(round(255 * mean) for mean in self.mean) if self.fit == "pad" else 0
+        whole = Image.new(part.mode, (size, size), border)
+        whole.paste(part, ((size - width) // 2, (size - height) // 2))
+        return whole
+
+    def _resized(self, length: int, sides: tuple[int, int]) -> int:
+        if self.fit == "pad":
+            return max(round(length / (max(sides) / self.short_side)), 1)
+        return self.short_side if self.fit == "squash" else self.short_side * length // min(sides)
+
+    def _resample(self, image: Image.Image, size: tuple[int, int], box: Box) -> Image.Image:
+        return image.resize(size, Image.Resampling[self.interpolation.upper()], box)
 
 
 def image_batches(

@@ -234,7 +234,7 @@ def overlay(heat: np.ndarray) -> Image.Image:
 def _heat_pictures(study: Study, photo: Picture, seen: Attribution) -> Chart:
     """The photo, then the same under each heat map."""
     size = LARGE, LARGE
-    plain = square(photo, LARGE).resize(size).convert("RGBA")
+    plain = square(photo, LARGE, study.preprocessing).resize(size).convert("RGBA")
     grey = plain.convert("L").convert("RGBA")
     pictures = [("What the model saw", plain)] + [
         (study.names[concept], Image.alpha_composite(grey, overlay(heat).resize(size)))

@@ -111,7 +111,7 @@ def _wrapped(text: str, most: int = 2) -> list[str]:
 
 def _tile(study: Study, row: int, place: int, y: int, lines: list[str], framed: bool) -> dict[str, Any]:
     try:
-        face = {"uri": data_uri(square(study.file(row), LARGE))} if study.has_photos else {}
+        face = {"uri": data_uri(square(study.file(row), LARGE, study.preprocessing))} if study.has_photos else {}
     except HastcwError as fault:
         raise HastcwError(f"{fault}\nIf the photos have moved, give their folder as `images=`.") from None
     x = place * (_SIDE + _GAP)

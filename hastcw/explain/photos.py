@@ -1,14 +1,20 @@
 """Photos as small `data:` URIs, cropped as the model saw them."""
 
+from __future__ import annotations
+
 import base64
 import io
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from PIL import Image
 
 from hastcw.data.decoding import Picture, open_image
 from hastcw.errors import HastcwError
 from hastcw.terminal import track
+
+if TYPE_CHECKING:
+    from hastcw.data.transforms import Preprocessing
 
 GLIMPSE, TILE, LARGE = 88, 144, 288
 """Sides in pixels: of a photo behind a dot, in a gallery, and under a heat map."""
@@ -21,12 +27,10 @@ def opened(photo: Picture, short_side: int) -> Image.Image:
     return open_image(photo, short_side) if isinstance(photo, Path) else photo
 
 
-def square(photo: Picture, side: int) -> Image.Image:
-    """The centre crop, with no more pixels than the photo has."""
-    from hastcw.data.transforms import Preprocessing
-
-    image = opened(photo, Preprocessing(image_size=side).short_side)
-    return Preprocessing(image_size=min(side, *image.size)).square(image)
+def square(photo: Picture, side: int, preprocessing: Preprocessing) -> Image.Image:
+    """The part that the model sees, with no more pixels than the photo has."""
+    image = opened(photo, preprocessing.at(side).short_side)
+    return preprocessing.at(min(side, *image.size)).square(image)
 
 
 def data_uri(image: Image.Image, kind: str = "jpeg", quality: int = 85) -> str:
@@ -39,14 +43,15 @@ class Album:
     """The photos of one page. Each is stored once, at the largest size asked for, and all fit in a fixed budget."""
 
     def __init__(self) -> None:
-        self._numbers: dict[Path, int] = {}
-        self._sides: dict[Path, int] = {}
+        self._numbers: dict[tuple[Path, Preprocessing], int] = {}
+        self._sides: dict[tuple[Path, Preprocessing], int] = {}
         self.unreadable: set[Path] = set()
 
-    def add(self, path: Path, side: int) -> int:
+    def add(self, path: Path, side: int, preprocessing: Preprocessing) -> int:
         """The number by which the page asks for the photo."""
-        self._sides[path] = max(side, self._sides.get(path, 0))
-        return self._numbers.setdefault(path, len(self._numbers))
+        view = path, preprocessing
+        self._sides[view] = max(side, self._sides.get(view, 0))
+        return self._numbers.setdefault(view, len(self._numbers))
 
     def develop(self) -> list[str | int | None]:
         """By number: the URI, or the number of an earlier photo that looks the same, or None if it cannot be read."""
@@ -55,9 +60,9 @@ class Album:
         rate = min(_BYTES_A_PIXEL, _ALBUM_BYTES / sum(side**2 for side in self._sides.values()))
         photos: list[str | int | None] = []
         first: dict[str, int] = {}
-        for number, (path, side) in enumerate(track(self._sides.items(), "Photos")):
+        for number, ((path, preprocessing), side) in enumerate(track(self._sides.items(), "Photos")):
             try:
-                uri = _within(square(path, side), rate * side**2)
+                uri = _within(square(path, side, preprocessing), rate * side**2)
             except HastcwError:
                 self.unreadable.add(path)
                 photos.append(None)

@@ -136,7 +136,7 @@ def concept_choices(studies: list[Study]) -> list[dict[str, Any]]:
 
 
 def photo_number(study: Study, row: int, album: Album, side: int) -> int | None:
-    return album.add(study.file(row), side) if study.has_photos else None
+    return album.add(study.file(row), side, study.preprocessing) if study.has_photos else None
 
 
 def _strips(study: Study, id_: str, album: Album) -> dict[str, list[Photo]]:

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterable
 from functools import cached_property
 from pathlib import Path
-from typing import SupportsInt
+from typing import TYPE_CHECKING, SupportsInt
 
 import numpy as np
 
@@ -16,6 +16,9 @@ from hastcw.graph.tree import NO_CONCEPT
 from hastcw.metrics.by_concept import lineages
 from hastcw.metrics.scores import Scores
 from hastcw.runs.run import Run, load
+
+if TYPE_CHECKING:
+    from hastcw.data.transforms import Preprocessing
 
 MOST_DOTS = 3000
 _NOT_IN_XML = re.compile("[\x00-\x1f\ud800-\udfff\ufffe\uffff]")
@@ -55,6 +58,14 @@ class Study:
     def has_photos(self) -> bool:
         """A run on arrays has only the ids of its rows."""
         return self.run.record.backbone is not None
+
+    @cached_property
+    def preprocessing(self) -> Preprocessing:
+        """Which part of a photo the model sees."""
+        from hastcw.data.transforms import Preprocessing
+
+        assert self.run.record.backbone is not None
+        return Preprocessing(**self.run.record.backbone["preprocessing"])
 
     @property
     def noun(self) -> str:

@@ -120,7 +120,7 @@ def train(
             say(f"The run in {out} has finished already.")
             return Run(out, earlier, device)
 
-        settled = asked.settle(samples.splits.count("train"), len(tree.axes))
+        settled = feeder.config.settle(samples.splits.count("train"), len(tree.axes))
         method = settled.method_for(len(tree.axes))
         checkpoint = earlier or Checkpoint(Progress(config=settled, method=method, inputs=inputs))
         _check_sizes(samples.splits.count("train"), settled)

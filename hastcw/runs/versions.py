@@ -62,7 +62,7 @@ def tensor_name(stored: str) -> str:
 
 
 def _from_format_1(stored: dict[str, Any]) -> dict[str, Any]:
-    """A method had a field for each loss, where it now has a list."""
+    """A method had a field for each loss, where it now has a list, and all backbones cropped and pooled alike."""
     old = _Format1.model_validate(stored)
     method = old.method or _METHODS_1[old.config.method]
     semantic = {"brother": method.brother, "cousin": method.cousin}
@@ -72,4 +72,7 @@ def _from_format_1(stored: dict[str, Any]) -> dict[str, Any]:
         for loss, weight in weights.items()
         if weight
     ]
-    return stored | {"method": {"losses": losses, "targets": method.targets, "gain": method.gain}}
+    return stored | {
+        "config": stored["config"] | {"own_pipeline": False},
+        "method": {"losses": losses, "targets": method.targets, "gain": method.gain},
+    }

@@ -116,14 +116,17 @@ class Feeder:
 
     @classmethod
     def of(cls, config: Config, device: torch.device) -> Self:
-        """With the backbone that the settings name, as it is before training."""
+        """With the backbone that the settings name, as it is before training, and with its image size in them."""
         if config.backbone is None:
             return cls(None, config, device)
+        options = config.model_dump(include={"weights", "image_size", "own_pipeline"})
         with seeded(device, config.seed):
-            backbone = load_backbone(config.backbone, weights=config.weights, image_size=config.image_size).to(device)
+            backbone = load_backbone(config.backbone, **options).to(device)
         if config.layers:
             check_layers(backbone.network, config.layers)
-        return cls(backbone, config, device)
+            if config.own_pipeline:  # or else a run of format 1 may have begun with such a layer
+                backbone.check_connected(config.layers)
+        return cls(backbone, config.model_copy(update={"image_size": backbone.preprocessing.image_size}), device)
 
     @cached_property
     def fingerprint(self) -> str:

@@ -34,6 +34,12 @@ def test_the_centre_crop_is_torchvisions_within_rounding(width, height):
     assert np.abs(np.asarray(actual, int) - np.asarray(expected, int)).max() <= 1
 
 
+def test_each_way_to_make_the_square_has_its_own_place_in_the_cache():
+    ways = {"short_side": 224, "fit": "pad", "interpolation": "bicubic", "centring": "floor", "channels": "bgr"}
+    keys = [Preprocessing().cache_key, *(Preprocessing(**{name: way}).cache_key for name, way in ways.items())]
+    assert len(set(map(str, keys))) == 6
+
+
 def test_normalising_is_torchvisions():
     preprocessing = Preprocessing(mean=(0.1, 0.5, 0.9), std=(0.2, 0.4, 0.8))
     expected = v2.Normalize(preprocessing.mean, preprocessing.std)(v2.functional.pil_to_tensor(noise(0)) / 255)
@@ -56,10 +62,11 @@ def test_a_resized_crop_takes_35_to_100_percent_and_is_mirrored_half_of_the_time
     assert (across < 0).mean() == pytest.approx(0.5, abs=0.1)
 
 
+@pytest.mark.parametrize("fit", ["crop", "squash", "pad"])
 @given(st.integers(1, 3000), st.integers(1, 40), st.sampled_from(["centre", "paper", "resized"]), st.integers())
-def test_a_picture_of_any_shape_gives_a_square(long, short, crop, seed):
+def test_a_picture_of_any_shape_gives_a_square(fit, long, short, crop, seed):
     for shape in (long, short), (short, long):
-        assert Preprocessing(image_size=16).square(Image.new("RGB", shape), crop, seed).size == (16, 16)
+        assert Preprocessing(image_size=16, fit=fit).square(Image.new("RGB", shape), crop, seed).size == (16, 16)
 
 
 def test_batches_come_in_the_order_asked_for(tmp_path):

@@ -1,5 +1,7 @@
+import base64
 import csv
 import html
+import io
 import json
 import re
 import shutil
@@ -7,11 +9,14 @@ import subprocess
 import sys
 from itertools import chain
 
+import numpy as np
 import pytest
+from PIL import Image
 
 import hastcw
 from hastcw import HastcwWarning
 from hastcw.cli.app import main
+from hastcw.data.transforms import Preprocessing
 from hastcw.explain import matrices, page, photos, sections, tanglegram, trees
 from hastcw.graph.tree import ConceptTree
 from tests import tiny
@@ -69,7 +74,7 @@ def test_photos_shrink_to_fit_the_pages_budget(real_data, monkeypatch):
     monkeypatch.setattr(photos, "_ALBUM_BYTES", 30_000)
     album = photos.Album()
     for path in sorted((real_data / "grocery/test/Fruit/Kiwi").iterdir())[:20]:
-        album.add(path, photos.TILE)
+        album.add(path, photos.TILE, Preprocessing())
     uris = album.develop()
     assert len(set(uris)) == 20
     assert 15_000 < sum(map(len, uris)) <= 30_000
@@ -154,3 +159,13 @@ def test_wrong_places_are_refused_together_and_nothing_is_lost(head, capsys):
 def test_the_figures_import_neither_torch_nor_umap():
     code = "import sys, hastcw; hastcw.explain.latent_map; sys.exit(bool({'torch', 'umap'} & set(sys.modules)))"
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
+
+
+def test_a_photo_is_shown_as_each_runs_backbone_sees_it(tmp_path):
+    picture = Image.new("RGB", (90, 30), "red")
+    picture.paste("blue", (25, 0, 65, 30))
+    picture.save(tmp_path / "wide.png")
+    album = photos.Album()
+    numbers = [album.add(tmp_path / "wide.png", photos.TILE, Preprocessing(fit=fit)) for fit in ("crop", "squash")]
+    shown = [Image.open(io.BytesIO(base64.b64decode(album.develop()[number].split(",")[1]))) for number in numbers]
+    assert [np.argmax(image.getpixel((0, 0))) for image in shown] == [2, 0]

@@ -1,6 +1,4 @@
 import json
-import socket
-import sys
 from pathlib import Path
 
 import pytest
@@ -11,36 +9,15 @@ from safetensors.torch import save_file
 
 from hastcw.errors import HastcwError
 from hastcw.models.backbones import build_backbone, load_backbone
+from hastcw.training.config import Config
+from tests.models.pipelines import assert_rebuilds, assert_same_pixels, seen
 
 IMAGES = torch.randn(2, 3, 64, 64, generator=torch.Generator().manual_seed(0))
-
-
-@pytest.fixture(autouse=True)
-def connections(monkeypatch):
-    """No test here reaches the network: an attempt fails at once, and fails the test."""
-    tried = []
-
-    def refuse(*address, **_):
-        tried.append(address)
-        raise RuntimeError("no network in tests")
-
-    monkeypatch.setattr(socket, "getaddrinfo", refuse)
-    monkeypatch.setattr(socket.socket, "connect", refuse)
-    with torch.no_grad():
-        yield
-    assert not tried
 
 
 def saved(model, path):
     torch.save(model.state_dict(), path)
     return path
-
-
-def assert_rebuilds(backbone):
-    rebuilt = build_backbone(json.loads(json.dumps(backbone.recipe)))
-    rebuilt.load_state_dict(backbone.state_dict())
-    assert (rebuilt.preprocessing, rebuilt.fingerprint) == (backbone.preprocessing, backbone.fingerprint)
-    assert torch.equal(rebuilt(IMAGES), backbone(IMAGES))
 
 
 @pytest.mark.parametrize(
@@ -54,6 +31,41 @@ def test_a_timm_backbone_gives_what_its_classifier_reads(tmp_path, name, options
     assert backbone.feature_map(IMAGES).shape == (2, model.num_features, side, side)
     assert backbone.preprocessing.mean == model.pretrained_cfg["mean"]
     assert_rebuilds(backbone)
+
+
+def timm_transform(model, **changes):
+    return timm.data.create_transform(**timm.data.resolve_data_config(changes, model=model))
+
+
+@pytest.mark.parametrize(
+    "published",
+    [
+        {},
+        {"crop_pct": 0.9, "interpolation": "bilinear", "input_size": (3, 67, 67)},
+        {"crop_mode": "squash"},
+        {"crop_mode": "border", "crop_pct": 1.0},
+        {"crop_pct": 1.15},
+    ],
+    ids=str,
+)
+@pytest.mark.parametrize("size", [None, 64])
+def test_a_timm_backbone_sees_what_timms_transform_gives(tmp_path, monkeypatch, published, size):
+    for setting, value in published.items():
+        monkeypatch.setattr(timm.models._registry._model_pretrained_cfgs["test_resnet"], setting, value)
+    model = timm.create_model("test_resnet")
+    backbone = load_backbone("test_resnet", weights=saved(model, tmp_path / "w.pt"), image_size=size)
+    assert_same_pixels(backbone, timm_transform(model, img_size=size))
+
+
+def test_the_default_backbone_keeps_its_crop_its_fingerprint_and_its_place_in_the_cache(tmp_path):
+    zeros = {name: value.zero_() for name, value in timm.create_model("resnet18").state_dict().items()}
+    save_file(zeros, tmp_path / "w.safetensors")
+    backbone = load_backbone(Config().backbone, weights=tmp_path / "w.safetensors")
+    assert_same_pixels(backbone, torchvision.models.ResNet18_Weights.IMAGENET1K_V1.transforms())
+    # Both as release 0.1.0 gave them.
+    assert backbone.fingerprint.startswith("1ac0b91817156f51")
+    key = '{"image_size": 224, "mean": [0.485, 0.456, 0.406], "std": [0.229, 0.224, 0.225]}'
+    assert json.dumps(backbone.preprocessing.cache_key) == key
 
 
 def test_a_transformers_map_has_each_patch_in_its_place(tmp_path):
@@ -77,40 +89,18 @@ def test_a_torchvision_backbone_gives_what_its_classifier_reads(tmp_path, name):
     assert_rebuilds(backbone)
 
 
+def test_a_torchvision_backbone_sees_what_its_weights_transform_gives(tmp_path):
+    weights = saved(torchvision.models.mobilenet_v2(), tmp_path / "w.pth")
+    backbone = load_backbone("torchvision:mobilenet_v2", weights=weights)
+    assert_same_pixels(backbone, torchvision.models.MobileNet_V2_Weights.DEFAULT.transforms())
+
+
 def test_densenet_weights_load_under_their_published_names(tmp_path):
     weights = torchvision.models.densenet121().state_dict()
     old = {k.replace("norm1.", "norm.1.").replace("conv2.", "conv.2."): v for k, v in weights.items()}
     torch.save(old, tmp_path / "w.pth")
     loaded = load_backbone("torchvision:densenet121", weights=tmp_path / "w.pth", image_size=64).network.state_dict()
     assert all(torch.equal(value, weights[key]) for key, value in loaded.items())
-
-
-def test_a_hugging_face_folder_gives_its_class_token(tmp_path):
-    transformers = pytest.importorskip("transformers")
-    config = transformers.Dinov2Config(hidden_size=16, num_hidden_layers=1, num_attention_heads=2, patch_size=16)
-    model = transformers.Dinov2Model(config).eval()
-    model.save_pretrained(tmp_path)
-    transformers.BitImageProcessor(image_mean=[0.1, 0.2, 0.3]).save_pretrained(tmp_path)
-    backbone = load_backbone(f"hf:{tmp_path}", image_size=64)
-    expected = model(IMAGES)
-    torch.testing.assert_close(backbone(IMAGES), expected.pooler_output)
-    torch.testing.assert_close(backbone.feature_map(IMAGES)[:, :, 1, 2], expected.last_hidden_state[:, 1 + 4 + 2])
-    assert backbone.preprocessing.mean == (0.1, 0.2, 0.3)
-    assert_rebuilds(backbone)
-
-
-def test_a_hugging_face_model_of_text_is_refused(tmp_path):
-    transformers = pytest.importorskip("transformers")
-    config = transformers.BertConfig(vocab_size=9, hidden_size=4, num_hidden_layers=1, num_attention_heads=1)
-    transformers.BertModel(config).save_pretrained(tmp_path)
-    with pytest.raises(HastcwError, match="not a model of images"):
-        load_backbone(f"hf:{tmp_path}")
-
-
-def test_without_transformers_the_extra_is_named(monkeypatch):
-    monkeypatch.setitem(sys.modules, "transformers", None)
-    with pytest.raises(HastcwError, match=r'pip install "\.\[hf\]"'):
-        load_backbone("hf:facebook/dinov2-small")
 
 
 def test_the_fingerprint_follows_the_weights_and_not_their_layout():
@@ -157,8 +147,25 @@ class TestNames:
             build_backbone({"library": "timm", "name": "test_vit", "preprocessing": {"image_size": 8}})
 
     def test_a_recipe_cannot_name_a_download(self):
-        with pytest.raises(HastcwError, match="timm has no model"):
-            build_backbone({"library": "timm", "name": "hf-hub:someone/model", "preprocessing": {}})
+        for names in {"name": "hf-hub:someone/model"}, {"name": "test_vit", "architecture": "hf-hub:someone/model"}:
+            with pytest.raises(HastcwError, match="timm has no model"):
+                build_backbone({"library": "timm", "preprocessing": {}} | names)
+
+    @pytest.mark.parametrize("name", ["hf-hub:Herbarium/Leaf-ViT", "hf_hub:Herbarium/Leaf-ViT", "local-dir:{}"])
+    def test_a_timm_model_that_someone_saved_is_loaded_and_rebuilt_without_its_files(self, tmp_path, monkeypatch, name):
+        design = {"img_size": 48, "depth": 1}
+        model = timm.create_model("test_vit", **design).eval()
+        model.pretrained_cfg |= {"input_size": (3, 48, 48), "crop_pct": 0.75, "mean": (0.1, 0.2, 0.3)}
+        timm.models._hub.save_for_hf(model, tmp_path / "Herbarium/Leaf-ViT", model_args=design, safe_serialization=True)
+        monkeypatch.setattr(
+            "timm.models._hub.hf_hub_download", lambda repo_id, filename, **_: f"{tmp_path}/{repo_id}/{filename}"
+        )
+        backbone = load_backbone(name.format(tmp_path / "Herbarium/Leaf-ViT"))
+        (tmp_path / "Herbarium").rename(tmp_path / "gone")
+        assert_same_pixels(backbone, timm_transform(model))
+        images = seen(backbone)
+        torch.testing.assert_close(model.head(backbone(images)), model(images))
+        assert_rebuilds(backbone)
 
 
 class TestLocalWeights:

@@ -15,16 +15,23 @@ from hastcw.models.backbones.small_cnn import SmallCnn
 
 __all__ = ["Backbone", "build_backbone", "load_backbone"]
 
+_KEEPS_IMAGENET_CROP = "resnet18.a1_in1k"
+"""The default backbone: its features are cached, and its results were measured, with that crop and not timm's."""
+
 _LIBRARIES: dict[str, type[Backbone]] = {kind.library: kind for kind in (SmallCnn, Timm, Torchvision, HuggingFace)}
 
 
-def load_backbone(name: str, *, weights: Path | None = None, image_size: int = 224) -> Backbone:
+def load_backbone(
+    name: str, *, weights: Path | None = None, image_size: int | None = None, own_pipeline: bool = True
+) -> Backbone:
     """A backbone by name: timm's, `torchvision:NAME`, `hf:OWNER/NAME`, `hf:FOLDER` or the untrained `small-cnn`.
 
-    Published weights are downloaded on first use, unless `weights` names a file to take instead.
+    Published weights are downloaded on first use, unless `weights` names a file to take instead. The size is by default
+    the backbone's own. Without `own_pipeline`, it crops and pools as every backbone did in runs of format 1.
     """
     library, bare = _find(name)
-    return library.load(bare, Path(weights).expanduser() if weights else None, image_size)
+    own_pipeline = own_pipeline and (library, bare) != (Timm, _KEEPS_IMAGENET_CROP)
+    return library.load(bare, Path(weights).expanduser() if weights else None, image_size, own_pipeline)
 
 
 def build_backbone(recipe: dict[str, Any]) -> Backbone:
@@ -41,6 +48,9 @@ def _find(name: str) -> tuple[type[Backbone], str]:
         return SmallCnn, bare
     if prefix in ("", "timm") and Timm.knows(bare):
         return Timm, bare
+    source, _, place = re.sub(r"(?i)^timm:", "", name).partition(":")
+    if (source := source.lower().replace("_", "-")) in Timm.sources and place:
+        return Timm, f"{source}:{place}"
     if prefix in ("", "torchvision") and bare in Torchvision.names():
         return Torchvision, bare
 
@@ -48,9 +58,10 @@ def _find(name: str) -> tuple[type[Backbone], str]:
 
     known = ["small-cnn", *timm.list_models(), *timm.list_pretrained()]
     known += [f"torchvision:{model}" for model in Torchvision.names()]
-    near = [f"hf:{name}"] if "/" in name and not prefix else get_close_matches(name.lower(), known)
+    near = [f"hf:{name}", f"hf-hub:{name}"] if "/" in name and not prefix else get_close_matches(name.lower(), known)
     guess = f" Did you mean {listing(near)}?" if near else ""
     raise HastcwError(
         f"There is no backbone called {name!r}.{guess}\n"
-        "Give a timm name such as resnet18.a1_in1k, torchvision:NAME, hf:OWNER/NAME or small-cnn."
+        "Give a timm name such as resnet18.a1_in1k, hf-hub:OWNER/NAME for a timm model on the Hub, "
+        "hf:OWNER/NAME for a transformers model, torchvision:NAME or small-cnn."
     )

@@ -3,8 +3,9 @@
 import hashlib
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
@@ -12,7 +13,8 @@ import torch
 from torch import Tensor, nn
 
 from hastcw.data.transforms import Preprocessing
-from hastcw.errors import HastcwError
+from hastcw.errors import HastcwError, listing, refuse
+from hastcw.nn.convert import candidate_layers
 
 
 class Backbone(nn.Module, ABC):
@@ -37,8 +39,8 @@ class Backbone(nn.Module, ABC):
 
     @classmethod
     @abstractmethod
-    def load(cls, name: str, weights: Path | None, image_size: int) -> Self:
-        """With the weights in the file, or else the published ones."""
+    def load(cls, name: str, weights: Path | None, image_size: int | None, own_pipeline: bool) -> Self:
+        """With the weights in the file, or else the published ones. `load_backbone` describes the arguments."""
 
     @classmethod
     @abstractmethod
@@ -52,6 +54,35 @@ class Backbone(nn.Module, ABC):
     def forward(self, images: Tensor) -> Tensor:
         return self.network(images)
 
+    def check_connected(self, layers: Sequence[str]) -> None:
+        """Refuse those of the network's layers whose output never reaches the features."""
+        candidates = candidate_layers(self.network)[::-1]
+        idle = self._idle({*layers, *candidates})
+        refuse(
+            f"The features of {self.name} do not pass through these layers, so the classifier would never read them",
+            [name for name in layers if name in idle],
+            f"Candidates, deepest first: {listing([name for name in candidates if name not in idle])}.",
+        )
+
+    def _idle(self, layers: set[str]) -> set[str]:
+        """Add a zero to each layer's output, and see which of the zeros the features have no gradient for."""
+        zeros = {name: torch.zeros((), device=self.device, requires_grad=True) for name in layers}
+        untraced = set()
+
+        def mark(name: str, _: nn.Module, __: object, output: object) -> Tensor | None:
+            if isinstance(output, Tensor) and output.is_floating_point():
+                return output + zeros[name]
+            untraced.add(name)
+            return None
+
+        size = self.preprocessing.image_size
+        with torch.enable_grad(), ExitStack() as hooks:
+            for name in layers:
+                hooks.enter_context(self.network.get_submodule(name).register_forward_hook(partial(mark, name)))
+            features = self(torch.zeros(1, 3, size, size, device=self.device))
+            slopes = torch.autograd.grad(features.sum(), list(zeros.values()), allow_unused=True)
+        return {name for name, slope in zip(zeros, slopes, strict=True) if slope is None} - untraced
+
     @property
     def device(self) -> torch.device:
         return next(self.parameters()).device
@@ -64,10 +95,15 @@ class Backbone(nn.Module, ABC):
     @property
     def fingerprint(self) -> str:
         """A digest of the name and of the weights as they are now."""
-        digest = hashlib.sha256(f"{self.library}:{self.name}".encode())
+        digest = hashlib.sha256(self._identity.encode())
         for tensor in self.network.state_dict().values():
             digest.update(tensor.cpu().flatten().contiguous().view(torch.uint8).numpy().data)
         return digest.hexdigest()
+
+    @property
+    def _identity(self) -> str:
+        """All but the weights that decides which features an image gets."""
+        return f"{self.library}:{self.name}"
 
 
 def token_map(tokens: Tensor) -> Tensor:
@@ -79,7 +115,7 @@ def token_map(tokens: Tensor) -> Tensor:
 def wrong_size(name: str, size: int, fault: Exception) -> HastcwError:
     return HastcwError(
         f"The backbone {name} cannot take images of {size} pixels: {_first_line(fault)}\n"
-        "Give the --image-size that it was trained at, which for most networks is 224."
+        "Leave --image-size out, or give the size that its weights were trained at."
     )
 
 

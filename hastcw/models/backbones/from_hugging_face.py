@@ -8,21 +8,29 @@ from types import ModuleType
 from typing import Any, Self
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from hastcw.data.transforms import Preprocessing
 from hastcw.errors import HastcwError
 from hastcw.models.backbones.backbone import Backbone, downloading, token_map
+from hastcw.models.backbones.image_processor import preprocessing_of
 
 # A configuration can name code on the Hub, as the model itself or as its attention kernel.
 _BUILT_IN_CODE = {"trust_remote_code": False, "attn_implementation": None}
+
+_POOLERS = {"pooler", "head"}
+"""What transformers calls the module that gives `pooler_output`."""
 
 
 class HuggingFace(Backbone):
     library = "hf"
 
+    def __init__(self, name: str, network: nn.Module, preprocessing: Preprocessing, use_pooler: bool) -> None:
+        self.use_pooler = use_pooler
+        super().__init__(name, network, preprocessing)
+
     @classmethod
-    def load(cls, name: str, weights: Path | None, image_size: int) -> Self:
+    def load(cls, name: str, weights: Path | None, image_size: int | None, own_pipeline: bool) -> Self:
         if weights:
             raise HastcwError("For local weights, name the folder that save_pretrained wrote: --backbone hf:FOLDER")
         transformers = _transformers()
@@ -31,12 +39,21 @@ class HuggingFace(Backbone):
             torch.default_generator.manual_seed(0)
             config = transformers.AutoConfig.from_pretrained(name, trust_remote_code=False)
             config = getattr(config, "vision_config", config)
-            network = transformers.AutoModel.from_pretrained(name, config=config, **_BUILT_IN_CODE).float()
+            _check_kind(name, config.model_type)
+            if own_pipeline and config.model_type == "vit_mae":
+                config.mask_ratio = 0.0
+            network, loading = transformers.AutoModel.from_pretrained(
+                name, config=config, output_loading_info=True, **_BUILT_IN_CODE
+            )
             if network.main_input_name != "pixel_values":
                 raise HastcwError(f"hf:{name} is not a model of images. Choose one such as hf:facebook/dinov2-small.")
             processor = transformers.AutoImageProcessor.from_pretrained(name, trust_remote_code=False)
-            scale = Preprocessing(image_size=image_size, mean=processor.image_mean, std=processor.image_std)
-            return cls(name, network, scale)
+            if own_pipeline:
+                preprocessing = preprocessing_of(processor, f"hf:{name}")
+            else:
+                preprocessing = Preprocessing(mean=processor.image_mean, std=processor.image_std)
+            untrained_pooler = any(_POOLERS.intersection(key.split(".")) for key in loading["missing_keys"])
+            return cls(name, network.float(), preprocessing.at(image_size), own_pipeline and not untrained_pooler)
 
     @classmethod
     def build(cls, recipe: dict[str, Any], preprocessing: Preprocessing) -> Self:
@@ -47,26 +64,60 @@ class HuggingFace(Backbone):
             )
         config = transformers.AutoConfig.for_model(**recipe["config"])
         network = transformers.AutoModel.from_config(config, **_BUILT_IN_CODE).float()
-        return cls(recipe["name"], network, preprocessing)
+        return cls(recipe["name"], network, preprocessing, recipe.get("use_pooler", False))
 
     @property
     def recipe(self) -> dict[str, Any]:
-        return super().recipe | {"config": json.loads(self.network.config.to_json_string())}
+        config = json.loads(self.network.config.to_json_string())
+        return super().recipe | {"config": config, "use_pooler": self.use_pooler}
+
+    @property
+    def _identity(self) -> str:
+        return super()._identity + " with its pooler" * self.use_pooler + " unmasked" * self._unmasked
+
+    @property
+    def _unmasked(self) -> bool:
+        return self.network.config.model_type == "vit_mae" and not self.network.config.mask_ratio
 
     def forward(self, images: Tensor) -> Tensor:
-        """The class token if there is one, or else the mean over places."""
-        last = self._last_state(images)
+        """The pooler's output, or else the class token if there is one, or else the mean over places."""
+        outputs = self._outputs(images)
+        if self.use_pooler and outputs.get("pooler_output") is not None:
+            return outputs.pooler_output.flatten(1)
+        last = outputs.last_hidden_state
         if last.ndim == 4:
             return last.mean((2, 3))
         return last.mean(1) if math.isqrt(last.shape[1]) ** 2 == last.shape[1] else last[:, 0]
 
     def feature_map(self, images: Tensor) -> Tensor:
-        last = self._last_state(images)
-        return token_map(last) if last.ndim == 3 else last
+        last = self._outputs(images).last_hidden_state
+        if last.ndim == 4:
+            return last
+        for path, pooler in self.network.named_modules() if self.use_pooler else ():
+            if path.rpartition(".")[2] in _POOLERS and list(pooler.parameters()):
+                # Its features lie in another space than the tokens, so pool each token as if all were like it.
+                alike = last.flatten(0, 1)[:, None].expand(-1, 2, -1)
+                return token_map(pooler(alike).unflatten(0, last.shape[:2]))
+        return token_map(last)
 
-    def _last_state(self, images: Tensor) -> Tensor:
+    def _outputs(self, images: Tensor) -> Any:
         resizes = {"interpolate_pos_encoding"} & inspect.signature(self.network.forward).parameters.keys()
-        return self.network(pixel_values=images, **dict.fromkeys(resizes, True)).last_hidden_state
+        options: dict[str, Any] = dict.fromkeys(resizes, True)
+        if self._unmasked:  # It would still shuffle the patches, by sorting random noise.
+            patches = (images.shape[-1] // self.network.config.patch_size) ** 2
+            options["noise"] = torch.arange(float(patches), device=images.device).expand(images.shape[0], -1)
+        return self.network(pixel_values=images, **options)
+
+
+def _check_kind(name: str, kind: str) -> None:
+    if kind == "timm_wrapper":
+        source = "local-dir" if Path(name).is_dir() else "hf-hub"
+        raise HastcwError(f"hf:{name} is a model of timm's. Give it as --backbone {source}:{name}")
+    if kind == "siglip2_vision_model":
+        raise HastcwError(
+            f"hf:{name} is a NaFlex model of SigLIP 2, which takes each photo in its own shape, and hastcw gives "
+            "squares.\nChoose a SigLIP 2 of one size, such as hf:google/siglip2-base-patch16-224."
+        )
 
 
 def _transformers() -> ModuleType:

@@ -1,5 +1,6 @@
-"""timm's models."""
+"""timm's models: those that it lists, and those that others have saved on the Hub or in a folder."""
 
+import math
 import sys
 from contextlib import suppress
 from pathlib import Path
@@ -15,28 +16,39 @@ from hastcw.models.backbones.local_weights import fill, read_weights
 
 class Timm(Backbone):
     library = "timm"
+    sources = "hf-hub", "local-dir"
+    """timm's prefixes for a model that it does not list."""
+
+    def __init__(self, name: str, network: nn.Module, preprocessing: Preprocessing, design: dict[str, Any]) -> None:
+        """A model that timm does not list has a `design`: the listed `architecture`, and the `options` given to it."""
+        super().__init__(name, network, preprocessing)
+        self.design = design
 
     @classmethod
-    def load(cls, name: str, weights: Path | None, image_size: int) -> Self:
+    def load(cls, name: str, weights: Path | None, image_size: int | None, own_pipeline: bool) -> Self:
         import timm
 
-        if weights:
-            network = cls._create(name, image_size, pretrained=False)
-            fill(network, _adapted(read_weights(weights), network), f"{weights} does not fit {name}")
-        elif not timm.get_pretrained_cfg(name).has_weights:
-            raise HastcwError(f"timm publishes no weights for {name}. Give a file of your own with --weights.")
+        if cls.knows(name):
+            published, design = timm.get_pretrained_cfg(name), {}
+            if not (weights or published.has_weights):
+                raise HastcwError(f"timm publishes no weights for {name}. Give a file of your own with --weights.")
+            preprocessing = _preprocessing(published.to_dict(), image_size, own_pipeline)
         else:
             with downloading(name):
-                network = cls._create(name, image_size, pretrained=True)
-        published = network.pretrained_cfg
-        return cls(name, network, Preprocessing(image_size=image_size, mean=published["mean"], std=published["std"]))
+                published, design = _described(name)
+                preprocessing = _preprocessing(published, image_size, own_pipeline)
+        if weights:
+            network = cls._create(name, design, preprocessing.image_size, pretrained=False)
+            fill(network, _adapted(read_weights(weights), network), f"{weights} does not fit {name}")
+        else:
+            with downloading(name):
+                network = cls._create(name, design, preprocessing.image_size, pretrained=True)
+        return cls(name, network, preprocessing, design)
 
     @classmethod
     def build(cls, recipe: dict[str, Any], preprocessing: Preprocessing) -> Self:
-        name = recipe["name"]
-        if not cls.knows(name):
-            raise HastcwError(f"The installed timm has no model {name}. Upgrade it: pip install -U timm")
-        return cls(name, cls._create(name, preprocessing.image_size, pretrained=False), preprocessing)
+        name, design = recipe["name"], {key: recipe[key] for key in ("architecture", "options") if key in recipe}
+        return cls(name, cls._create(name, design, preprocessing.image_size, pretrained=False), preprocessing, design)
 
     @staticmethod
     def knows(name: str) -> bool:
@@ -44,15 +56,25 @@ class Timm(Backbone):
 
         return name in timm.list_models() or name in timm.list_models(include_tags=True)
 
-    @staticmethod
-    def _create(name: str, image_size: int, *, pretrained: bool) -> Any:
+    @classmethod
+    def _create(cls, name: str, design: dict[str, Any], image_size: int, *, pretrained: bool) -> Any:
         import timm
 
-        sized = {"img_size": image_size} if timm.get_pretrained_cfg(name).fixed_input_size else {}
+        architecture, options = design.get("architecture", name), design.get("options", {})
+        if not cls.knows(architecture):
+            raise HastcwError(f"The installed timm has no model {architecture}. Upgrade it: pip install -U timm")
+        if "img_size" in options or timm.get_pretrained_cfg(architecture).fixed_input_size:
+            options = options | {"img_size": image_size}
+        # The options come from a file, which must not be able to name another one to load.
+        options = options | {"pretrained": pretrained, "num_classes": 0, "checkpoint_path": None}
         try:
-            return timm.create_model(name, pretrained=pretrained, num_classes=0, **sized)
+            return timm.create_model(name if pretrained else architecture, **options)
         except AssertionError as fault:
             raise wrong_size(name, image_size, fault) from None
+
+    @property
+    def recipe(self) -> dict[str, Any]:
+        return super().recipe | self.design
 
     def feature_map(self, images: Tensor) -> Tensor:
         last = self.network.forward_features(images)
@@ -61,6 +83,33 @@ class Timm(Backbone):
         if last.ndim == 3:
             return token_map(last[:, getattr(self.network, "num_prefix_tokens", 0) :])
         return last.permute(0, 3, 1, 2) if getattr(self.network, "output_fmt", None) == "NHWC" else last
+
+
+def _described(name: str) -> tuple[dict[str, Any], dict[str, Any]]:
+    """What the `config.json` of a saved model says of its weights, and its design."""
+    from timm.models._hub import load_model_config_from_hf, load_model_config_from_path
+
+    source, _, place = name.partition(":")
+    read = load_model_config_from_hf if source == "hf-hub" else load_model_config_from_path
+    try:
+        published, architecture, options = read(place)
+    except KeyError:
+        raise HastcwError(f"{name} is not a model of timm's. For one of transformers, give hf:{place}") from None
+    return published, {"architecture": architecture, "options": options}
+
+
+def _preprocessing(published: dict[str, Any], image_size: int | None, own_pipeline: bool) -> Preprocessing:
+    """What `timm.data.create_transform` does for evaluation."""
+    from timm.data import resolve_data_config
+
+    data = resolve_data_config(pretrained_cfg=published)
+    size = image_size or min(data["input_size"][1:])
+    own = {
+        "short_side": math.floor(size / data["crop_pct"]),
+        "fit": {"squash": "squash", "border": "pad"}.get(data["crop_mode"], "crop"),
+        "interpolation": data["interpolation"],
+    }
+    return Preprocessing(image_size=size, mean=data["mean"], std=data["std"], **own if own_pipeline else {})
 
 
 def _adapted(weights: dict[str, Tensor], network: nn.Module) -> dict[str, Tensor]:

@@ -7,7 +7,7 @@ from typing import Any, Self
 from torch import Tensor, nn
 
 from hastcw.data.transforms import Preprocessing
-from hastcw.models.backbones.backbone import Backbone, downloading, token_map
+from hastcw.models.backbones.backbone import Backbone, downloading, token_map, wrong_size
 from hastcw.models.backbones.local_weights import fill, read_weights
 
 # The published DenseNet files say `norm.1` where the model says `norm1`.
@@ -18,23 +18,30 @@ class Torchvision(Backbone):
     library = "torchvision"
 
     @classmethod
-    def load(cls, name: str, weights: Path | None, image_size: int) -> Self:
+    def load(cls, name: str, weights: Path | None, image_size: int | None, own_pipeline: bool) -> Self:
         from torchvision import models
 
         published = models.get_model_weights(name)["DEFAULT"]
+        transform = published.transforms()
+        own = {
+            "image_size": transform.crop_size[0],
+            "short_side": transform.resize_size[0],
+            "interpolation": transform.interpolation.value,
+        }
+        preprocessing = Preprocessing(mean=transform.mean, std=transform.std, **own if own_pipeline else {})
+        preprocessing = preprocessing.at(image_size)
         if weights:
-            network = cls._create(name, None)
+            network = cls._create(name, None, preprocessing.image_size)
             saved = {_OLD_DENSENET_DOT.sub(r"\1", key): value for key, value in read_weights(weights).items()}
-            fill(network, saved, f"{weights} does not fit torchvision:{name}")
+            fill(network, saved, f"{weights} does not fit torchvision:{name} at {preprocessing.image_size} pixels")
         else:
             with downloading(f"torchvision:{name}"):
-                network = cls._create(name, published)
-        transform = published.transforms()
-        return cls(name, network, Preprocessing(image_size=image_size, mean=transform.mean, std=transform.std))
+                network = cls._create(name, published, preprocessing.image_size)
+        return cls(name, network, preprocessing)
 
     @classmethod
     def build(cls, recipe: dict[str, Any], preprocessing: Preprocessing) -> Self:
-        return cls(recipe["name"], cls._create(recipe["name"], None), preprocessing)
+        return cls(recipe["name"], cls._create(recipe["name"], None, preprocessing.image_size), preprocessing)
 
     @staticmethod
     def names() -> list[str]:
@@ -43,13 +50,18 @@ class Torchvision(Backbone):
         return models.list_models(models)
 
     @staticmethod
-    def _create(name: str, published: Any) -> nn.Module:
+    def _create(name: str, published: Any, image_size: int) -> nn.Module:
         from torchvision import models
 
         inception = name in ("googlenet", "inception_v3")
         # Their published weights switch on a change of input scale, which a rebuilt copy must have too.
-        options = {"transform_input": True, "init_weights": False} if inception else {}
-        network: Any = models.get_model(name, weights=published, **options)
+        options: dict[str, Any] = {"transform_input": True, "init_weights": False} if inception else {}
+        if name.startswith("vit_") and published is None:  # Published weights bring their size, which may not be 224.
+            options["image_size"] = image_size
+        try:
+            network: Any = models.get_model(name, weights=published, **options)
+        except AssertionError as fault:
+            raise wrong_size(name, image_size, fault) from None
         if inception:
             network.aux_logits = False
             network.aux1 = network.aux2 = network.AuxLogits = None

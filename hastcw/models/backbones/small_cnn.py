@@ -15,11 +15,11 @@ class SmallCnn(Backbone):
     library = "hastcw"
 
     @classmethod
-    def load(cls, name: str, weights: Path | None, image_size: int) -> Self:
+    def load(cls, name: str, weights: Path | None, image_size: int | None, own_pipeline: bool) -> Self:
         network = _stages()
         if weights:
             fill(network, read_weights(weights), f"{weights} does not fit {name}")
-        return cls(name, network, Preprocessing(image_size=image_size))
+        return cls(name, network, Preprocessing().at(image_size))
 
     @classmethod
     def build(cls, recipe: dict[str, Any], preprocessing: Preprocessing) -> Self:
