@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import NoReturn
 
-from hastcw.errors import HastcwError, listing
+from hastcw.errors import HastcwError, listing, warn
 from hastcw.formats import headings
 from hastcw.formats.headings import headed, is_code, is_detail, is_grouping, plain, rank
 from hastcw.formats.paths import path_separator
@@ -256,6 +256,8 @@ def _levels(table: Table, group: int | None) -> Layout:
         layout = Layout(sorted(levels, key=lambda place: place != group) if len(levels) == 2 else levels)
     if doubt := _doubt(table, layout.levels):
         refuse_layout(table, *doubt)
+    if _is_ungrouped(table, layout.levels):
+        warn(f"{table.source}: no two rows share a top level, so its columns may be no levels. If so, give {OPTION}.")
     return layout
 
 
@@ -290,8 +292,10 @@ def _is_detail(table: Table, place: int) -> bool:
 
 
 def _is_numbering(table: Table, place: int) -> bool:
+    """Whether the column gives each row of names a number. In a table of numbers alone, those are the names."""
     cells = table.cells(place)
-    return len(set(cells)) == len(cells) > 1 and all(map(is_number, cells))
+    has_names = any(cell and not is_number(cell) for _, row in table.rows[:100] for cell in row)
+    return has_names and len(set(cells)) == len(cells) > 1 and all(map(is_number, cells))
 
 
 def _is_level_of_codes(table: Table, place: int, levels: Sequence[int]) -> bool:
@@ -329,6 +333,12 @@ def _doubt(table: Table, levels: Sequence[int]) -> tuple[str, Layout | None] | N
         if left == len(pairs) > right or (pairs and len(pairs) <= 1.2 * left and 2 * right <= left):
             doubt = f"has the column {table.header[upper]!r} to the left of a more general one, or one that is no level"
             return doubt, Layout(sorted(levels, key=distinct.__getitem__))
-    if distinct[levels[0]] == len(table.rows) > 2 and not is_grouping(table.header[levels[0]]):
+    if _is_ungrouped(table, levels) and all(map(_looks_like_code, columns[levels[0]])):
         return "has no column that groups its rows", None
     return None
+
+
+def _is_ungrouped(table: Table, levels: Sequence[int]) -> bool:
+    """Whether each row has a top level of its own, as in a list of ids and names."""
+    tops = set(table.cells(levels[0])) - {""}
+    return len(tops) == len(table.rows) > 2 and not is_grouping(table.header[levels[0]])

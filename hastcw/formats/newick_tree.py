@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from itertools import accumulate
 from pathlib import Path
 
 import newick
@@ -9,6 +10,9 @@ import newick
 from hastcw.errors import HastcwError, listing, warn
 from hastcw.formats.text import read_text, unfenced
 from hastcw.graph.concept_graph import ConceptGraph
+
+DEEPEST = 400
+"""The parser recurses, and passes over a clade's text once for each level above it."""
 
 _SUPPORT = re.compile(r"(?:[\d.]+(?:e-?\d+)?/?)+")
 
@@ -45,6 +49,9 @@ def _only_tree(path: Path) -> newick.Node:
     text = unfenced(read_text(path)).strip()
     if text[:6].upper() == "#NEXUS":
         raise HastcwError(f"{path} is a NEXUS file. Export its tree as Newick.")
+    marks = re.findall(r"'[^']*+'|\[[^][]*+\]|([()])", text)
+    if max(accumulate((mark == "(") - (mark == ")") for mark in marks), default=0) > DEEPEST:
+        raise HastcwError(f"{path} is nested deeper than the limit of {DEEPEST}. Give it as a table of `child,parent`.")
     try:
         trees = newick.loads(text, strip_comments=True)
     except ValueError as fault:

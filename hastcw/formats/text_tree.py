@@ -18,16 +18,14 @@ TABLES = (".csv", ".tsv", ".tab", ".psv", ".dmp")
 
 def read_text_tree(path: Path, columns: Sequence[str] = ()) -> ConceptGraph:
     text = unfenced(read_text(path))
-    if path.suffix.lower() in TABLES or columns:
-        rows = rows_in(text, path)
-        if sum(len(cells) > 1 for _, cells in rows) > len(rows) / 4:
-            return read_rows(path, rows, columns)
-    lines = numbered_lines(text)
-    if not columns and lines and (graph := read_outline(path, lines) or read_paths(path, lines)):
+    is_table = path.suffix.lower() in TABLES
+    rows = rows_in(text, path) if is_table or columns else []
+    lines = [] if _have_cells(rows) else numbered_lines(text)
+    if lines and not columns and (graph := read_outline(path, lines) or read_paths(path, lines)):
         return graph
 
-    rows = rows_in(text, path)
-    if sum(len(cells) > 1 for _, cells in rows) > len(rows) / 4 or any(c.startswith("path=") for c in columns):
+    rows = rows or rows_in(text, path)
+    if _have_cells(rows) or (is_table and rows[0][1][1:]) or "path" in dict(split_specs(columns)):
         return read_rows(path, rows, columns)
     rows = _words(lines, columns)
     # Names hold spaces too, so spaces separate cells only where the words turn out to be edges.
@@ -38,6 +36,10 @@ def read_text_tree(path: Path, columns: Sequence[str] = ()) -> ConceptGraph:
         f"into cells by commas, semicolons or tabs. If spaces separate its cells, say which they are, such as {OPTION} "
         "parent=1 id=2."
     )
+
+
+def _have_cells(rows: Sequence[Row]) -> bool:
+    return sum(len(cells) > 1 for _, cells in rows) > len(rows) / 4
 
 
 def _words(lines: Sequence[Line], columns: Sequence[str]) -> list[Row]:

@@ -79,6 +79,7 @@ def test_a_layout_that_is_in_doubt_is_refused_until_its_columns_are_given(read, 
         ("t.nwk", "((a,b),c", None, "not valid Newick"),
         ("t.nwk", "(a,b);(a,c);", None, "just one Newick tree"),
         pytest.param("t.txt", " > ".join(map(str, range(30_000))), None, "limit of 1,000", id="long path"),
+        pytest.param("t.nwk", "(" * 401 + "a" + ",b)" * 401, None, "limit of 400", id="deep Newick"),
         ("t.xlsx", "PK\x03\x04", None, "save the sheet as CSV"),
     ],
 )
@@ -117,3 +118,7 @@ def test_ncbi_nodes_take_the_names_beside_them(read, tmp_path):
     (tmp_path / "names.dmp").write_text(names)
     tree = read("nodes.dmp", rows("{id}\t|\t{parent}\t|\tno rank\t|", root="1") + "\n")
     assert (edges(tree), tree["2"].synonyms) == (EDGES, ('"Malus" L.',))
+
+
+def test_levels_may_be_numbers(read):
+    assert read("t.csv", "a,b,c\n1,10,100\n,11,110\n2,20,200").classes == ("100", "110", "200")

@@ -16,7 +16,7 @@ from hastcw.formats.owl.triples import IMPORTS, ONTOLOGY, OWL, SUBCLASS_OF, XSD,
 from hastcw.graph.concept_graph import iri_end
 
 LEAST_SECONDS = 20
-STATEMENTS_A_SECOND = 250
+STATEMENTS_A_SECOND = 500
 SECONDS_VARIABLE = "HASTCW_REASON_SECONDS"
 
 _is_vocabulary = re.compile(r"http://www\.w3\.org/[\w/.-]+#\w+", re.ASCII).fullmatch
