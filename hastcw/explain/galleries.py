@@ -116,7 +116,7 @@ def _tile(study: Study, row: int, place: int, y: int, lines: list[str], framed: 
         raise HastcwError(f"{fault}\nIf the photos have moved, give their folder as `images=`.") from None
     x = place * (_SIDE + _GAP)
     tile = {"x": x, "y": y, "x2": x + _SIDE, "y2": y + _SIDE, "lines": lines, "framed": framed}
-    return tile | (face or {"id": _wrapped(study.caption(row), 7)})
+    return {**tile, **face} if face else {**tile, "id": _wrapped(study.caption(row), 7)}
 
 
 def _sheet(tiles: list[dict[str, Any]], across: int, height: int) -> Chart:

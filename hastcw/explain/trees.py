@@ -82,7 +82,8 @@ def activation_tree(run: Source, photo: Any) -> Chart:
 
 
 def row_activations(study: Study, row: int) -> Chart:
-    return activation_bars(study, study.z[row], *map(study.labels_of, (study.predicted[row], study.labels[row])))
+    predicted, true = map(study.labels_of, (study.predicted[row], study.labels[row]))
+    return activation_bars(study, study.z[row], predicted, true)
 
 
 def activation_bars(

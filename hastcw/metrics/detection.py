@@ -53,7 +53,7 @@ def mean_average_precision(
         for concept, own in enumerate(np.split(under.indices, under.indptr[1:-1]))
         if concept in rankings and len(own)
     }
-    if not (counted := [concept for concept in np.flatnonzero(_labelled(labels, tree)) if concept in each]):
+    if not (counted := sorted(each.keys() & np.flatnonzero(_labelled(labels, tree)).tolist())):
         raise UnsupportedError("no labelled concept has a probability or an axis")
     return Estimate(np.mean([each[at] for at in counted]), by_concept=each, chance=under.mean(0)[counted].mean())
 

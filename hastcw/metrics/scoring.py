@@ -167,7 +167,8 @@ def _record_chance(given: dict[str, Any], estimates: dict[str, Estimate], scores
     """The mean of each figure over trees in which the classes that have samples have changed places."""
     rng, centroids, values = given["rng"], given["centroids"], defaultdict(list)
     rows = rng.permutation(len(given["labels"]))[:_SHUFFLE_SAMPLES]
-    fewer = some_rows(given, rows) | {"points": Points(given["points"].coordinates[rows]), "most": _SHUFFLE_RELATIVES}
+    fewer = some_rows(given, rows)
+    fewer.update(points=Points(given["points"].coordinates[rows]), most=_SHUFFLE_RELATIVES)
     for _ in range(np.clip(_SHUFFLED_CLASSES // len(centroids.classes), _FEWEST_SHUFFLES, SHUFFLES)):
         moved = np.arange(len(given["tree"].membership))  # the axes keep their concepts
         moved[centroids.classes] = rng.permutation(centroids.classes)
