@@ -138,10 +138,11 @@ def refuse_layout(table: Table, doubt: str, likely: Layout | None = None) -> NoR
 def bare_number(text: str) -> str:
     """An id as it was before a spreadsheet took it for a number.
 
-    >>> [bare_number(text) for text in ("12.0", "012", "1.10")]
-    ['12', '12', '1.10']
+    >>> [bare_number(text) for text in ("12.0", "12,0", "012", "1.2E+01", "1.10")]
+    ['12', '12', '12', '12', '1.10']
     """
-    return match[1] if (match := re.fullmatch(r"0*(\d+)(?:\.0+)?", text)) else text
+    text = f"{float(text):f}" if re.fullmatch(r"\d(?:\.\d+)?[eE]\+\d\d", text) else text
+    return match[1] if (match := re.fullmatch(r"0*(\d{1,30})(?:[.,]0+)?", text)) else text
 
 
 def _links(table: Table) -> dict[str, list[int]]:
@@ -333,7 +334,8 @@ def _doubt(table: Table, levels: Sequence[int]) -> tuple[str, Layout | None] | N
         if left == len(pairs) > right or (pairs and len(pairs) <= 1.2 * left and 2 * right <= left):
             doubt = f"has the column {table.header[upper]!r} to the left of a more general one, or one that is no level"
             return doubt, Layout(sorted(levels, key=distinct.__getitem__))
-    if _is_ungrouped(table, levels) and all(map(_looks_like_code, columns[levels[0]])):
+    are_codes = is_code(table.header[levels[0]]) or all(map(_looks_like_code, columns[levels[0]]))
+    if are_codes and _is_ungrouped(table, levels):
         return "has no column that groups its rows", None
     return None
 

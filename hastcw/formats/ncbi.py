@@ -18,6 +18,9 @@ def read_ncbi(path: Path, columns: Sequence[str] = ()) -> ConceptGraph:
     graph = read_text_tree(path, columns or ["id=1", "parent=2"])
     if (names := path.with_name("names.dmp")).is_file():
         for _, (id_, *cells) in rows_in(read_text(names), names):
-            if id_ in graph.names and cells and cells[-1] in ("scientific name", *SYNONYMS):
-                graph.add(id_, synonyms=cells[:1]) if cells[-1] in SYNONYMS else graph.add(id_, cells[0])
+            kind = cells[-1] if cells and id_ in graph.names else None
+            if kind == "scientific name":
+                graph.add(id_, cells[0])
+            elif kind in SYNONYMS:
+                graph.add(id_, synonyms=cells[:1])
     return graph

@@ -22,7 +22,8 @@ def read_newick(path: Path) -> ConceptGraph:
     nodes = [_only_tree(path)]
     for node in nodes:
         nodes += node.descendants
-    names, first_tips = {}, {}
+    names: dict[newick.Node, str] = {}
+    first_tips: dict[newick.Node, str] = {}
     for node in reversed(nodes):
         label, below = (node.unquoted_name or "").strip(), node.descendants
         if not (label or below):

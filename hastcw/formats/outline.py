@@ -18,7 +18,7 @@ _INDENT = re.compile(r"(?:[\s•◦▪·–—│├└─┬]|\*+(?=\s)|-(?!\d)
 _HEADING = re.compile(r"(#+)\s+(.*)")
 _NUMBERING = re.compile(r"(\d+(?:\.\d+)*)[.)]?\s+(.*)")
 _ITEM_NUMBER = re.compile(r"(?:\d+(?:\.\d+)*[.)]|\d+(?:\.\d+)+)\s+")
-_ID_AND_PATH = re.compile(r"(\S*\d\S*|\S+://\S+)\s+[-:]\s+(.*)")
+_ID_AND_PATH = re.compile(r"(\S*\d\S*|\S+://\S+)\s+[-–—:]\s+(.*)")
 
 
 def numbered_lines(text: str) -> list[Line]:
@@ -44,7 +44,8 @@ def read_paths(source: Path, lines: Sequence[Line]) -> ConceptGraph | None:
     if len(prefixed) == len(lines):
         ids = path_ids(paths)
         for match, path in zip(prefixed, paths, strict=True):
-            graph.add(ids[path], synonyms=[match[1]]) if path else None
+            if path:
+                graph.add(ids[path], synonyms=[match[1]])
     return graph
 
 

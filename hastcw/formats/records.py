@@ -1,5 +1,6 @@
 """Records in JSON or YAML: listed, keyed by id, or nested in one another. They are read as the rows of a table."""
 
+import unicodedata
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -59,7 +60,7 @@ def _records(value: Any, naming: frozenset[str], nested: bool = False) -> list[R
     if isinstance(value, list):
         found = [item for item in value if isinstance(item, dict)]
         shared = len(found) > 1 and all(isinstance(item.get(next(iter(found[0]), "")), str) for item in found)
-        return found if found and (shared or all(_is_record(item, naming) for item in found)) else []
+        return found if found and (shared or 2 * sum(_is_record(item, naming) for item in found) >= len(found)) else []
     if not isinstance(value, dict) or not value:
         return []
     if _is_record(value, naming):
@@ -104,8 +105,8 @@ def _table(source: Path, records: Sequence[Record]) -> Table:
         if isinstance(value, dict):  # a link to a record, or a text in several languages
             value = next((value[key] for key in ("id", "en", "name") if key in value), "")
         if isinstance(value, list):
-            return "|".join(item for item in value if isinstance(item, str))
-        return value.strip() if isinstance(value, str) else ""
+            value = "|".join(item for item in value if isinstance(item, str))
+        return unicodedata.normalize("NFC", value.strip()) if isinstance(value, str) else ""
 
     header = list({key: None for record in records for key in record})
     rows = [(number, [cell(record.get(key)) for key in header]) for number, record in enumerate(records, 1)]

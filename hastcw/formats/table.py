@@ -8,6 +8,7 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from itertools import zip_longest
 from pathlib import Path
+from typing import Any
 
 from hastcw.errors import HastcwError, listing
 from hastcw.formats.text import read_text, unfenced
@@ -96,7 +97,7 @@ def rows_in(text: str, source: Path) -> list[Row]:
     separator = max(SEPARATORS, key=lambda mark: sum(mark in line.rstrip() for line in start))
     # Databases quote nothing between tabs, so there a quote counts only if each one that opens a cell also closes it.
     literal = separator == "\t" and re.search(r'(?m)(?:^|\t)"(?!(?:[^"\t]|"")*+" *(?:\t|$))', text)
-    quoting = csv.QUOTE_NONE if literal else csv.QUOTE_MINIMAL
+    quoting: Any = csv.QUOTE_NONE if literal else csv.QUOTE_MINIMAL
     reader = csv.reader(io.StringIO(text), delimiter=separator, quoting=quoting, skipinitialspace=True, strict=True)
     rows = []
     try:

@@ -25,7 +25,7 @@ from hastcw.graph.names import fold, words
 from hastcw.terminal import printable, say
 
 MOST_COLUMNS = 1000
-NO_PARENT = MISSING | {"-", "-1", "-1.0", "none", "[]"}
+NO_PARENT = MISSING | {"-", "-1", "-1.0", "none", "n/a", "[]"}
 
 
 def read_rows(source: Path, rows: list[Row], columns: Sequence[str] = ()) -> ConceptGraph:
@@ -123,7 +123,8 @@ def _filled_down(table: Table, rows: list[list[str]]) -> list[list[str]]:
     """Empty first cells repeat those above, as merged cells are saved. But not in a column that writes repeats out."""
     merged = len(rows[0])
     while True:
-        filled, above, stated = [], [], Counter[tuple[str, ...]]()
+        above: list[str] = []
+        filled, stated = [], Counter[tuple[str, ...]]()
         for cells in rows:
             indent = next((place for place, cell in enumerate(cells) if cell), 0)
             filled.append(row := above[: min(indent, merged)] + cells[min(indent, merged, len(above)) :])

@@ -1,5 +1,6 @@
 """A hierarchy in text with no syntax of its own: an outline, paths, or rows of cells."""
 
+import unicodedata
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -17,7 +18,7 @@ TABLES = (".csv", ".tsv", ".tab", ".psv", ".dmp")
 
 
 def read_text_tree(path: Path, columns: Sequence[str] = ()) -> ConceptGraph:
-    text = unfenced(read_text(path))
+    text = unicodedata.normalize("NFC", unfenced(read_text(path)))
     is_table = path.suffix.lower() in TABLES
     rows = rows_in(text, path) if is_table or columns else []
     lines = [] if _have_cells(rows) else numbered_lines(text)

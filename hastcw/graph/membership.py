@@ -27,7 +27,7 @@ class Membership:
 
     def __init__(self, parents: Sequence[Sequence[int]], combinations: Sequence[Sequence[int]] = ()) -> None:
         concepts = len(parents)
-        upwards: nx.DiGraph[int] = nx.from_dict_of_lists(dict(enumerate(parents)), nx.DiGraph)
+        upwards: nx.DiGraph[int] = nx.DiGraph({concept: list(above) for concept, above in enumerate(parents)})
         order = list(nx.topological_sort(upwards))
         lines = _lines(parents, reversed(order))
         self.depth = np.ones(concepts, np.int64)

@@ -222,9 +222,8 @@ class ConceptTree:
     def but(self, **changes: Any) -> ConceptTree:
         """A copy, for which some of the constructor's arguments are others."""
         same = {name: getattr(self, name) for name in ("concepts", "labels", "choices", "prefixes", "kept")}
-        return ConceptTree(
-            **same | {"all_parents": self.keeps_all_parents, "combinations": self.combinations} | changes
-        )
+        same |= {"all_parents": self.keeps_all_parents, "combinations": self.combinations}
+        return ConceptTree(**same | changes)
 
     def positions(self, labels: Iterable[Any]) -> np.ndarray:
         """The position of each sample's class.
@@ -280,7 +279,7 @@ class ConceptTree:
     def _below(self) -> dict[str | None, list[str]]:
         below: dict[str | None, list[str]] = {}
         for id_ in self.ids:
-            for parent in self.parents_of(id_) or [None]:
+            for parent in tuple(self.parents_of(id_)) or (None,):
                 below.setdefault(parent, []).append(id_)
         return below
 

@@ -74,6 +74,7 @@ def test_a_layout_that_is_in_doubt_is_refused_until_its_columns_are_given(read, 
         ("t.json", '{"Fruit": [\n"Apple",', None, "line 2: this is not valid JSON"),
         ("t.json", '{"a": [{"name": "x"}], "b": [{"name": "y"}]}', None, "several keys: 'a', 'b'"),
         pytest.param("t.json", "[" * 100_000, None, "nested too deeply", id="deep"),
+        ("t.json", '{"name": "a", "children": [{"name": "b"}, {"size": 1}]}', None, "record 3 has no name"),
         ("t.yaml", "Fuji: Apple\nGala: Apple", None, "--tree-columns value key"),
         ("t.yaml", "Fuji: [Apple]\nGala: [Apple]\nApple: [Fruit]", None, "id=key parent=value"),
         ("t.nwk", "((a,b),c", None, "not valid Newick"),
@@ -122,3 +123,7 @@ def test_ncbi_nodes_take_the_names_beside_them(read, tmp_path):
 
 def test_levels_may_be_numbers(read):
     assert read("t.csv", "a,b,c\n1,10,100\n,11,110\n2,20,200").classes == ("100", "110", "200")
+
+
+def test_a_name_in_two_unicode_forms_is_one_concept(read):
+    assert read("t.csv", "group,kind\nCaf\u00e9,a\nCafe\u0301,b").ids == ("Caf\u00e9", "a", "b")
