@@ -27,7 +27,9 @@ class Membership:
 
     def __init__(self, parents: Sequence[Sequence[int]], combinations: Sequence[Sequence[int]] = ()) -> None:
         concepts = len(parents)
-        upwards: nx.DiGraph[int] = nx.DiGraph({concept: list(above) for concept, above in enumerate(parents)})
+        upwards: nx.DiGraph[int] = nx.DiGraph()
+        upwards.add_nodes_from(range(concepts))
+        upwards.add_edges_from((concept, parent) for concept in range(concepts) for parent in parents[concept])
         order = list(nx.topological_sort(upwards))
         lines = _lines(parents, reversed(order))
         self.depth = np.ones(concepts, np.int64)
