@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import sys
 from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -24,6 +25,8 @@ from hastcw.terminal import track
 if TYPE_CHECKING:
     from hastcw.explain.attribution import Attribution, Input
 
+_RENDERER_GIB = 80
+"""The address space in which pictures can be drawn. Their JavaScript engine reserves 64 GiB, and uses little of it."""
 _PANEL = 420
 _NAMED, _MISSES = 6, 3
 _LONGEST_NAME = 50
@@ -97,6 +100,7 @@ class Explanation:
             raise HastcwError(f"{path} must end in .svg, .png or .pdf.")
         if isinstance(self.photo, Path) and path.resolve() == self.photo.resolve():
             raise HastcwError(f"{path} is the photo itself. Choose another name.")
+        _check_address_space()
         with replacing(path) as scratch:
             self.figure().save(scratch, format=kind, scale_factor=2 if kind == "png" else 1)
 
@@ -135,6 +139,20 @@ def save_explanations(
             name = f"{stem}-{number}"
         taken.add(name.casefold())
         Explanation(study, given, mapped, id_).save(folder / f"{name}.explained.png")
+
+
+def _check_address_space() -> None:
+    """Under `ulimit -v`, the renderer would abort the whole process."""
+    if sys.platform != "linux":
+        return
+    import resource
+
+    if 0 < (limit := resource.getrlimit(resource.RLIMIT_AS)[0] / 2**30) < _RENDERER_GIB:
+        raise HastcwError(
+            f"Pictures cannot be drawn under `ulimit -v` of {limit:.3g} GiB: the renderer reserves far more address "
+            f"space than it uses.\nRaise the limit to {_RENDERER_GIB} GiB, or limit memory with `ulimit -d` instead. "
+            "`hastcw report` works as it is."
+        )
 
 
 def _mapped(study: Study, concepts: Iterable[str] | None) -> list[int] | None:

@@ -1,14 +1,20 @@
 """Figures with a dot for each sample: the map (the paper's Fig. 4) and the plane of two axes (Fig. 6)."""
 
+import atexit
+import shutil
 import sys
+import tempfile
 import warnings
+from importlib import import_module
 from itertools import pairwise
+from types import ModuleType
 from typing import Any
 
 import altair as alt
 import numpy as np
 from threadpoolctl import threadpool_limits
 
+from hastcw.data.cache import cache_path
 from hastcw.errors import HastcwError
 from hastcw.explain.study import Source, Study
 from hastcw.explain.style import (
@@ -146,18 +152,39 @@ def _principal(points: np.ndarray) -> np.ndarray:
 
 
 def _umap(z: np.ndarray) -> np.ndarray:
-    if "umap" not in sys.modules:
-        say("Loading UMAP. The first time after it is installed, this takes a minute or so.")
     from sklearn.neighbors import NearestNeighbors
-    from umap import UMAP
 
     # Exact neighbours of so few points take less time than UMAP's own search takes to compile.
     distances, neighbours = NearestNeighbors(n_neighbors=_NEIGHBOURS).fit(z).kneighbors(z)
     settings = {"n_neighbors": _NEIGHBOURS, "min_dist": 0.6, "init": "pca", "random_state": 0, "n_jobs": 1}
-    umap = UMAP(precomputed_knn=(neighbours, distances), force_approximation_algorithm=True, **settings)
+    umap = _load_umap().UMAP(precomputed_knn=(neighbours, distances), force_approximation_algorithm=True, **settings)
     # As numba starts, it sets the thread count of the OpenMP that it shares with torch. That would change the bits of
     # a later seeded run, so the count is put back.
     with threadpool_limits(), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "precomputed_knn")  # that new points cannot be added later
         warnings.filterwarnings("ignore", "compatibility_layout")  # a setting that older versions refuse
         return umap.fit_transform(z)
+
+
+def _load_umap() -> ModuleType:
+    if "umap" not in sys.modules:
+        say("Loading UMAP. The first time after it is installed, this takes a minute or so.")
+    try:
+        return import_module("umap")
+    except RuntimeError:  # numba keeps compiled code beside the package or in the home folder, and can write to neither
+        import numba
+
+        numba.config.CACHE_DIR = _folder_for_compiled_code()
+        return import_module("umap")
+
+
+def _folder_for_compiled_code() -> str:
+    folder = cache_path("numba")
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=folder).close()
+    except OSError:
+        scratch = tempfile.mkdtemp(prefix="hastcw-")
+        atexit.register(shutil.rmtree, scratch, ignore_errors=True)
+        return scratch
+    return str(folder)

@@ -1,4 +1,5 @@
 import json
+import sys
 
 import networkx as nx
 import numpy as np
@@ -150,3 +151,11 @@ def test_a_photo_in_memory_is_explained_as_its_file_is(head):
     assert "What the model saw" in texts(explanation.figure())
     with pytest.raises(HastcwError, match="at a time, and 2 were given"):
         explain.one_photo(head, [path, path])
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux enforces the limit")
+def test_a_picture_is_refused_where_its_renderer_would_abort_the_process(head, tmp_path, monkeypatch):
+    monkeypatch.setattr("resource.getrlimit", lambda _: (16 * 2**30, 16 * 2**30))
+    with pytest.raises(HastcwError, match="`ulimit -v` of 16 GiB"):
+        explain.one_photo(head, 0).save(tmp_path / "why.png")
+    assert not list(tmp_path.iterdir())
