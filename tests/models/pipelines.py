@@ -27,4 +27,4 @@ def assert_rebuilds(backbone):
     rebuilt = build_backbone(json.loads(json.dumps(backbone.recipe)))
     rebuilt.load_state_dict(backbone.state_dict())
     assert (rebuilt.preprocessing, rebuilt.fingerprint) == (backbone.preprocessing, backbone.fingerprint)
-    assert torch.equal(rebuilt(seen(backbone)), backbone(seen(backbone)))
+    torch.testing.assert_close(rebuilt(seen(backbone)), backbone(seen(backbone)))

@@ -187,9 +187,11 @@ class TestLocalWeights:
             def __reduce__(self):
                 return Path.touch, (tmp_path / "ran",)
 
-        torch.save({"conv1.weight": Touch()}, tmp_path / "w.pt")
-        with pytest.raises(HastcwError, match="Python objects, which are never loaded"):
-            load_backbone("small-cnn", weights=tmp_path / "w.pt")
+        timm.models._hub.save_for_hf(timm.create_model("test_resnet"), tmp_path, safe_serialization=False)
+        torch.save({"conv1.weight": Touch()}, tmp_path / "pytorch_model.bin")
+        for name, weights in ("small-cnn", tmp_path / "pytorch_model.bin"), (f"local-dir:{tmp_path}", None):
+            with pytest.raises(HastcwError, match="Python objects, which are never loaded"):
+                load_backbone(name, weights=weights)
         assert not (tmp_path / "ran").exists()
 
     def test_every_misfit_is_listed(self, tmp_path):

@@ -37,6 +37,7 @@ class Timm(Backbone):
             with downloading(name):
                 published, design = _described(name)
                 preprocessing = _preprocessing(published, image_size, own_pipeline)
+                weights = weights or _saved_weights(name)
         if weights:
             network = cls._create(name, design, preprocessing.image_size, pretrained=False)
             fill(network, _adapted(read_weights(weights), network), f"{weights} does not fit {name}")
@@ -68,7 +69,7 @@ class Timm(Backbone):
         # The options come from a file, which must not be able to name another one to load.
         options = options | {"pretrained": pretrained, "num_classes": 0, "checkpoint_path": None}
         try:
-            return timm.create_model(name if pretrained else architecture, **options)
+            return timm.create_model(architecture, **options)
         except AssertionError as fault:
             raise wrong_size(name, image_size, fault) from None
 
@@ -96,6 +97,18 @@ def _described(name: str) -> tuple[dict[str, Any], dict[str, Any]]:
     except KeyError:
         raise HastcwError(f"{name} is not a model of timm's. For one of transformers, give hf:{place}") from None
     return published, {"architecture": architecture, "options": options}
+
+
+def _saved_weights(name: str) -> Path:
+    """The file is found here and read by `read_weights`, because some releases of timm would unpickle it."""
+    from timm.models._hub import download_from_hf
+
+    source, _, place = name.partition(":")
+    if source == "local-dir":
+        return safe if (safe := Path(place, "model.safetensors")).exists() else Path(place, "pytorch_model.bin")
+    with suppress(Exception):  # Older repositories have only the other file. Any other fault comes again.
+        return Path(download_from_hf(place, "model.safetensors"))
+    return Path(download_from_hf(place, "pytorch_model.bin"))
 
 
 def _preprocessing(published: dict[str, Any], image_size: int | None, own_pipeline: bool) -> Preprocessing:
