@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from hastcw.errors import HastcwWarning
+from hastcw.errors import HastcwError, HastcwWarning
 from hastcw.graph.tree import ConceptTree
 from hastcw.models.backbones import Backbone, build_backbone
 from hastcw.models.networks import Architecture, ConceptModel, Converted, Head, Headed, blank_images
@@ -60,7 +60,16 @@ def saved_model(
             model = Converted(backbone := build_backbone(recipe), tree, parts, [blank_images(backbone)])
         else:
             model = Headed(build_backbone(recipe), tree, parts)
-    model.load_state_dict(weights)
+    try:
+        model.load_state_dict(weights)
+    except RuntimeError:
+        # transformers renames a model's modules between releases.
+        release = recipe and recipe.get("config", {}).get("transformers_version")
+        remedy = f"It was trained with transformers {release}: pip install transformers=={release}" if release else ""
+        raise HastcwError(
+            f"The run's weights do not fit the model that its run.json describes.\n"
+            f"{remedy or 'If that file was edited, put it back as it was.'}"
+        ) from None
     return model.eval()
 
 

@@ -11,6 +11,7 @@ from hastcw.errors import HastcwError, HastcwWarning
 from hastcw.models.backbones import build_backbone, load_backbone
 from hastcw.models.backbones.image_processor import preprocessing_of
 from hastcw.runs.versions import upgraded
+from hastcw.training.assembly import saved_model
 from hastcw.training.config import Config
 from hastcw.training.feeds import Feeder
 from tests.models.pipelines import assert_rebuilds, assert_same_pixels, seen
@@ -135,7 +136,7 @@ def test_a_layer_that_the_features_bypass_is_refused_before_training(tmp_path, c
         train(colour_images, tmp_path / "run", backbone=name, layers=["layernorm", "pooler.dense"])
 
 
-def test_a_norm_after_the_pooling_can_hold_the_concepts_and_the_run_records_the_size(tmp_path, colour_images):
+def test_a_run_with_concepts_after_the_pooling_reads_them_and_records_its_size_and_release(tmp_path, colour_images):
     model = hf.ConvNextModel(hf.ConvNextConfig(**CONVNEXT))
     name = folder(tmp_path / "net", model, hf.ConvNextImageProcessor(size={"shortest_edge": 16}))
     with torch.enable_grad():
@@ -145,6 +146,10 @@ def test_a_norm_after_the_pooling_can_hold_the_concepts_and_the_run_records_the_
     with run.model.without_axes():
         blind = run.model(seen(run.model.backbone)).logits
     assert not torch.allclose(blind, run.model(seen(run.model.backbone)).logits)
+
+    renamed = {key.replace("encoder.", "trunk."): value for key, value in run.model.state_dict().items()}
+    with pytest.raises(HastcwError, match=f"pip install transformers=={hf.__version__}"):
+        saved_model(run.record.backbone, run.tree, run.record.method, run.config, renamed)
 
 
 @pytest.mark.parametrize(

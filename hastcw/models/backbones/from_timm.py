@@ -28,8 +28,9 @@ class Timm(Backbone):
     def load(cls, name: str, weights: Path | None, image_size: int | None, own_pipeline: bool) -> Self:
         import timm
 
+        design: dict[str, Any] = {}
         if cls.knows(name):
-            published, design = timm.get_pretrained_cfg(name), {}
+            published = timm.get_pretrained_cfg(name)
             if not (weights or published.has_weights):
                 raise HastcwError(f"timm publishes no weights for {name}. Give a file of your own with --weights.")
             preprocessing = _preprocessing(published.to_dict(), image_size, own_pipeline)
@@ -48,7 +49,8 @@ class Timm(Backbone):
 
     @classmethod
     def build(cls, recipe: dict[str, Any], preprocessing: Preprocessing) -> Self:
-        name, design = recipe["name"], {key: recipe[key] for key in ("architecture", "options") if key in recipe}
+        name = recipe["name"]
+        design: dict[str, Any] = {key: recipe[key] for key in ("architecture", "options") if key in recipe}
         return cls(name, cls._create(name, design, preprocessing.image_size, pretrained=False), preprocessing, design)
 
     @staticmethod

@@ -49,7 +49,8 @@ def _readings(processor: Any, size: int) -> list[Preprocessing]:
     sizes = settings.get("size") or {}
     edge = sizes.get("shortest_edge") or sizes.get("height") or size
     interpolation = Image.Resampling(settings.get("resample", Image.Resampling.BILINEAR)).name.lower()
-    known = {"image_size": size, "interpolation": interpolation, "centring": "floor"} | _colours(processor)
+    known: dict[str, Any] = {"image_size": size, "interpolation": interpolation, "centring": "floor"}
+    known |= _colours(processor)
     sides = edge, int(edge / (settings.get("crop_pct") or 224 / 256))
     return [Preprocessing(short_side=side, fit=fit, **known) for side in sides for fit in ("crop", "squash")]
 
