@@ -50,3 +50,11 @@ def inside_run(colour_images, tmp_path_factory):
     from tests.tiny import INSIDE, train
 
     return train(colour_images, tmp_path_factory.mktemp("runs") / "inside", INSIDE)
+
+
+@pytest.fixture(scope="session")
+def tuned_run(colour_images, tmp_path_factory):
+    """A finished run whose backbone was trained under the head."""
+    from tests.tiny import FINE_TUNED, train
+
+    return train(colour_images, tmp_path_factory.mktemp("runs") / "tuned", FINE_TUNED)

@@ -18,6 +18,7 @@ COLOURS = {
 SIZES = {"train": 12, "val": 3, "test": 5}
 _SMALL = {"backbone": "small-cnn", "image_size": 16, "batch_size": 24, "learning_rate": 0.01, "precision": "float32"}
 HEAD = _SMALL | {"epochs": 12, "dimensions": 16}
+FINE_TUNED = _SMALL | {"epochs": 3, "fine_tune": True, "hidden": 32, "dimensions": 16, "learning_rate": 1e-3}
 INSIDE = _SMALL | {"epochs": 6, "layers": ["bn3", "bn2"]}
 ARRAYS = {"epochs": 15, "batch_size": 64, "hidden": 32, "dimensions": 16, "learning_rate": 0.01, "precision": "float32"}
 

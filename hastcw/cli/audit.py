@@ -1,6 +1,6 @@
 """`hastcw audit`."""
 
-from dataclasses import asdict
+from dataclasses import asdict, fields
 from json import dumps
 from pathlib import Path
 
@@ -50,6 +50,7 @@ def audit(
         csv: Save every suspect in this CSV file.
     """
     from hastcw.cli.score_table import print_scores
+    from hastcw.runs.audit import Suspect
 
     options = options or TreeOptions()
     csv = csv and output_file(csv, [".csv"], [data, *(tree or []), options.labels])
@@ -66,7 +67,7 @@ def audit(
     )
     suspects = [asdict(suspect) for suspect in found.suspects]
     if csv:
-        write_csv(csv, suspects)
+        write_csv(csv, suspects, [field.name for field in fields(Suspect)])
         say(f"Saved {len(suspects):,} suspects in {csv}")
     if json:
         print(dumps({"scores": found.scores.flat(), "suspects": suspects}, allow_nan=False))

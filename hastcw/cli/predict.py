@@ -8,7 +8,7 @@ from typing import Annotated
 from cyclopts import Parameter
 
 import hastcw
-from hastcw.errors import HastcwError
+from hastcw.errors import HastcwError, warn
 from hastcw.terminal import printable, say
 
 Repeated = Annotated[list[str] | None, Parameter(consume_multiple=False)]
@@ -56,6 +56,8 @@ def predict(
         raise HastcwError("--heat-maps chooses the concepts of --explain. Give --explain FOLDER too.")
     if explain and explain.is_file():
         raise HastcwError(f"{explain} is a file. --explain names the folder that the pictures are saved in.")
+    if explain and (given or given_not or cost or least_cost):
+        warn("The pictures of --explain are of the model's own likeliest answer, whatever is given or costly.")
     opened = hastcw.load(run, device=device)
     predictions = opened.predict(
         images,

@@ -79,6 +79,11 @@ class Samples:
         return isinstance(self.inputs, np.ndarray)
 
     @property
+    def width(self) -> int | None:
+        """The number of features, or None for pictures."""
+        return self.inputs.shape[1] if isinstance(self.inputs, np.ndarray) else None
+
+    @property
     def noun(self) -> str:
         """What messages call one of them."""
         return "sample" if self.has_features else "image"

@@ -27,14 +27,15 @@ def read_costs(costs: Costs, tree: ConceptTree) -> list[Cost]:
     for key, amount in costs.items():
         if not (isinstance(amount, int | float | np.number) and 0 <= amount < math.inf):
             raise HastcwError(f"The cost of {key!r} is {amount!r}. Give a number from 0 up; other mistakes cost 1.")
-        truth, *called = (position_of(name, tree) for name in (_parts(key, tree) if isinstance(key, str) else key))
+        names = key if isinstance(key, tuple) else _parts(str(key), tree)
+        truth, *called = (position_of(name, tree) for name in names)
         rules.append(Cost(truth, called[0] if called else None, float(amount)))
     return rules
 
 
-def position_of(name: str, tree: ConceptTree) -> int:
+def position_of(name: object, tree: ConceptTree) -> int:
     """Of the one concept that the user means by a name, an id or a label."""
-    if len(ids := tree.meanings(name)) != 1:
+    if len(ids := tree.meanings(name := str(name))) != 1:
         raise HastcwError(f"{name!r} names no single concept of the run's tree: {tree.lookup.fault(name)}")
     return tree.ids.index(ids[0])
 

@@ -94,7 +94,13 @@ class Beliefs(ABC):
 
     def least_safe_thresholds(self, truth: csr_array) -> np.ndarray:
         """(N,) From which threshold up `backed_off` is true of a sample whose concepts are its row of `truth`."""
-        return np.where(self.asserted(self.likeliest()) & (truth.toarray() == 0), self.of_concepts, 0).max(1)
+        false = np.where(self.asserted(self.likeliest()) & (truth.toarray() == 0), self.of_concepts, 0).max(1)
+        return np.maximum(false, np.where(truth.sum(1) > 0, self.of_nothing, 0))
+
+    @cached_property
+    def of_nothing(self) -> np.ndarray:
+        """(N,) The probability of "none of these" where that is the likeliest answer, and elsewhere 0."""
+        return np.where([not answer for answer in self.likeliest()], np.prod(1 - self.of_classes, axis=1), 0)
 
     def asserted(self, answers: Sequence[Answer]) -> np.ndarray:
         """(N, concepts) The answers' concepts and their ancestors."""
@@ -171,7 +177,9 @@ class SeveralLabels(Beliefs):
 
     def given(self, present: csr_array, absent: Sequence[int] = ()) -> Self:
         known = np.where(present.toarray() > 0, np.inf, self.logits)
-        return replace(self, logits=np.where(self._at_or_below(absent), -np.inf, known))
+        under, left = self._lines[self.classes], ~self._at_or_below(absent)
+        emptied = (under.sum(0) > 0) & (left[self.classes] @ under == 0)  # all its labels are ruled out
+        return replace(self, logits=np.where(left & ~emptied, known, -np.inf))
 
     def likeliest(self) -> list[Answer]:
         return self._completed(self.of_concepts > 0.5)

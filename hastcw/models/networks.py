@@ -39,6 +39,7 @@ class Architecture:
     layers: tuple[str, ...]
     dimensions: int
     hidden: int
+    discriminants: bool
     dropout: float
     shrinkage: float
 
@@ -71,11 +72,6 @@ class Learner(nn.Module, ABC):
     def named_axes(self) -> tuple[str, ...]:
         """The concepts of the first columns of `z`."""
         return [*self.axes.values()][-1]
-
-    @property
-    @abstractmethod
-    def feature_reader(self) -> nn.Module:
-        """The module whose input is the backbone's features."""
 
     @abstractmethod
     def concept_layer(self, name: str) -> nn.Module:
@@ -126,9 +122,13 @@ class Head(Learner):
         super().__init__(width, tree, parts, {"head": parts.dimensions})
         self.register_buffer("centre", torch.zeros(width))
         self.register_buffer("scale", torch.ones(width))
+        entry: nn.Module = nn.Dropout(parts.dropout)
+        inner = len(tree.classes) if parts.discriminants else width
+        if parts.discriminants:
+            entry = nn.Sequential(entry, nn.Linear(width, inner, bias=False).requires_grad_(False))
         self.encoder = nn.Sequential(
-            nn.Dropout(parts.dropout),
-            nn.Linear(width, parts.hidden),
+            entry,
+            nn.Linear(inner, parts.hidden),
             nn.GELU(),
             nn.Dropout(parts.dropout),
             nn.Linear(parts.hidden, parts.dimensions),
@@ -139,14 +139,6 @@ class Head(Learner):
             else nn.BatchNorm1d(parts.dimensions)
         )
 
-    def standardise_by(self, features: Tensor) -> None:
-        deviation = features.double().std(0)
-        self.centre.copy_(features.mean(0))
-        # A feature that hardly varies in training must not be blown up when it does vary later,
-        # and of one that never varies nothing is learnt, so it gets no say.
-        typical = float(deviation[deviation > 0].median().nan_to_num(0))
-        self.scale.copy_(deviation.clamp(min=0.01 * typical + 1e-12).where(deviation > 0, torch.finfo().max))
-
     def forward(self, features: Tensor) -> Outputs:
         activations = self.concepts(self.encoder((features - self.centre) / self.scale))
         z = self.gain(activations)
@@ -155,9 +147,8 @@ class Head(Learner):
         evidence = self.classifier(activations)
         return Outputs(evidence if self.several_labels else self.lines(evidence).sum(2), z, {"head": activations})
 
-    @property
-    def feature_reader(self) -> nn.Module:
-        return self
+    def with_features(self, features: Tensor) -> tuple[Outputs, Tensor]:
+        return self(features), features
 
     def concept_layer(self, name: str) -> nn.Module:
         return self.concepts
@@ -172,7 +163,10 @@ class Headed(nn.Module):
         self.learner = Head(backbone.width, tree, parts)
 
     def forward(self, images: Tensor) -> Outputs:
-        return self.learner(self.backbone(images))
+        return self.with_features(images)[0]
+
+    def with_features(self, images: Tensor) -> tuple[Outputs, Tensor]:
+        return self.learner.with_features(self.backbone(images))
 
 
 class Converted(Learner):
@@ -191,15 +185,14 @@ class Converted(Learner):
         super().__init__(backbone.width, tree, parts, {name: maps.shape[1] for name, maps in seen.items()})
         self.backbone = backbone
 
-    @property
-    def feature_reader(self) -> nn.Module:
-        return self.classifier
-
     def forward(self, images: Tensor) -> Outputs:
+        return self.with_features(images)[0]
+
+    def with_features(self, images: Tensor) -> tuple[Outputs, Tensor]:
         with record(self.backbone.network, list(self.axes)) as seen:
             features = self.backbone(images)
         activations = {name: pool(seen[name]) for name in self.axes}
-        return Outputs(self.classifier(features), self.gain([*activations.values()][-1]), activations)
+        return Outputs(self.classifier(features), self.gain([*activations.values()][-1]), activations), features
 
     def concept_layer(self, name: str) -> nn.Module:
         layer = dict(named_layers(self.backbone.network))[name]
@@ -207,7 +200,8 @@ class Converted(Learner):
 
 
 ConceptModel = Head | Headed | Converted
-"""A bare head is the model of a run on arrays. Each has a `learner`, and gives `Outputs`."""
+"""A bare head is the model of a run on arrays. Each has a `learner`, and gives `Outputs`, alone or
+`with_features`: the backbone's output, or the array's rows."""
 
 
 def blank_images(backbone: Backbone, count: int = 2) -> Tensor:

@@ -20,6 +20,7 @@ from hastcw.graph.tree import JOINER, ConceptTree
 from hastcw.metrics.latents import Latents
 from hastcw.metrics.scores import Scores
 from hastcw.models.networks import Head
+from hastcw.nn.distributed import single_process
 from hastcw.runs.embedding import embed
 from hastcw.terminal import silence, track
 from hastcw.training.config import Config
@@ -54,6 +55,7 @@ class Audit:
     """The most suspect first."""
 
 
+@single_process()
 def audit(
     data: Any,
     tree: Sources | None = None,
@@ -90,6 +92,7 @@ def audit(
 
     place, labels = choose_device(device), tree.index(truth)
     features = next(Feeder.of(asked, place).feed(samples).inputs([np.arange(len(samples))], None)).numpy()
+    anchors = features[np.random.default_rng(asked.seed).permutation(len(features))[:_FRAME]]
     parts, suspects, frame = [], [], None
     for fold in track(np.unique(fold_of), "Cross-validating"):
         learnt, rows = fold_of != fold, np.flatnonzero(fold_of == fold)
@@ -97,7 +100,7 @@ def audit(
         held_out, feed = samples.take(rows), FeatureFeed([features[rows]], place)
         with silence():
             latents = embed(head, feed, tree, held_out, [truth[row] for row in rows])[0]
-        z = _latents(head, features[:_FRAME], tree)
+        z = _latents(head, anchors, tree)
         parts.append(_in_frame(latents, z, frame := z if frame is None else frame))
         known = {label for row in np.flatnonzero(learnt) for label in samples.labels[row]}
         suspects += _suspects(head, feed, tree, held_out, known)
@@ -109,7 +112,7 @@ def _with_copies_grouped(samples: Samples) -> Samples:
     if not (pairs := copies(samples)):
         return samples
     groups = samples.groups or tuple(map(str, range(len(samples))))
-    joined = nx.utils.UnionFind()
+    joined: nx.utils.UnionFind[str] = nx.utils.UnionFind()
     for one, other in pairs:
         joined.union(groups[one], groups[other])
     return replace(samples, groups=tuple(joined[group] for group in groups))
@@ -123,7 +126,8 @@ def _suspects(head: Head, feed: FeatureFeed, tree: ConceptTree, samples: Samples
     found = []
     for batch in infer(head, feed.over(), tree):
         beliefs, own = batch.beliefs, samples.labels[batch.rows]
-        written = [tuple(tree.positions(tree.concepts_in(JOINER.join(tree.labels[x] for x in one)))) for one in own]
+        ids = (tree.concepts_in(JOINER.join(tree.labels[label] for label in one)) or () for one in own)
+        written = [tuple(tree.positions(one).tolist()) for one in ids]
         answers = beliefs.likeliest()
         odds = zip(beliefs.of_answers(written).tolist(), beliefs.of_answers(answers).tolist(), strict=True)
         for path, labels, given, answer, both in zip(samples.ids[batch.rows], own, written, answers, odds, strict=True):
@@ -152,6 +156,7 @@ def _in_frame(latents: Latents, own: np.ndarray, frame: np.ndarray) -> Latents:
 
 def _pooled(parts: list[Latents]) -> Latents:
     """Each model has gains of its own, so none is kept."""
-    shared = {"axes": parts[0].axes, "concepts": parts[0].concepts, "gain": None}
+    shared: dict[str, Any] = {"axes": parts[0].axes, "concepts": parts[0].concepts, "gain": None}
     keys = [field.name for field in fields(Latents) if getattr(parts[0], field.name) is not None]
-    return Latents(**{k: np.concatenate([getattr(p, k) for p in parts]) for k in keys if k not in shared} | shared)
+    joined = {key: np.concatenate([getattr(part, key) for part in parts]) for key in keys if key not in shared}
+    return Latents(**joined, **shared)

@@ -53,8 +53,9 @@ def embed(
     with learner.without_axes():
         for batch in infer(model, track(feed.over(), "The same without the axes"), tree):
             columns["predicted_without_axes"].append(np.array(batch.beliefs.ids(batch.beliefs.likeliest())))
+    place = {id_: at for at, id_ in enumerate(tree.ids)}  # several labels stand in the order that answers do
     latents = Latents(
-        labels=np.array([JOINER.join(dict.fromkeys(own)) for own in truth]),
+        labels=np.array([JOINER.join(sorted(set(own), key=lambda id_: (place.get(id_, -1), id_))) for own in truth]),
         paths=np.array(samples.ids),
         groups=None if samples.groups is None else np.array(samples.groups),
         axes=np.array(learner.named_axes, dtype=str),

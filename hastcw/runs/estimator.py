@@ -17,6 +17,7 @@ from hastcw.graph.concept_graph import Concept
 from hastcw.graph.parents import Parents
 from hastcw.graph.tree import JOINER, ConceptTree
 from hastcw.metrics.decisions import Beliefs
+from hastcw.nn.distributed import single_process
 from hastcw.training.config import Config
 from hastcw.training.feeds import FeatureFeed
 from hastcw.training.inference import Inferred, infer
@@ -95,7 +96,9 @@ class ConceptClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):
         truth = [[tree.labels[name] for name in own] for own in sets]
         self.tree_ = tree.with_combinations(truth)
         self._columns = np.array([tree.classes.index(tree.labels[name]) for name in names])
-        head = fit_head(as_features(X), self.tree_.index(truth), self.tree_, self._config(), choose_device(self.device))
+        labels, device = self.tree_.index(truth), choose_device(self.device)
+        with single_process():
+            head = fit_head(as_features(X), labels, self.tree_, self._config(), device)
         # In float32 a sample's last digits would depend on the batch that it came in.
         self.model_ = head.cpu().double()
         return self
@@ -129,7 +132,7 @@ class ConceptClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):
         check_is_fitted(self)
         _check_feature_names_in(self, input_features, generate_names=False)
         names = [self.tree_.class_names[at] for at in self.tree_.positions(self.model_.named_axes)]
-        unnamed = self.model_.encoder[-1].out_features - len(names)
+        unnamed = len(self.model_.concepts.get_buffer("running_mean")) - len(names)
         return np.array([*names, *(f"unnamed{number}" for number in range(unnamed))], dtype=object)
 
     def __sklearn_tags__(self) -> Tags:
@@ -148,7 +151,8 @@ class ConceptClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):
         check_is_fitted(self)
         features = as_features(validate_data(self, X, accept_sparse="csr", reset=False))
         batches = FeatureFeed([features], torch.device("cpu")).over()
-        return infer(self.model_, ((inputs.double(), labels) for inputs, labels in batches), self.tree_)
+        with single_process():
+            yield from infer(self.model_, ((inputs.double(), labels) for inputs, labels in batches), self.tree_)
 
     def _probabilities(self, beliefs: list[Beliefs]) -> np.ndarray:
         """Labels that mean one concept share its probability."""

@@ -91,7 +91,7 @@ class Limits:
 
     @classmethod
     def load(cls, path: Path) -> Self:
-        with np.load(path) as saved:
+        with np.load(path) as saved:  # the run's record has vouched for it
             return cls(**saved)
 
     @cached_property

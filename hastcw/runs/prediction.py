@@ -10,6 +10,7 @@ from hastcw.errors import HastcwError
 from hastcw.graph.tree import JOINER, NO_CONCEPT, ConceptTree
 from hastcw.metrics.decisions import Answer, Beliefs
 from hastcw.models.networks import ConceptModel, Head
+from hastcw.nn.distributed import single_process
 from hastcw.runs.limits import UNFAMILIAR_BELOW, Limits
 from hastcw.runs.question import Question
 from hastcw.terminal import printable, track
@@ -48,14 +49,16 @@ class Reason:
 class Contrast:
     """The concepts at which an answer and its runner-up part ways. What they share adds alike to both."""
 
-    runner_up: str
-    """Its name."""
+    runner_up: str | None
+    """Its name. With several labels there is none, and `own` holds every asserted concept."""
     own: tuple[Reason, ...]
     other: tuple[Reason, ...]
 
     def __str__(self) -> str:
         own, other = (", ".join(map(str, side)) or "nothing more" for side in (self.own, self.other))
-        return f"evidence: {own}; for the runner-up, {printable(self.runner_up)}: {other}"
+        return f"evidence: {own}" + (
+            f"; for the runner-up, {printable(self.runner_up)}: {other}" if self.runner_up else ""
+        )
 
 
 @dataclass(frozen=True)
@@ -107,6 +110,7 @@ class Prediction:
         return "\n  ".join(map(str, filter(None, [text, self.contrast, *self.nearest])))
 
 
+@single_process()
 def predict(
     model: ConceptModel,
     config: Config,
@@ -127,7 +131,7 @@ def predict(
         asserted = beliefs.asserted(answers)
         trust = _trust(batch.features, limits, nearest)
         for row, (id_, answer) in enumerate(zip(samples.ids[batch.rows], answers, strict=True)):
-            said = _said(beliefs, row, answer, asserted[row], question.backs_off) | next(trust)
+            said = _said(beliefs, row, answer, asserted[row], question.bar) | next(trust)
             if evidence and batch.evidence is not None:
                 said |= _why(beliefs, row, answer, np.pad(batch.evidence[row], (len(tree) - len(tree.axes), 0)))
             predictions.append(Prediction(id_, **said))
@@ -141,7 +145,7 @@ def _feed(model: ConceptModel, config: Config, samples: Samples) -> Feed:
     return PixelFeed(samples, model.backbone, config)
 
 
-def _said(beliefs: Beliefs, row: int, answer: Answer, asserted: np.ndarray, backs_off: bool) -> dict:
+def _said(beliefs: Beliefs, row: int, answer: Answer, asserted: np.ndarray, bar: float) -> dict:
     tree, of_classes, of_concepts = beliefs.tree, beliefs.of_classes[row], beliefs.of_concepts[row]
 
     def steps(positions: Iterable[int], probabilities: Iterable[float]) -> tuple[Step, ...]:
@@ -157,7 +161,7 @@ def _said(beliefs: Beliefs, row: int, answer: Answer, asserted: np.ndarray, back
     }
     if not answer:
         none = {"predicted": "", "name": NO_CONCEPT, "probability": float(np.prod(1 - of_classes))}
-        return said | (dict.fromkeys(none) if backs_off else none) | {"path": ()}
+        return said | (none if beliefs.of_nothing[row] > bar else dict.fromkeys(none)) | {"path": ()}
     by_id = {step.id: step for step in said["concepts"]}
     surest = max(answer, key=lambda at: (of_concepts[at], at == beliefs.classes[likeliest[0]]))
     return said | {
@@ -174,24 +178,28 @@ def _trust(features: np.ndarray, limits: Limits | None, nearest: int) -> Iterato
         return
     cosines = limits.cosines(features)
     for row, familiarity in zip(cosines, limits.familiarity(cosines).tolist(), strict=True):
-        closest = np.argsort(-row, kind="stable")[:nearest] if nearest else []
+        closest: list[int] = np.argsort(-row, kind="stable")[:nearest].tolist() if nearest else []
         neighbours = tuple(Neighbour(str(limits.ids[at]), str(limits.labels[at]), float(row[at])) for at in closest)
         yield {"familiarity": familiarity, "unfamiliar": familiarity < UNFAMILIAR_BELOW, "nearest": neighbours}
 
 
 def _why(beliefs: Beliefs, row: int, answer: Answer, evidence: np.ndarray) -> dict:
-    """The runner-up is the likeliest class outside the answer. An answer that stops short stands for itself."""
-    tree = beliefs.tree
+    """The runner-up is the likeliest class that the answer rules out. Several labels do not compete, so have none."""
+    tree, of_classes = beliefs.tree, beliefs.of_classes[row]
     why: dict = {"evidence": dict(zip(tree.ids, evidence.tolist(), strict=True))}
     own = {above for at in answer for above in tree.membership.concepts_of(at).tolist()}
-    for column in np.argsort(-beliefs.of_classes[row], kind="stable"):
-        rival = int(beliefs.classes[column])
-        other = set(tree.membership.concepts_of(rival).tolist())
-        is_rival = rival not in (own if tree.combinations else answer)
-        if is_rival and beliefs.of_classes[row, column] > 0:
-            sides = (_reasons(side, evidence, tree) for side in (own - other, other - own))
-            return why | {"contrast": Contrast(tree.names[rival], *sides)}
-    return why
+    if not answer:
+        return why
+    if tree.combinations:
+        return why | {"contrast": Contrast(None, _reasons(own, evidence, tree), ())}
+    is_class = answer[0] in beliefs.classes
+    covered = beliefs.classes == answer[0] if is_class else tree.membership.is_under(beliefs.classes, answer[0])
+    if not (rivals := np.where(covered, 0, of_classes)).any():
+        return why
+    rival = int(beliefs.classes[rivals.argmax()])
+    other = set(tree.membership.concepts_of(rival).tolist())
+    sides = (_reasons(side, evidence, tree) for side in (own - other, other - own))
+    return why | {"contrast": Contrast(tree.names[rival], *sides)}
 
 
 def _reasons(concepts: set[int], evidence: np.ndarray, tree: ConceptTree) -> tuple[Reason, ...]:

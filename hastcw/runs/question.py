@@ -22,8 +22,8 @@ class Question:
     """(1, concepts) What every input falls under."""
     absent: list[int]
     choose: Callable[[Beliefs], list[Answer]]
-    backs_off: bool
-    """Whether an answer may stop short, so that an empty one means "unsure" and not "none of these"."""
+    bar: float
+    """The probability that an answer must exceed. Below it an empty one means "unsure", and not "none of these"."""
 
     @classmethod
     def of(
@@ -37,31 +37,36 @@ class Question:
         given_not: str | Iterable[str],
     ) -> Self:
         """From the arguments of `Run.predict`."""
-        present, absent = (
-            [position_of(name, tree) for name in ([names] if isinstance(names, str) else names)]
-            for names in (given, given_not)
-        )
+        present, absent = _positions(given, tree), _positions(given_not, tree)
         _check_possible(present, absent, tree)
         rules = {"--confidence": confidence, "--least-cost": least_cost or None, "--guarantee": guarantee}
         if len(asked := [flag for flag, value in rules.items() if value is not None]) > 1:
             raise HastcwError(f"Give either {asked[0]} or {asked[1]}, not both.")
 
-        choose = methodcaller("likeliest")
+        choose, bar = methodcaller("likeliest"), -1.0
         if confidence is not None:
             if not 0 < confidence <= 1:
                 raise HastcwError(
                     f"The confidence is {confidence}. Give a probability above 0 and at most 1, such as 0.9."
                 )
-            choose = methodcaller("confident", confidence)
+            choose, bar = methodcaller("confident", confidence), confidence
         elif least_cost:
             choose = methodcaller("cheapest", read_costs(least_cost, tree) if isinstance(least_cost, Mapping) else [])
         elif guarantee is not None:
             assert limits is not None
-            choose = methodcaller("backed_off", limits.threshold(guarantee))
+            choose = methodcaller("backed_off", bar := limits.threshold(guarantee))
             if present or absent:
                 warn("The guarantee was calibrated with nothing given, so it need not hold for these answers.")
         rows = concepts_under([[tree.ids[at] for at in present]], tree)
-        return cls(tree, rows, absent, choose, backs_off=confidence is not None or guarantee is not None)
+        return cls(tree, rows, absent, choose, bar)
+
+
+def _positions(names: object, tree: ConceptTree) -> list[int]:
+    """Of one name or several. A label may be a number."""
+    if names is None:
+        return []
+    listed = [names] if isinstance(names, str) or not isinstance(names, Iterable) else names
+    return [position_of(name, tree) for name in listed]
 
 
 def _check_possible(present: list[int], absent: list[int], tree: ConceptTree) -> None:

@@ -104,24 +104,26 @@ class Run:
             raise HastcwError("The data holds only classes that the run skipped.")
         kept, (model, feeder) = readable(kept, skip_unreadable), self._fed()
         truth = [[ids[label] for label in own] for own in kept.labels]
-        return embed(model, feeder.feed(kept), self.tree, kept, truth, self._limits)[0]
+        limits = self._limits if self.record.sizes["val"] else None  # else these may be what it was calibrated on
+        return embed(model, feeder.feed(kept), self.tree, kept, truth, limits)[0]
 
     def calibrate(self, images: Any, *, columns: ColumnSpecs | None = None, skip_unreadable: bool = False) -> None:
-        """Measure familiarity and guarantees anew from the data that the run was trained on, and save them in it.
+        """Measure familiarity and guarantees from the data that the run was trained on, and save them in it.
 
-        `train` does this itself. It is for a run of format 1, or for a validation split that has since grown.
+        It is for runs of format 1, since `train` now does this itself.
         """
         from hastcw.data.reading import read_samples, readable
         from hastcw.runs.limits import Limits
 
         found = read_samples(images, seed=self.config.seed, columns=columns, skip_unmatched=True)
         samples = readable(found.only(self.tree.labels), skip_unreadable)
-        if (now := samples.splits.count("train")) != (then := self.record.sizes["train"]):
-            raise HastcwError(
-                f"The run was trained on {then:,} samples, but this data has {now:,} for training.\n"
-                "Give the data that it was trained on, or samples that it has seen would count as held out."
-            )
         model, feeder = self._fed()
+        untrained = feeder.of(self.config, feeder.device) if self.config.trains_backbone else feeder
+        if untrained.digest((self.folder / files.TREE).read_text(encoding="utf-8"), samples) != self.record.inputs:
+            raise HastcwError(
+                f"These are not the samples and labels that the run in {self.folder} was trained on.\n"
+                "Give those, unchanged, or samples that it has seen could count as held out."
+            )
         limits = Limits.measure(model, self.tree, feeder, samples)
         with files.claimed(self.folder):
             files.write_files(self.folder, self.record, {files.LIMITS: limits.save})
@@ -173,7 +175,7 @@ class Run:
         if evidence and self.record.method.classifier != "evidence":
             raise HastcwError(
                 f"The run in {self.folder} decides with a free classifier, so its answers are no sum of evidence.\n"
-                "Train it anew with the default method and without --layers, or see an estimate with --explain."
+                "See an estimate with --explain, or train with the default method and `dimensions`, and no --layers."
             )
         if self._limits is None:
             remedy = f"Add that with: hastcw calibrate {shlex.quote(str(self.folder))} DATA_IT_WAS_TRAINED_ON"

@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-import hashlib
-import json
 import os
 from collections.abc import Iterable, Mapping
 from contextlib import nullcontext
+from dataclasses import replace
 from functools import partial
 from importlib.metadata import version
 from pathlib import Path
@@ -15,6 +14,7 @@ from typing import Any
 import numpy as np
 import torch
 from safetensors.torch import save
+from torch import Tensor
 
 from hastcw.data.columns import ColumnSpecs
 from hastcw.data.label_map import Labels
@@ -24,12 +24,13 @@ from hastcw.data.trees import Columns, Pins, Sources, tree_for_classes
 from hastcw.errors import HastcwError, listing, refuse
 from hastcw.graph.parents import Parents
 from hastcw.graph.tree import ConceptTree
+from hastcw.models.networks import ConceptModel
 from hastcw.runs import folder
 from hastcw.runs.checkpoint import load_checkpoint, save_checkpoint
 from hastcw.runs.embedding import embed
 from hastcw.runs.limits import Limits
 from hastcw.runs.run import Run
-from hastcw.terminal import say
+from hastcw.terminal import say, silence
 from hastcw.training.assembly import new_model, trained_part
 from hastcw.training.config import Config
 from hastcw.training.feeds import Feeder
@@ -107,10 +108,7 @@ def train(
         samples = checked(found.only(tree.labels), skip_unreadable)
         seen = {own for own, split in zip(samples.labels, samples.splits, strict=True) if split != "test"}
         tree = tree.with_combinations([tree.labels[label] for label in own] for own in seen)
-        # Of contents and not places, so that a run can be resumed on another machine.
-        inputs = hashlib.sha256(
-            json.dumps([tree.to_json(), samples.contents(), feeder.fingerprint]).encode()
-        ).hexdigest()
+        inputs = feeder.digest(tree.to_json(), samples)
         if began and began.inputs != inputs:
             raise HastcwError(
                 f"The samples, the tree or the backbone's weights are not those with which the run in {out} began.\n"
@@ -120,7 +118,7 @@ def train(
             say(f"The run in {out} has finished already.")
             return Run(out, earlier, device)
 
-        settled = feeder.config.settle(samples.splits.count("train"), len(tree.axes))
+        settled = feeder.config.settle(samples.splits.count("train"), tree, samples.width)
         method = settled.method_for(len(tree.axes))
         checkpoint = earlier or Checkpoint(Progress(config=settled, method=method, inputs=inputs))
         _check_sizes(samples.splits.count("train"), settled)
@@ -144,7 +142,10 @@ def _fit_and_save(
     truth = {name: [[tree.labels[label] for label in own] for own in splits[name].labels] for name in feeds}
     for name in feeds.keys() - {"test"}:
         feeds[name].labels = tree.index(truth[name])
-    model = new_model(backbone, tree, progress.method, config, feeds["train"])
+    if config.fine_tune:
+        model = _with_trained_head(splits["train"], feeds["train"].labels, tree, feeder, progress)
+    else:
+        model = new_model(backbone, tree, progress.method, config, feeds["train"])
     trained = trained_part(model, config)
     trainer = Trainer(trained, tree, feeds["train"], feeds.get("val"), start)
     trainer.fit(partial(save_checkpoint, out / folder.CHECKPOINT))
@@ -178,6 +179,22 @@ def _fit_and_save(
     if rank() == 0:
         folder.write_folder(out, record, writers)
     return record
+
+
+def _with_trained_head(
+    samples: Samples, labels: Tensor, tree: ConceptTree, feeder: Feeder, progress: Progress
+) -> ConceptModel:
+    """Where fine-tuning starts. The gradients of an untrained head would undo what the backbone knows."""
+    config = progress.config.before_fine_tuning(len(samples), tree)
+    features = replace(feeder, config=config).feed(samples, varied=True)
+    features.labels = labels
+    model = new_model(feeder.backbone, tree, progress.method, config, features)
+    if not progress.history:  # else the checkpoint replaces it
+        say("Training the head on the frozen backbone first")
+        start = Checkpoint(Progress(config=config, method=progress.method))
+        with silence():
+            Trainer(trained_part(model, config), tree, features, None, start).fit()
+    return model
 
 
 def _earlier_work(out: Path, *, resume: bool, overwrite: bool) -> Checkpoint | folder.Record | None:

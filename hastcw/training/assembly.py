@@ -6,44 +6,50 @@ from typing import Any
 
 import numpy as np
 import torch
+from scipy.sparse import csr_array
 from torch import Tensor
 
 from hastcw.errors import HastcwError, HastcwWarning
 from hastcw.graph.tree import ConceptTree
 from hastcw.models.backbones import Backbone, build_backbone
-from hastcw.models.networks import Architecture, ConceptModel, Converted, Head, Headed, blank_images
-from hastcw.nn.distributed import gather
+from hastcw.models.networks import Architecture, ConceptModel, Converted, Head, Headed, Learner, blank_images
 from hastcw.training.config import Config
 from hastcw.training.feeds import Feed
 from hastcw.training.methods import Method
+from hastcw.training.objective import axis_shares
 from hastcw.training.processes import seeded
+from hastcw.training.scaling import centre_and_scale, discriminants
 
 
 def architecture(method: Method, config: Config) -> Architecture:
-    sizes = config.model_dump(include={"layers", "dimensions", "hidden", "dropout", "shrinkage"})
+    sizes = config.model_dump(include={"layers", "dimensions", "hidden", "discriminants", "dropout", "shrinkage"})
     return Architecture(method.targets is not None, method.gain, method.classifier == "evidence", **sizes)
 
 
 def new_model(
     backbone: Backbone | None, tree: ConceptTree, method: Method, config: Config, training: Feed
 ) -> ConceptModel:
-    """On the feed's device, with seeded weights and the statistics of its samples."""
+    """On the feed's device, with seeded weights and the statistics of its samples. A head takes a feed of features."""
     parts = architecture(method, config)
     sample = np.random.default_rng(config.seed).permutation(len(training))[: training.sample_size]
-    layout = torch.channels_last if config.trains_backbone else torch.preserve_format
+    model: ConceptModel
     with seeded(training.device, config.seed, 1):
         if backbone is not None and parts.layers:
-            converted = Converted(backbone, tree, parts, (inputs for inputs, _ in training.over(sample)))
-            return converted.to(training.device, memory_format=layout)
-        if backbone is not None and config.fine_tune:
-            with torch.no_grad():
-                features = torch.cat([gather(backbone(images)).cpu() for images, _ in training.over(sample)])
+            model = Converted(backbone, tree, parts, (inputs for inputs, _ in training.over(sample)))
         else:
-            features = next(training.inputs([sample], None))
-        model = Head(features.shape[1], tree, parts) if backbone is None else Headed(backbone, tree, parts)
-    assert isinstance(model.learner, Head)
-    model.learner.standardise_by(features)
-    return model.to(training.device, memory_format=layout)
+            features = next(training.inputs([sample], None)).numpy()
+            model = Head(features.shape[1], tree, parts) if backbone is None else Headed(backbone, tree, parts)
+            _prepare(model.learner, features, tree.membership.labels[training.labels[sample].numpy()], tree, parts)
+    model.learner.start_at(axis_shares(training.labels, tree), config.unassigned_gain)
+    return model.to(training.device)
+
+
+def _prepare(head: Learner, features: np.ndarray, labels: csr_array, tree: ConceptTree, parts: Architecture) -> None:
+    centre, scale = centre_and_scale(features, labels)
+    fixed = {"centre": centre, "scale": scale}
+    if parts.discriminants:
+        fixed["encoder.0.1.weight"] = discriminants(features, labels[:, tree.positions(tree.classes)], scale)
+    head.load_state_dict({name: torch.from_numpy(values) for name, values in fixed.items()}, strict=False)
 
 
 def saved_model(

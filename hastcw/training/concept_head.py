@@ -41,7 +41,7 @@ class ConceptHead(Head):
         )
         config = Config.of(settings)
         config.check(len(tree.axes))
-        config = config.settle(1, len(tree.axes))
+        config = config.settle(1, tree)
         method = config.method_for(len(tree.axes))
         super().__init__(width, tree, architecture(method, config))
         self.tree, self._targets = tree, method.targets

@@ -19,6 +19,7 @@ from pydantic import BaseModel, ConfigDict, Field, PositiveFloat, PositiveInt, V
 
 from hastcw.errors import HastcwError, refuse
 from hastcw.formats.text import read_text
+from hastcw.graph.tree import ConceptTree
 from hastcw.training.methods import FREE_TREE, METHODS, Method, MethodName
 
 Share = Annotated[float, Field(ge=0, le=1)]
@@ -30,6 +31,8 @@ WIDE = 1024
 """A concept layer beyond this costs seconds to solve, so it is trained for fewer epochs and solved less often."""
 MOST_AXES = 8192
 """A layer keeps several matrices of axes × axes, and takes time in the cube of that to solve them."""
+FEW_SAMPLES = 1000, 4096
+"""Up to the first number samples are always few, and up to the second if they are under two for each feature."""
 
 _NOT_SETTINGS = {"tree", "out", "labels", "root", "pin", "reason", "skip_unmatched", "skip_unreadable", "device"}
 _NOT_SETTINGS |= {"parents", "keep", "columns", "tree_columns"}
@@ -68,6 +71,7 @@ class Config(BaseModel):
     dropout: Annotated[float, Field(ge=0, lt=1)] = 0.2
     hidden: PositiveInt = 1024
     dimensions: PositiveInt = 256
+    discriminants: bool = False
     shrinkage: Weight = 1.0
     unassigned_gain: PositiveFloat = 0.2
 
@@ -122,12 +126,19 @@ class Config(BaseModel):
         )
         return self.model_copy(update={"backbone": None, "mirror": False})
 
-    def settle(self, samples: int, axes: int) -> Self:
-        """Choose the settings that were not given, from the mode, the method, and the numbers of samples and axes."""
-        method = METHODS[self.method]
+    def settle(self, samples: int, tree: ConceptTree, features: int | None = None) -> Self:
+        """Choose the settings that were not given, for so many samples. An array has so many `features`."""
+        method, axes = METHODS[self.method], len(tree.axes)
         chosen: dict[str, Any] = {"sampler": "tree" if method.keeps_brothers_apart else "random"}
+        if tree.combinations:
+            # Smoothing would pull a rare label below its threshold, and opposite concepts need correlated axes.
+            chosen |= {"label_smoothing": 0.0, "shrinkage": 4.0, "dropout": 0.3}
         if self.trains_backbone:
             chosen |= {"epochs": 8, "batch_size": 64, "learning_rate": 1e-3}
+        if self.fine_tune:
+            chosen["shrinkage"] = 16.0  # a batch of 64 is a poor sample of a covariance
+        if features and len(tree.classes) < features:
+            chosen["discriminants"] = samples <= min(max(FEW_SAMPLES[0], 2 * features), FEW_SAMPLES[1])
         batches = math.ceil(samples / self._with(chosen).batch_size)
         if self.layers:
             chosen["unassigned_gain"] = 0.1
@@ -147,6 +158,11 @@ class Config(BaseModel):
         else:
             chosen["align_every"] = batches
         return self._with(chosen)
+
+    def before_fine_tuning(self, samples: int, tree: ConceptTree) -> Self:
+        """The same head on the frozen backbone, with the schedule that such a head gets by default."""
+        schedule = {"fine_tune", "epochs", "batch_size", "learning_rate", "align_every"}
+        return self.of(self.model_dump(exclude=schedule)).settle(samples, tree)
 
     def check(self, axes: int) -> None:
         """Refuse what cannot be trained on a tree with so many axes."""

@@ -1,5 +1,7 @@
 """Samples as batches of what a network takes: features, or pixels."""
 
+import hashlib
+import json
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
@@ -98,7 +100,7 @@ class PixelFeed(Feed):
 
     def __init__(self, samples: Samples, backbone: Backbone, config: Config) -> None:
         super().__init__(len(samples), backbone.device)
-        self.pictures, self.preprocessing, self.config = samples.inputs, backbone.preprocessing, config
+        self.pictures, self.preprocessing, self.config = tuple(samples.inputs), backbone.preprocessing, config
 
     def inputs(self, batches: Sequence[np.ndarray], seed: int | None) -> Iterator[Tensor]:
         rows, mirror = [batch.tolist() for batch in batches], self.config.mirror
@@ -132,6 +134,10 @@ class Feeder:
     def fingerprint(self) -> str:
         """Of the backbone's first weights, which a frozen one keeps."""
         return "" if self.backbone is None else self.backbone.fingerprint
+
+    def digest(self, tree_json: str, samples: Samples) -> str:
+        """Of all that a run starts from. It goes by contents and not places, so it holds on another machine."""
+        return hashlib.sha256(json.dumps([tree_json, samples.contents(), self.fingerprint]).encode()).hexdigest()
 
     def feed(self, samples: Samples, *, varied: bool = False) -> Feed:
         """Only the training split needs to be `varied`."""

@@ -31,15 +31,14 @@ class Inferred:
 def infer(model: ConceptModel, batches: Iterable[tuple[Tensor, Tensor]], tree: ConceptTree) -> Iterator[Inferred]:
     """Processes divide the work, and each gets the whole."""
     learner, done = model.learner, 0
-    features: list[Tensor] = []
     for inputs, _ in batches:
         if inputs.dim() == 2 and inputs.shape[1] != learner.width:
             raise HastcwError(
                 f"The model was trained on rows of {learner.width:,} features, but these have {inputs.shape[1]:,}. "
                 "Give features that were made in the same way, with a row for each sample."
             )
-        with evaluating(model), learner.feature_reader.register_forward_pre_hook(lambda _, x: features.extend(x)):
-            outputs = model(inputs)
+        with evaluating(model):
+            outputs, features = model.with_features(inputs)
             evidence = learner.evidence(outputs)
         logits, z = _whole(outputs.logits / learner.temperature), _whole(outputs.z)
         if not (np.isfinite(logits).all() and np.isfinite(z).all()):
@@ -52,7 +51,7 @@ def infer(model: ConceptModel, batches: Iterable[tuple[Tensor, Tensor]], tree: C
             Beliefs.of(logits, tree),
             z,
             {name: _whole(activations) for name, activations in outputs.activations.items()},
-            _whole(features.pop()),
+            _whole(features),
             None if evidence is None else _whole(evidence),
         )
 

@@ -76,7 +76,8 @@ class Trainer:
         self.model, self.tree, self.train, self.val, self.progress = model, tree, train, val, start.progress
         self.method, self.config = method, config = start.progress.method, start.progress.config
         task = Task(tree, config, model.learner, axis_shares(train.labels, tree))
-        model.learner.start_at(task.shares, config.unassigned_gain)
+        if config.trains_backbone:
+            model.to(memory_format=torch.channels_last)
         self.step = _Step(model, Objective(method, task), config.precision, train.device)
         groups = parameter_groups(self.step, config.learning_rate, config.weight_decay)
         kind = torch.optim.AdamW if config.optimizer == "adamw" else torch.optim.Adam
@@ -228,7 +229,7 @@ class Trainer:
 def fit_head(features: np.ndarray, labels: Tensor, tree: ConceptTree, config: Config, device: torch.device) -> Head:
     """Train as `train` does, but in memory, in silence and with no validation split."""
     config.check(len(tree.axes))
-    config = config.settle(len(features), len(tree.axes))
+    config = config.settle(len(features), tree, features.shape[1])
     method, feed = config.method_for(len(tree.axes)), FeatureFeed([features], device)
     feed.labels = labels
     head = new_model(None, tree, method, config, feed)

@@ -69,7 +69,8 @@ def test_an_answer_is_true_at_its_least_safe_threshold_and_above(beliefs, data):
     for row, label in enumerate(truth):
         for threshold in least[row], (least[row] + 1) / 2:
             assert family.line(beliefs.ids(beliefs.backed_off(threshold))[row]) <= family.line(label)
-        assert (least[row] == 0) == (family.line(beliefs.ids(beliefs.likeliest())[row]) <= family.line(label))
+        best = beliefs.ids(beliefs.likeliest())[row]
+        assert (least[row] == 0) == (best != "" and family.line(best) <= family.line(label))
 
 
 @given(_beliefs(several=True))

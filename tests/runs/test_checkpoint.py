@@ -8,7 +8,7 @@ import pytest
 import hastcw
 from hastcw import HastcwError
 from hastcw.training import loop
-from tests.tiny import HEAD, INSIDE, train, write_images
+from tests.tiny import FINE_TUNED, HEAD, INSIDE, train, write_images
 
 
 def interrupted(monkeypatch, after, images, out, mode=HEAD, **settings):
@@ -40,6 +40,22 @@ def test_resumed_run_ends_as_an_unbroken_one(colour_images, tmp_path, monkeypatc
     assert np.array_equal(resumed.latents.z, unbroken.latents.z)
     assert [epoch.losses for epoch in resumed.history] == [epoch.losses for epoch in unbroken.history]
     assert contents(tmp_path).keys() == contents(unbroken.folder).keys()
+
+
+def test_fine_tuning_resumes_too(colour_images, tuned_run, tmp_path, monkeypatch):
+    real = loop.Trainer._end_epoch
+
+    def stop_in_the_second_epoch(trainer, epoch):
+        if trainer.config.fine_tune and trainer.progress.history:
+            raise KeyboardInterrupt
+        real(trainer, epoch)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(loop.Trainer, "_end_epoch", stop_in_the_second_epoch)
+        with pytest.raises(KeyboardInterrupt):
+            train(colour_images, tmp_path, FINE_TUNED)
+    resumed = train(colour_images, tmp_path, FINE_TUNED, resume=True)
+    assert resumed.record.files["model.safetensors"] == tuned_run.record.files["model.safetensors"]
 
 
 @pytest.mark.parametrize("full_at", ["checkpoint", "latents"])

@@ -40,6 +40,18 @@ def test_latents_are_the_deepest_layers_output_and_shallower_layers_are_kept(ins
     np.testing.assert_allclose(inside_run.latents.z, deep * inside_run.latents.gain, atol=1e-4)
 
 
+def test_fine_tuning_changes_the_backbone_and_still_nothing_bypasses_the_axes(tuned_run, head_run, tmp_path):
+    tuned, frozen = (next(run.model.backbone.parameters()) for run in (tuned_run, head_run))
+    assert 0 < (tuned - frozen).abs().max() < 0.05
+    assert tuned_run.score()["top1"] > 0.8
+    assert len(set(tuned_run.latents.predicted_without_axes)) == 1
+    tuned_run.export(tmp_path / "model.pt2")
+    preprocessing = tuned_run.model.backbone.preprocessing
+    pixels = np.stack([preprocessing.square(Image.open(path)) for path in tuned_run.latents.paths])
+    z = torch.export.load(tmp_path / "model.pt2").module()(preprocessing.normalise(pixels))[1]
+    np.testing.assert_allclose(z.detach(), tuned_run.latents.z, atol=1e-3)
+
+
 def test_run_is_rebuilt_from_its_record_whatever_its_method_has_become(head_run, colour_images, monkeypatch):
     monkeypatch.setitem(METHODS, "tree", METHODS["plain"])
     again = hastcw.load(head_run.folder).embed(colour_images / "test")

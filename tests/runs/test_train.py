@@ -10,7 +10,7 @@ import torch
 import hastcw
 from hastcw import HastcwError, HastcwWarning
 from hastcw.models.backbones import Backbone
-from tests.tiny import COLOURS, HEAD, INSIDE, train, write_images
+from tests.tiny import COLOURS, FINE_TUNED, HEAD, INSIDE, train, write_images
 from tests.trees import nested
 
 
@@ -108,7 +108,7 @@ def test_mistake_is_refused_before_anything_is_written(colour_images, tmp_path, 
     assert not (tmp_path / "run").exists()
 
 
-@pytest.mark.parametrize("mode", [HEAD, INSIDE], ids=["head", "inside"])
+@pytest.mark.parametrize("mode", [HEAD, INSIDE, FINE_TUNED], ids=["head", "inside", "fine-tuned"])
 def test_two_processes_train_what_one_does(colour_images, tmp_path, mode):
     """Dropout differs among processes and BatchNorm sees half of each batch, so both are kept out of the way."""
     settings = mode | {"dropout": 0, "epochs": 2, "device": "cpu", "learning_rate": 1e-4}
@@ -122,7 +122,10 @@ def test_two_processes_train_what_one_does(colour_images, tmp_path, mode):
     assert two.record.processes == 2
     assert np.array_equal(one.latents.paths, two.latents.paths)
     axes = len(one.tree.axes)
-    np.testing.assert_allclose(two.latents.z[:, :axes], one.latents.z[:, :axes], atol=0.05)
+    if "fine_tune" in mode:  # which keeps its BatchNorm layers
+        assert np.corrcoef(two.latents.z[:, :axes].flat, one.latents.z[:, :axes].flat)[0, 1] > 0.95
+    else:
+        np.testing.assert_allclose(two.latents.z[:, :axes], one.latents.z[:, :axes], atol=0.05)
 
 
 @pytest.mark.parametrize("rate", [1e2, 1e6])

@@ -2,6 +2,11 @@ import pytest
 
 from hastcw import HastcwError
 from hastcw.training.config import Config, read_settings
+from tests.trees import nested
+
+
+def flat(classes):
+    return nested([f"c{number}" for number in range(classes)])
 
 
 def test_every_wrong_setting_is_named_at_once():
@@ -10,12 +15,12 @@ def test_every_wrong_setting_is_named_at_once():
 
 
 def test_paper_inside_the_network_takes_a_cayley_step_every_30_batches_throughout():
-    config = Config.of({"method": "Paper", "layers": "layer4.1.bn1"}).settle(samples=2640, axes=96)
+    config = Config.of({"method": "Paper", "layers": "layer4.1.bn1"}).settle(2640, flat(96))
     assert (config.solver, config.align_every, config.align_until, config.sampler) == ("cayley", 30, 1, "tree")
 
 
 def test_head_is_widened_for_many_concepts_and_trained_longer_on_few_samples():
-    config = Config.of({}).settle(samples=100, axes=700)
+    config = Config.of({}).settle(100, flat(700))
     assert config.dimensions > 700
     assert config.epochs == 300
 
@@ -31,15 +36,13 @@ def test_a_tree_past_the_limit_is_refused_and_one_at_it_is_not():
     [({}, "evidence"), ({"fine_tune": True}, "evidence"), ({"layers": "bn1"}, "linear"), ({"dimensions": 9}, "linear")],
 )
 def test_evidence_decides_wherever_every_concept_has_an_axis_in_a_head(settings, classifier):
-    assert Config.of(settings).settle(samples=100, axes=10).method_for(axes=10).classifier == classifier
+    assert Config.of(settings).settle(100, flat(10)).method_for(axes=10).classifier == classifier
 
 
 def test_given_settings_are_never_changed():
     given = {"epochs": 60, "dimensions": 256, "batch_size": 512, "solver": "procrustes", "method": "paper"}
     for layers in [], ["bn1"]:
-        assert (
-            Config.of(given | {"layers": layers}).settle(samples=100, axes=700).model_dump(include=set(given)) == given
-        )
+        assert Config.of(given | {"layers": layers}).settle(100, flat(700)).model_dump(include=set(given)) == given
 
 
 @pytest.mark.parametrize(
