@@ -10,6 +10,7 @@ from importlib.metadata import version
 from cyclopts import App, Parameter
 
 from hastcw.errors import HastcwError, HastcwWarning
+from hastcw.outputs import sparing_inputs
 from hastcw.terminal import say
 
 app = App(
@@ -29,7 +30,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     """Run one command. A user's mistake ends in a few lines on stderr and exit status 1."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
-    with warnings.catch_warnings():
+    with warnings.catch_warnings(), sparing_inputs():
         warnings.simplefilter("always", HastcwWarning)
         warnings.showwarning = lambda message, *_, **__: say(f"warning: {message}")
         try:

@@ -53,7 +53,7 @@ def audit(
     from hastcw.runs.audit import Suspect
 
     options = options or TreeOptions()
-    csv = csv and output_file(csv, [".csv"], [data, *(tree or []), options.labels])
+    csv = csv and output_file(csv, [".csv"])
     settings = {"backbone": backbone, "weights": weights, "epochs": epochs, "image_size": image_size, "seed": seed}
     found = hastcw.audit(
         data,

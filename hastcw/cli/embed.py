@@ -27,7 +27,7 @@ def embed(
         device: Such as cpu, cuda:1 or mps. By default, the best that there is.
         skip_unreadable: Leave out the images that cannot be read, instead of stopping.
     """
-    out = output_file(out, [".npz"], [images])
+    out = output_file(out, [".npz"])
     latents = hastcw.load(run, device=device).embed(images, columns=columns, skip_unreadable=skip_unreadable)
     latents.save(out)
     say(f"Saved {len(latents.z):,} latents of {latents.z.shape[1]} dimensions in {out}")

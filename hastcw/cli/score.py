@@ -37,7 +37,7 @@ def score(
 
     options = options or TreeOptions()
     refuse(f"{source} cannot be scored so", _misuses(source, tree or [], options, json and concepts))
-    csv = csv and output_file(csv, [".csv"], [source, *(tree or []), options.labels])
+    csv = csv and output_file(csv, [".csv"])
     run = None if source.is_file() else hastcw.load(source)
     latents = run.latents if run else hastcw.Latents.load(source)
     against = run.tree if run and not tree else latents.as_trained(hastcw.load_tree(tree or [], **asdict(options)))

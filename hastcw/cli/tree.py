@@ -36,7 +36,7 @@ def tree(
         json: Print the tree as JSON.
     """
     options = options or TreeOptions()
-    out = out and output_file(out, [*WRITERS, ".csv"], [*sources, options.labels])
+    out = out and output_file(out, [*WRITERS, ".csv"])
     if out and out.suffix.lower() == ".csv":
         whole = load_tree(
             sources, root=options.root, parents="one", tree_columns=options.tree_columns, reason=options.reason

@@ -8,6 +8,7 @@ from hastcw.data.decoding import IMAGE_SUFFIXES
 from hastcw.data.samples import one_spelling
 from hastcw.errors import HastcwError
 from hastcw.formats.paths import NamePath
+from hastcw.outputs import RUN_CHECKPOINT, RUN_LOCK, RUN_RECORD
 
 Folders = dict[NamePath, list[Path]]
 """Each folder, as names from the top, with the files that lie directly in it. The top itself is `()`."""
@@ -16,7 +17,7 @@ _SYSTEM_FOLDERS = {"__MACOSX", "__pycache__", "@eaDir", "$RECYCLE.BIN"}
 
 
 def walk(top: Path) -> Folders:
-    """Hidden entries are passed over. Links are followed, unless they lead back up."""
+    """Hidden entries and run folders are passed over. Links are followed, unless they lead back up."""
     found = {}
     pending: list[tuple[NamePath, tuple[Path, ...]]] = [((), ())]
     while pending:
@@ -32,8 +33,21 @@ def walk(top: Path) -> Folders:
         # A broken link counts as a file, so that it is reported when it is read.
         found[names] = [folder / e.name for e in entries if e.is_file() or (e.is_symlink() and not e.is_dir())]
         pending += [((*names, entry.name), (*above, real)) for entry in reversed(entries) if entry.is_dir()]
+    found = _without_runs(top, found)
     spelt = one_spelling(name for names in found for name in names)
     return regrouped(found, {names: tuple(spelt[name] for name in names) for names in found})
+
+
+def _without_runs(top: Path, found: Folders) -> Folders:
+    """Less the folders that training wrote to, and those that only lead to them. No image is left out."""
+    images, marks = only_images(found), (RUN_RECORD, RUN_CHECKPOINT, RUN_LOCK)
+    runs = {names for names in found if names not in images and any(top.joinpath(*names, m).exists() for m in marks)}
+    if not runs:
+        return found
+    ways = {names[:depth] for names in runs for depth in range(1, len(names))}
+    others = [names for names in found if names not in runs and (found[names] or names not in ways)]
+    kept = {()} | {names[: depth + 1] for names in others for depth in range(len(names))}
+    return {names: own for names, own in found.items() if names in kept}
 
 
 def regrouped(files: Folders, new_names: Mapping[NamePath, NamePath]) -> Folders:
@@ -54,8 +68,17 @@ def find_images(folder: Path) -> list[Path]:
     return [image for images in only_images(walk(folder)).values() for image in images]
 
 
+def is_utf8(path: Path) -> bool:
+    return _shown(path) == str(path)
+
+
 def check_encoding(folder: Path) -> None:
     """A folder's name is saved as text, in trees and runs."""
-    shown = os.fsencode(folder).decode(errors="backslashreplace")
-    if shown != str(folder):
-        raise HastcwError(f"The name of {shown} is not UTF-8, as happens with some zip files. Rename the folder.")
+    if not is_utf8(folder):
+        raise HastcwError(
+            f"The name of {_shown(folder)} is not UTF-8, as happens with some zip files. Rename the folder."
+        )
+
+
+def _shown(path: Path) -> str:
+    return os.fsencode(path).decode(errors="backslashreplace")

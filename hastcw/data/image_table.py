@@ -17,6 +17,7 @@ from hastcw.errors import HastcwError, listing, refuse, warn
 from hastcw.formats.table import Table, read_table, rows_in
 from hastcw.formats.text import read_text
 from hastcw.graph.names import words
+from hastcw.outputs import note_inputs
 from hastcw.terminal import say
 
 _MOST_FAULTS = 20
@@ -60,6 +61,7 @@ def listed_images(source: Path) -> list[Path]:
 
 def gives_labels(source: Path) -> bool:
     """Whether this is a table of images by its headings alone."""
+    note_inputs(source)  # here, where a refusal is not taken for a no
     try:
         table = _table(source, Columns({}))
     except HastcwError:

@@ -24,6 +24,7 @@ from hastcw.data.layout import split_named
 from hastcw.data.samples import SPLITS, Samples
 from hastcw.data.splitting import with_splits
 from hastcw.errors import HastcwError, listing, refuse, warn
+from hastcw.outputs import note_inputs
 from hastcw.terminal import say
 
 _TABLES = (".csv", ".tsv", ".txt")
@@ -118,6 +119,7 @@ def read_inputs(data: Any, *, features: bool, skip_unreadable: bool = False) -> 
     pictures = tuple(picture for one in given for picture in _pictures(one))
     if not pictures:
         raise HastcwError("There is no image to predict. Give image files, or folders that hold some.")
+    note_inputs(*(one for one in pictures if isinstance(one, Path)))
     ids = tuple(str(one if isinstance(one, Path) else number) for number, one in enumerate(pictures))
     return readable(Samples(pictures, ids, ((),) * len(ids), ("",) * len(ids), None, None, []), skip_unreadable)
 

@@ -20,7 +20,7 @@ from hastcw.explain.photos import GLIMPSE, Album
 from hastcw.explain.sections import Gallery, Sections, concept_choices, photo_number
 from hastcw.explain.study import MOST_DOTS, Source, Study, legible, studies_of
 from hastcw.metrics.scores import TOLERATED_SHORTFALL
-from hastcw.outputs import csv_text, replacing
+from hastcw.outputs import csv_text, note_outputs, replacing, sparing_inputs
 from hastcw.runs.comparison import tested_on, tree_shape
 from hastcw.terminal import track
 
@@ -31,6 +31,7 @@ _FEW_SAMPLES = 50
 _MOST_MISTAKES = 2000
 
 
+@sparing_inputs()
 def report(
     runs: Source | Iterable[Source],
     out: str | Path,
@@ -48,6 +49,8 @@ def report(
     """
     out = Path(out).expanduser()
     _check_places(out, images, tables)
+    if tables is not None:
+        note_outputs(*csv_tables.places(tables).values())
     studies = studies_of(runs, images)
     if images is not None:
         _check_photos_are_in(Path(images), studies)

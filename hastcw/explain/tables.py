@@ -15,8 +15,12 @@ Rows = list[dict[str, Any]]
 def save_tables(runs: Source | Iterable[Source], folder: str | Path) -> None:
     """Write scores.csv, concepts.csv, violations.csv and mistakes.csv. Each begins with a column for the run."""
     studies = studies_of(runs)
-    for name in TABLES:
-        write_csv(Path(folder) / f"{name}.csv", table(name, studies))
+    for name, path in places(folder).items():
+        write_csv(path, table(name, studies))
+
+
+def places(folder: str | Path) -> dict[str, Path]:
+    return {name: Path(folder) / f"{name}.csv" for name in TABLES}
 
 
 def table(name: str, studies: list[Study], most: int | None = None) -> Rows:

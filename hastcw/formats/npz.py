@@ -11,6 +11,7 @@ import numpy as np
 from numpy.lib import format as npy
 
 from hastcw.errors import HastcwError, refuse
+from hastcw.outputs import note_inputs
 
 # In use, an array is copied about twice, as float32 or wider, and each row gets Python objects such as its labels.
 _COPIES, _BYTES_FOR_A_ROW = 3, 500
@@ -19,6 +20,7 @@ _HOW_TO_SAVE = "Write it with numpy.savez, and text as numpy.array(labels, dtype
 
 def read_npz(path: Path, wanted: Callable[[str], bool]) -> dict[str, np.ndarray | None]:
     """Every key of the file, with its array if it is wanted."""
+    note_inputs(path)
     with path.open("rb") as file:
         try:
             with ZipFile(file) as archive:

@@ -4,11 +4,13 @@ import re
 from pathlib import Path
 
 from hastcw.errors import HastcwError
+from hastcw.outputs import note_inputs
 
 MOST_BYTES = 10**9
 
 
 def read_text(path: Path) -> str:
+    note_inputs(path)
     if (size := path.stat().st_size) > MOST_BYTES:
         raise HastcwError(f"{path} is too large: {size / 1e9:.1f} GB, and the limit for a text file is 1 GB.")
     with path.open("rb") as file:

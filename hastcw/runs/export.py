@@ -1,6 +1,7 @@
 """A trained model as one file that runs without hastcw."""
 
 import copy
+import io
 import json
 from importlib.util import find_spec
 from pathlib import Path
@@ -45,7 +46,9 @@ def export(model: ConceptModel, tree: ConceptTree, path: str | Path) -> None:
     program = torch.export.export(deployed, (example,), dynamic_shapes=({0: torch.export.Dim.DYNAMIC},))
     with replacing(path) as scratch:
         if kind == ".pt2":
-            torch.export.save(program, scratch, extra_files={NOTES: json.dumps(notes)})
+            # torch's own writer aborts the process if the disk fails it.
+            torch.export.save(program, content := io.BytesIO(), extra_files={NOTES: json.dumps(notes)})
+            scratch.write_bytes(content.getbuffer())
         else:
             inputs = ["features" if backbone is None else "images"]
             names = {"input_names": inputs, "output_names": ["probabilities", "concepts"]}

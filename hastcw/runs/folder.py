@@ -1,7 +1,9 @@
 """The files of a run folder. `run.json` is written last and vouches for the others, so a run is whole or refused."""
 
+import hashlib
+import json
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +12,7 @@ from pydantic import BaseModel, ValidationError
 
 from hastcw.data.cache import file_digest
 from hastcw.errors import HastcwError, listing, refuse
-from hastcw.outputs import RUN_RECORD, RUN_TREE, replacing
+from hastcw.outputs import RUN_CHECKPOINT, RUN_LOCK, RUN_RECORD, RUN_TREE, note_inputs, replacing
 from hastcw.runs.versions import FORMAT, upgraded
 from hastcw.training.config import Config
 from hastcw.training.methods import Method
@@ -22,8 +24,8 @@ WEIGHTS = "model.safetensors"
 LATENTS = "latents.npz"
 LIMITS = "limits.npz"
 SHALLOWER = "shallower-layers.npz"
-CHECKPOINT = "checkpoint.safetensors"
-_OWN_FILES = RECORD, TREE, WEIGHTS, LATENTS, LIMITS, SHALLOWER, CHECKPOINT
+CHECKPOINT = RUN_CHECKPOINT
+OWN_FILES = RECORD, TREE, WEIGHTS, LATENTS, LIMITS, SHALLOWER, CHECKPOINT
 
 
 class Record(BaseModel):
@@ -41,6 +43,8 @@ class Record(BaseModel):
     """A digest of the tree, the samples and the backbone's first weights."""
     images: Path | None
     """The folder under which the images lay. None in a run on arrays."""
+    sources: list[Path] = []
+    """The tables, arrays, trees, settings and weights that training read. No command on the run replaces them."""
     nesting: Any
     """How the training folders named their classes."""
     skipped: list[str]
@@ -55,13 +59,15 @@ class Record(BaseModel):
     """The epoch whose weights were saved, counted from 1."""
     files: dict[str, str] = {}
     """The SHA-256 of each of the other files."""
+    seal: str = ""
+    """A digest of the parts from which the model is rebuilt. Format 1 has none."""
 
 
 def check_free(folder: Path) -> None:
     """Refuse a folder in which a new run would replace anything."""
     if (folder / CHECKPOINT).exists():
         raise HastcwError(f"{folder} holds an unfinished run. Go on with --resume, or start again with --overwrite.")
-    if taken := [name for name in _OWN_FILES if (folder / name).exists()]:
+    if taken := [name for name in OWN_FILES if (folder / name).exists()]:
         what = "a finished run" if RECORD in taken else listing(taken)
         raise HastcwError(f"{folder} already holds {what}. Choose another --out, or replace it with --overwrite.")
 
@@ -69,8 +75,9 @@ def check_free(folder: Path) -> None:
 @contextmanager
 def claimed(folder: Path) -> Iterator[None]:
     """Keep other trainings out of the folder. The system drops the lock if the process is killed."""
+    made = [one for one in (folder, *folder.parents) if not one.exists()]
     folder.mkdir(parents=True, exist_ok=True)
-    lock = FileLock(folder / ".training.lock", blocking=False)
+    lock = FileLock(folder / RUN_LOCK, blocking=False)
     try:
         lock.acquire()
     except Timeout:
@@ -80,6 +87,9 @@ def claimed(folder: Path) -> Iterator[None]:
     finally:
         lock.release()
         Path(lock.lock_file).unlink(missing_ok=True)
+        with suppress(OSError):  # Left empty among the photos, a folder would pass for a class.
+            for one in made:
+                one.rmdir()
 
 
 def write_files(folder: Path, record: Record, writers: Mapping[str, Callable[[Path], object]]) -> None:
@@ -89,6 +99,7 @@ def write_files(folder: Path, record: Record, writers: Mapping[str, Callable[[Pa
         for name, write in writers.items():
             write(scratch[name])
         record.format, record.files = FORMAT, record.files | {name: file_digest(scratch[name]) for name in writers}
+        record.seal = _seal(record.model_dump_json())
         scratch[RECORD].write_text(record.model_dump_json(indent=1), encoding="utf-8")
 
 
@@ -101,7 +112,7 @@ def write_folder(folder: Path, record: Record, writers: Mapping[str, Callable[[P
             f"The run cannot be saved in {folder}: {fault.strerror}.\n"
             "Its training is kept. Mend this, then run the same command with --resume."
         ) from None
-    for name in _OWN_FILES:
+    for name in OWN_FILES:
         for leftover in folder.glob(f".{Path(name).stem}.*.partial*"):  # of a process that was killed
             leftover.unlink()
         if name not in (RECORD, *writers):
@@ -115,8 +126,9 @@ def read_record(folder: Path) -> Record:
             raise HastcwError(f"The run in {folder} is unfinished. Run its train command again with --resume.")
         why = f"it has no {RECORD}" if folder.is_dir() else "it is a file" if folder.exists() else "it does not exist"
         raise HastcwError(f"{folder} is not a run folder: {why}. Give the folder that `hastcw train --out` wrote.")
+    text = (folder / RECORD).read_bytes()
     try:
-        record = Record.model_validate(upgraded((folder / RECORD).read_bytes(), folder / RECORD))
+        record = Record.model_validate(upgraded(text, folder / RECORD))
     except ValidationError as invalid:
         faults = [": ".join([RECORD, *map(str, error["loc"]), error["msg"]]) for error in invalid.errors()]
     else:
@@ -127,4 +139,26 @@ def read_record(folder: Path) -> Record:
         ]
     remedy = "Finish it with --resume." if (folder / CHECKPOINT).exists() else "Copy it again, or train it again."
     refuse(f"The run in {folder} is damaged", faults, remedy)
+    if _is_edited(record, text):
+        raise HastcwError(
+            f"{folder / RECORD} has been edited, and no longer describes the weights beside it.\n"
+            "Put its config, method and backbone back as they were. Other settings need a new training."
+        )
+    note_inputs(*record.sources)
     return record
+
+
+def _is_edited(record: Record, text: bytes) -> bool:
+    if record.seal:
+        return record.seal != _seal(text)
+    # Other edits change the weights' shapes, which loading checks. But most backbones take images of any size.
+    preprocessing = (record.backbone or {}).get("preprocessing", {})
+    return "image_size" in preprocessing and record.config.image_size not in (None, preprocessing["image_size"])
+
+
+def _seal(text: str | bytes) -> str:
+    """Of the JSON as it is stored, which later defaults cannot change. Spacing, order and 1 for 1.0 do not count."""
+    stored = json.loads(text, parse_int=float)
+    stored["config"].pop("weights", None)  # a path, which must be mended if the file moves
+    parts = [stored[name] for name in ("config", "method", "backbone")]
+    return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()

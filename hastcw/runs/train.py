@@ -17,6 +17,7 @@ from safetensors.torch import save
 from torch import Tensor
 
 from hastcw.data.columns import ColumnSpecs
+from hastcw.data.files import is_utf8
 from hastcw.data.label_map import Labels
 from hastcw.data.reading import checked, read_samples
 from hastcw.data.samples import SPLITS, Samples
@@ -25,6 +26,7 @@ from hastcw.errors import HastcwError, listing, refuse
 from hastcw.graph.parents import Parents
 from hastcw.graph.tree import ConceptTree
 from hastcw.models.networks import ConceptModel
+from hastcw.outputs import note_outputs, noted_inputs, sparing_inputs
 from hastcw.runs import folder
 from hastcw.runs.checkpoint import load_checkpoint, save_checkpoint
 from hastcw.runs.embedding import embed
@@ -39,6 +41,7 @@ from hastcw.training.processes import choose_device, joined, process_count, rank
 from hastcw.training.progress import Progress
 
 
+@sparing_inputs()
 def train(
     images: Any,
     tree: Sources | None = None,
@@ -81,6 +84,8 @@ def train(
     if labels is not None and not isinstance(images, str | os.PathLike | tuple | Mapping):
         images, labels = (images, labels), None  # beside a bare array, these can only be its rows' labels
     earlier = _earlier_work(out, resume=resume, overwrite=overwrite)
+    if not isinstance(earlier, folder.Record):
+        note_outputs(*(out / name for name in folder.OWN_FILES))
     began = earlier.progress if isinstance(earlier, Checkpoint) else earlier
     if began:
         asked = _same_settings(asked, began.config, out)
@@ -125,6 +130,8 @@ def train(
         with folder.claimed(out) if rank() == 0 else nullcontext():
             if rank() == 0 and not (earlier or overwrite):
                 folder.check_free(out)  # again, since another training may have finished meanwhile
+            if rank() == 0 and not earlier:
+                (out / folder.CHECKPOINT).unlink(missing_ok=True)  # or --resume might finish the replaced training
             skipped = [label for label in found.label_names if label not in tree.labels]
             record = _fit_and_save(samples, tree, feeder, checkpoint, out, skipped)
         wait_for_all()
@@ -160,6 +167,7 @@ def _fit_and_save(
         backbone=None if backbone is None else backbone.recipe,
         inputs=progress.inputs,
         images=None if backbone is None else samples.root,
+        sources=[path for path in noted_inputs() if is_utf8(path)],
         nesting=samples.nesting,
         skipped=skipped,
         sizes=sizes,

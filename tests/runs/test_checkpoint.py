@@ -167,3 +167,21 @@ def test_second_training_is_kept_out_of_a_folder_in_use(colour_images, tmp_path,
     monkeypatch.setattr(loop.Trainer, "fit", lambda *_: train(colour_images, tmp_path, overwrite=True))
     with pytest.raises(HastcwError, match="Another training is writing"):
         train(colour_images, tmp_path)
+
+
+def test_overwritten_checkpoint_is_not_resumed(colour_images, head_run, tmp_path, monkeypatch):
+    interrupted(monkeypatch, 0.3, colour_images, tmp_path, label_smoothing=0.31)
+    interrupted(monkeypatch, 0.01, colour_images, tmp_path, overwrite=True)
+    assert train(colour_images, tmp_path, resume=True).config == head_run.config
+
+
+@pytest.mark.filterwarnings("error:.*not classes")
+def test_run_among_the_photos_resumes(colour_images, tmp_path, monkeypatch):
+    photos = shutil.copytree(colour_images, tmp_path / "photos")
+    out = photos / "train/runs/first"
+    interrupted(monkeypatch, 0.01, photos, out)
+    assert not out.parent.exists()
+    (photos / "train/runs/killed").mkdir(parents=True)
+    (photos / "train/runs/killed/.training.lock").touch()
+    interrupted(monkeypatch, 0.3, photos, out, resume=True)
+    assert len(train(photos, out, resume=True).tree.classes) == 6

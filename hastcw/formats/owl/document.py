@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import IO
 
 from hastcw.errors import HastcwError
+from hastcw.outputs import note_inputs
 
 MOST_BYTES = 4 * 10**9
 MOST_GZIP_RATIO = 200  # published ontologies shrink 10 to 50 times
@@ -48,6 +49,7 @@ class Document:
 @contextmanager
 def open_document(path: Path, *, all_axioms: bool = False) -> Iterator[Document]:
     """Open the file, unpacked if it is gzipped."""
+    note_inputs(path)
     if (size := path.stat().st_size) > MOST_BYTES:
         raise HastcwError(
             f"{path} is too large: {size / 1e9:.1f} GB, and the limit for an ontology file is 4 GB. "

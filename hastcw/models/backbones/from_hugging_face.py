@@ -14,6 +14,7 @@ from hastcw.data.transforms import Preprocessing
 from hastcw.errors import HastcwError
 from hastcw.models.backbones.backbone import Backbone, downloading, token_map
 from hastcw.models.backbones.image_processor import preprocessing_of
+from hastcw.outputs import note_inputs
 
 # A configuration can name code on the Hub, as the model itself or as its attention kernel.
 _BUILT_IN_CODE = {"trust_remote_code": False, "attn_implementation": None}
@@ -33,6 +34,7 @@ class HuggingFace(Backbone):
     def load(cls, name: str, weights: Path | None, image_size: int | None, own_pipeline: bool) -> Self:
         if weights:
             raise HastcwError("For local weights, name the folder that save_pretrained wrote: --backbone hf:FOLDER")
+        note_inputs(*Path(name).glob("*.safetensors"))
         transformers = _transformers()
         # Parts that the checkpoint lacks, such as an unused pooler, are random. Seeded, they keep the fingerprint.
         with downloading(f"hf:{name}"), torch.random.fork_rng(devices=[]):

@@ -8,11 +8,13 @@ from safetensors.torch import load_file
 from torch import Tensor, nn
 
 from hastcw.errors import HastcwError, listing, refuse
+from hastcw.outputs import note_inputs
 
 _CLASSIFIERS = {"classifier", "fc", "head", "heads"}
 
 
 def read_weights(path: Path) -> dict[str, Tensor]:
+    note_inputs(path)
     """The tensors of a safetensors file, or of a torch file, which is read without running any code in it."""
     if not path.is_file():
         raise HastcwError(f"{path}: there is no such file of weights.")
