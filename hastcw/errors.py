@@ -3,9 +3,14 @@
 import warnings
 from collections.abc import Iterable, Sequence
 
+from hastcw.terminal import printable_lines
+
 
 class HastcwError(ValueError):
     """A fault that the user can mend. The message names the place, the cause and the remedy."""
+
+    def __str__(self) -> str:
+        return printable_lines(super().__str__())  # it may quote a file's name, and end in a terminal
 
 
 class HastcwWarning(UserWarning):
@@ -13,7 +18,7 @@ class HastcwWarning(UserWarning):
 
 
 def warn(message: str) -> None:
-    warnings.warn(message, HastcwWarning, stacklevel=3)
+    warnings.warn(printable_lines(message), HastcwWarning, stacklevel=3)
 
 
 def refuse(heading: str, faults: Sequence[str], remedy: str = "") -> None:

@@ -26,8 +26,13 @@ def printable(text: str) -> str:
     return _CONTROLS.sub(" ", text)
 
 
+def printable_lines(message: str) -> str:
+    """`printable` for a message of several lines."""
+    return "\n".join(map(printable, message.split("\n")))
+
+
 def say(message: str) -> None:
-    console.print(message, soft_wrap=True)
+    console.print(printable_lines(message), soft_wrap=True)
 
 
 @contextmanager
@@ -48,4 +53,4 @@ def track(items: Iterable[T], description: str, total: int | None = None) -> Ite
     title = TextColumn("{task.description}", markup=False)
     columns = title, BarColumn(), MofNCompleteColumn(), TimeElapsedColumn(), "left", TimeRemainingColumn()
     with Progress(*columns, console=console, redirect_stdout=False, speed_estimate_period=120) as progress:
-        yield from progress.track(items, total=total, description=description)
+        yield from progress.track(items, total=total, description=printable(description))

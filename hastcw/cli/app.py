@@ -7,11 +7,11 @@ import warnings
 from collections.abc import Sequence
 from importlib.metadata import version
 
-from cyclopts import App, Parameter
+from cyclopts import App, CycloptsError, Parameter
 
 from hastcw.errors import HastcwError, HastcwWarning
 from hastcw.outputs import sparing_inputs
-from hastcw.terminal import say
+from hastcw.terminal import printable_lines, say
 
 app = App(
     name="hastcw",
@@ -27,18 +27,18 @@ for order, name in enumerate(_COMMANDS.split()):
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
-    """Run one command. A user's mistake ends in a few lines on stderr and exit status 1."""
+    """Run one command. A user's mistake ends in a few lines on stderr and exit status 1, or 2 in the arguments."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     with warnings.catch_warnings(), sparing_inputs():
         warnings.simplefilter("always", HastcwWarning)
         warnings.showwarning = lambda message, *_, **__: say(f"warning: {message}")
         try:
-            app(arguments)
+            app(arguments, print_error=False, exit_on_error=False)  # its own errors quote arguments raw
             sys.stdout.flush()
         except BrokenPipeError:  # as after `| head`, which is no fault
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        except (HastcwError, OSError) as fault:
+        except (HastcwError, CycloptsError, OSError) as fault:
             cause = f"{fault.filename}: {fault.strerror}" if isinstance(fault, OSError) and fault.filename else fault
-            print(f"error: {cause}", file=sys.stderr)
-            sys.exit(1)
+            print(printable_lines(f"error: {cause}"), file=sys.stderr)
+            sys.exit(2 if isinstance(fault, CycloptsError) else 1)

@@ -3,7 +3,7 @@
 import shlex
 from pathlib import Path
 
-from hastcw.terminal import say
+from hastcw.terminal import printable, say
 
 
 def demo(*, out: Path = Path("runs/demo"), overwrite: bool = False) -> None:
@@ -21,7 +21,7 @@ def demo(*, out: Path = Path("runs/demo"), overwrite: bool = False) -> None:
     run = train_demo(out, overwrite=overwrite)
     print(draw(run.tree), end="\n\n")
     print_scores(run.score())
-    folder, picture = (shlex.quote(str(path)) for path in (out, out / PICTURES / "test/Sneaker/000.png"))
+    folder, picture = (printable(shlex.quote(str(path))) for path in (out, out / PICTURES / "test/Sneaker/000.png"))
     print(
         "\nTry next:\n"
         f"  hastcw report {folder} --out report.html\n"
