@@ -90,7 +90,7 @@ def _compose(path: Path, events: Iterator[Any], length: int) -> list[Node]:
             if repeated > length + MOST_ALIAS_CHARACTERS:
                 raise HastcwError(
                     f"{path}, line {line}: its aliases repeat more than the limit of {MOST_ALIAS_CHARACTERS:,} "
-                    "characters beyond the file's own length. Write the tree out without them."
+                    "characters beyond the file's own length. Write it out without them."
                 )
             _check_nesting(path, line, len(unfinished) - 1 + node.height)
         else:

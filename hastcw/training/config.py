@@ -18,7 +18,8 @@ import yaml
 from pydantic import BaseModel, ConfigDict, Field, PositiveFloat, PositiveInt, ValidationError, field_validator
 
 from hastcw.errors import HastcwError, refuse
-from hastcw.formats.text import read_text
+from hastcw.formats.text import read_text, unfenced
+from hastcw.formats.yaml_nodes import read_nodes
 from hastcw.graph.tree import ConceptTree
 from hastcw.training.methods import FREE_TREE, METHODS, Method, MethodName
 
@@ -199,9 +200,11 @@ def _fault(name: str, value: Any, message: str) -> str:
 
 def read_settings(path: Path) -> dict[str, Any]:
     """The settings in a TOML, YAML or JSON file. `image-size` and `Image Size` both mean `image_size`."""
-    text = read_text(path)
+    text, suffix = unfenced(read_text(path)), path.suffix.lower()
+    if suffix not in (".toml", ".json"):
+        read_nodes(path)  # for its limit on aliases, which PyYAML lacks
     try:
-        pairs = _pairs(text, path.suffix.lower())
+        pairs = _pairs(text, suffix)
     except (ValueError, yaml.YAMLError, RecursionError) as fault:
         raise HastcwError(f"{path} cannot be read as settings: {fault}") from None
     if not isinstance(pairs, tuple):

@@ -73,3 +73,13 @@ def test_unclear_settings_file_is_refused_with_the_cause(tmp_path, name, text, c
     (tmp_path / name).write_text(text)
     with pytest.raises(HastcwError, match=cause):
         read_settings(tmp_path / name)
+
+
+@pytest.mark.parametrize("repeat", ["[{}]", "{{<<: [{}]}}"], ids=["lists", "merges"])
+def test_aliases_that_multiply_are_refused_and_a_plain_one_is_read(tmp_path, repeat):
+    levels = [f"a{n + 1}: &a{n + 1} " + repeat.format(", ".join([f"*a{n}"] * 9)) for n in range(6)]
+    (tmp_path / "a.yaml").write_text("\n".join(["a0: &a0 {x: 1}", *levels]))
+    with pytest.raises(HastcwError, match=r"a\.yaml, line \d: its aliases repeat more than the limit"):
+        read_settings(tmp_path / "a.yaml")
+    (tmp_path / "a.yaml").write_text("alpha: &both 2\nbeta: *both")
+    assert read_settings(tmp_path / "a.yaml") == {"alpha": 2, "beta": 2}
