@@ -121,7 +121,7 @@ class Aligner:
     @torch.autocast("cpu", enabled=False)
     def _turn(self, name: str) -> None:
         layer = self._layers[name]
-        sums = totals(self._sums_of(name))[0].to("cpu", solving_dtype(layer))
+        sums = totals(self._sums_of(name))[0].cpu().to(solving_dtype(layer))
         del self._sums[name]
         if not sums[:, -1].any():
             raise HastcwError(f"There are no images to align {name!r} with. Were the batches a generator, now used up?")

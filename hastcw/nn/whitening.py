@@ -181,7 +181,7 @@ class ConceptWhitening(nn.Module):
         """An average of rotations is none, and shows it in shorter columns. One probe stands in for the rest of QᵀQ."""
         if self.rotation.is_meta:
             return
-        rotation = self.rotation.to("cpu", solving_dtype(self))
+        rotation = self.rotation.cpu().to(solving_dtype(self))
         probe = rotation.new_full((self.channels,), self.channels**-0.5)
         with no_autocast(rotation):
             errors = torch.cat([rotation.norm(dim=0).square() - 1, rotation @ probe @ rotation - probe])
@@ -197,9 +197,9 @@ class ConceptWhitening(nn.Module):
         # A later backward pass may need the matrix.
         with torch.inference_mode(False), torch.autocast("cpu", enabled=False):
             if self._zca is None or self._zca[0] != version:
-                scales, basis = spectrum(self.running_covariance.to("cpu", dtype), self.shrinkage)
+                scales, basis = spectrum(self.running_covariance.cpu().to(dtype), self.shrinkage)
                 self._zca = version, (basis / scales) @ basis.T
-            self.matrix = (self.rotation.to("cpu", dtype).T @ self._zca[1]).to(self.rotation)
+            self.matrix = (self.rotation.cpu().to(dtype).T @ self._zca[1]).to(self.rotation)
         self._stored_at = self._versions()
 
     def _load_from_state_dict(self, *args: Any, **kwargs: Any) -> None:
@@ -228,12 +228,16 @@ def solving_dtype(layer: ConceptWhitening) -> torch.dtype:
 
 
 def mix_channels(z: Tensor, matrix: Tensor, bias: Tensor | None = None) -> Tensor:
-    """`matrix @ z + bias` at every place of z (N, C, ...), in z's memory layout."""
-    if z.dim() == 4:
+    """`matrix @ z + bias` at every place of z (N, C, ...), in z's memory layout.
+
+    Only the CPU convolves. By default cuDNN would round to TF32's ten bits, which a matrix product does not.
+    """
+    if z.dim() == 4 and z.is_cpu:
         return F.conv2d(z, matrix[:, :, None, None], bias)
     if z.dim() == 2 or z.stride(1) == 1:
         return F.linear(z.movedim(1, -1), matrix, bias).movedim(-1, 1)
-    return F.conv1d(z.flatten(2), matrix[:, :, None], bias).view(z.shape)
+    mixed = matrix.expand(z.shape[0], -1, -1) @ z.flatten(2)
+    return (mixed if bias is None else mixed + bias[:, None]).view(z.shape)
 
 
 def nearest_orthogonal(matrix: Tensor) -> Tensor:

@@ -23,8 +23,8 @@ def spectrum(covariance: Tensor, shrinkage: float) -> tuple[Tensor, Tensor]:
     shrunk = covariance.nan_to_num(0.0, 0.0, 0.0)
     added = shrinkage * shrunk.diagonal().mean() + _LEAST_VARIANCE
     shrunk.diagonal().add_(added)
-    variances, basis = torch.linalg.eigh(shrunk)
-    return variances.maximum(added).sqrt(), basis
+    variances, basis = torch.linalg.eigh(shrunk.cpu() if shrunk.is_mps else shrunk)  # older torch has none on MPS
+    return variances.to(shrunk.device).maximum(added).sqrt(), basis.to(shrunk.device)
 
 
 class CovarianceWhitening(torch.autograd.Function):

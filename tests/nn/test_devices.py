@@ -1,0 +1,59 @@
+"""What a CPU can show of other devices: which operations they would be asked for."""
+
+import pytest
+import torch
+from torch.testing import assert_close
+from torch.utils._python_dispatch import TorchDispatchMode
+
+from hastcw.nn.whitening import mix_channels
+from hastcw.nn.zca import spectrum
+
+
+class Operations(TorchDispatchMode):
+    def __init__(self):
+        super().__init__()
+        self.names, self.dtypes = set(), set()
+
+    def __torch_dispatch__(self, operation, types, args=(), kwargs=None):
+        result = operation(*args, **kwargs or {})
+        self.names.add(operation.overloadpacket.__name__)
+        self.dtypes.add(getattr(result, "dtype", None))
+        return result
+
+
+@pytest.mark.parametrize("layout", [torch.contiguous_format, torch.channels_last])
+def test_off_the_cpu_channels_are_mixed_without_a_convolution(monkeypatch, layout):
+    random = torch.Generator().manual_seed(0)
+    z, matrix, bias = (torch.randn(shape, generator=random) for shape in [(2, 3, 4, 5), (3, 3), (3,)])
+    monkeypatch.setattr(torch.Tensor, "is_cpu", False)
+    with Operations() as seen:
+        mixed = mix_channels(z.contiguous(memory_format=layout), matrix, bias)
+    assert "convolution" not in seen.names
+    assert mixed.is_contiguous(memory_format=layout)
+    assert_close(mixed, torch.einsum("dc,nchw->ndhw", matrix, z) + bias[:, None, None])
+
+
+def test_mps_is_not_asked_for_eigh():
+    class OnMps(torch.Tensor):
+        is_mps = True
+
+        def cpu(self):
+            return self.as_subclass(torch.Tensor)
+
+        @classmethod
+        def __torch_function__(cls, function, types, args=(), kwargs=None):
+            assert function is not torch.linalg.eigh
+            return super().__torch_function__(function, types, args, kwargs)
+
+    scales, _ = spectrum(torch.tensor([4.0, 9.0]).diag().as_subclass(OnMps), 0)
+    assert scales.tolist() == pytest.approx([2, 3])
+
+
+@pytest.mark.parametrize("run", ["head_run", "inside_run"])
+def test_prediction_makes_no_tensor_in_float64(request, colour_images, run):
+    run = request.getfixturevalue(run)
+    assert not run.model.training  # and so its whitening has been solved, on the CPU
+    with Operations() as seen:
+        run.predict(colour_images / "test/Weed", guarantee=0.5, nearest=1)
+    assert torch.float32 in seen.dtypes
+    assert torch.float64 not in seen.dtypes
