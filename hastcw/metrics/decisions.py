@@ -182,7 +182,7 @@ class SeveralLabels(Beliefs):
         return replace(self, logits=np.where(left & ~emptied, known, -np.inf))
 
     def likeliest(self) -> list[Answer]:
-        return self._completed(self.of_concepts > 0.5)
+        return self._completed(np.ones(len(self.tree)))
 
     def cheapest(self, costs: Sequence[Cost]) -> list[Answer]:
         """Asserting a concept wrongly costs 1, so one that costs c to miss is asserted above 1 / (1 + c)."""
@@ -191,10 +191,16 @@ class SeveralLabels(Beliefs):
                 "This run gives a sample several labels, so a mistake has no one severity. "
                 "Say what it costs to miss a concept, such as --cost 'rust=10'."
             )
-        return self._completed(self.of_concepts > 1 / (1 + miss_costs(costs, self.tree)))
+        return self._completed(miss_costs(costs, self.tree))
 
-    def _completed(self, chosen: np.ndarray) -> list[Answer]:
-        """As a set of labels: where a chosen concept has no label at or below it, the likeliest there is added."""
+    def _completed(self, costs: np.ndarray) -> list[Answer]:
+        """The labels that pass their thresholds, from the cost of missing each concept.
+
+        A wider concept counts only if it is given or costly, and then brings the likeliest label below it.
+        """
+        counted = np.isposinf(self.logits) | (costs > 1)
+        counted[:, self.classes] = True
+        chosen = counted & (self.of_concepts > 1 / (1 + costs))
         under = self._lines[self.classes].tocsc()
         labels = chosen[:, self.classes]
         odds = np.where(self.of_classes > 0, self.of_classes, np.isfinite(self.logits[:, self.classes]) - 1.0)

@@ -88,11 +88,11 @@ def test_with_several_labels_no_child_is_likelier_than_its_parent_and_none_is_na
     ("beliefs", "expected"),
     [
         (_leaf(ill=0.9, fungal=0.9, rust=0.8, phoma=0.7), "rust|phoma"),
-        (_leaf(ill=0.9, miner=0.9, fungal=0.6, rust=0.2, phoma=0.3), "miner|phoma"),
+        (_leaf(ill=0.9, miner=0.9, fungal=0.6, rust=0.2, phoma=0.3), "miner"),
         (_leaf(healthy=0.4, ill=0.3, fungal=0.9, rust=0.9), "healthy"),
         (_leaf(none=True, ill=0.3, fungal=0.9, rust=0.9), ""),
     ],
-    ids=["a new combination", "a label under each asserted concept", "some label", "none, if training had that"],
+    ids=["a new combination", "no label on its parent's word", "some label", "none, if training had that"],
 )
 def test_several_labels_make_a_set_that_a_sample_could_have(beliefs, expected):
     assert beliefs.ids(beliefs.likeliest()) == [expected]
