@@ -6,12 +6,15 @@ shot of the same object, and their answers are nearly all right.
 
 import math
 from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass, fields
 from functools import cached_property
+from itertools import count
 from pathlib import Path
 from typing import Self
 
 import numpy as np
+from scipy.stats import binom
 
 from hastcw.data.samples import Samples
 from hastcw.errors import HastcwError, warn
@@ -26,6 +29,10 @@ UNFAMILIAR_BELOW = 0.05
 MOST_SAMPLES, MOST_NUMBERS = 20_000, 2**24
 """Of the training samples that are stored, which so take 32 MB at most."""
 MOST_HELD_OUT = 10_000
+RISK = 0.01
+"""Of drawing held-out samples so easy that a guarantee fails. A run has only the one draw, so no average will do."""
+_SHOTS = 5
+"""Without groups, so many neighbouring samples of a class are taken to be of one object."""
 _ROUNDING = 1e-6  # of a cosine in float32
 
 
@@ -39,6 +46,8 @@ class Limits:
     """(held out,) In order: each held-out sample's cosine to the nearest stored one."""
     thresholds: np.ndarray
     """(held out,) In order: the least threshold at which each one's answer is true."""
+    independent: np.ndarray
+    """() How many independent samples the held-out ones are worth."""
 
     @classmethod
     def measure(cls, model: ConceptModel, tree: ConceptTree, feeder: Feeder, samples: Samples) -> Self:
@@ -59,7 +68,9 @@ class Limits:
             similarities.append((_unit(batch.features) @ directions.T).max(1))
             thresholds.append(batch.beliefs.least_safe_thresholds(concepts_under(truth[batch.rows], tree)))
         labels = np.array([JOINER.join(own) for own in stored.labels])
-        return cls(features, np.array(stored.ids), labels, *map(np.sort, map(np.hstack, (similarities, thresholds))))
+        nearest, least = np.hstack(similarities), np.hstack(thresholds)
+        worth = np.array(effective_size(least > 0, _clusters(held_out)))
+        return cls(features, np.array(stored.ids), labels, np.sort(nearest), np.sort(least), worth)
 
     def cosines(self, features: np.ndarray) -> np.ndarray:
         """(N, stored)"""
@@ -70,20 +81,21 @@ class Limits:
         return self.similarities.searchsorted(cosines.max(1) + _ROUNDING) / len(self.similarities)
 
     def can_guarantee(self, share: float) -> bool:
-        return _rank(share, len(self.thresholds)) <= len(self.thresholds)
+        return share ** int(self.independent) <= RISK
 
     def threshold(self, share: float) -> float:
-        """The conformal quantile (Goren, Galil and El-Yaniv, 2024): above it, this share of new answers is true."""
+        """The conformal quantile (Goren, Galil and El-Yaniv, 2024), raised so that it falls short only with RISK."""
         if not 0 < share < 1:
             raise HastcwError(f"The guarantee is {share}. Give a share above 0 and below 1, such as 0.9.")
+        held_out, worth = len(self.thresholds), int(self.independent)
         if not self.can_guarantee(share):
-            held_out = len(self.thresholds)
             raise HastcwError(
-                f"A guarantee of {share:g} needs at least {math.ceil(share / (1 - share) - 1e-9):,} held-out samples, "
-                f"and this run was calibrated on {held_out:,}.\n"
-                f"Ask for {math.floor(1000 * held_out / (held_out + 1)) / 1000:g} at most, or add validation samples."
+                f"A guarantee of {share:g} needs at least {math.ceil(math.log(RISK, share)):,} independent held-out "
+                f"samples, and this run was calibrated on {held_out:,}, which are worth {worth:,}.\n"
+                f"Ask for {math.floor(1000 * RISK ** (1 / worth)) / 1000:g} at most, or add validation samples."
             )
-        return float(self.thresholds[_rank(share, len(self.thresholds)) - 1])
+        rank = int(binom.ppf(1 - RISK, worth, share)) + 1
+        return float(self.thresholds[min(math.ceil(rank * held_out / worth), held_out) - 1])
 
     def save(self, path: Path) -> None:
         with path.open("wb") as file:
@@ -99,8 +111,23 @@ class Limits:
         return _unit(self.features)  # again, since rounding has changed their lengths
 
 
-def _rank(share: float, count: int) -> int:
-    return max(math.ceil(share * (count + 1) - 1e-9), 1)
+def effective_size(mistaken: np.ndarray, clusters: np.ndarray) -> int:
+    """The number of samples over the design effect: how much more the count of mistakes varies as they come together.
+
+    >>> effective_size(np.repeat([True, False, False, False], 10), np.arange(40) // 10)
+    4
+    """
+    departures = mistaken - mistaken.mean()
+    together, apart = np.square(np.bincount(clusters, departures)).sum(), np.square(departures).sum()
+    return max(round(len(mistaken) * apart / together), 1) if together > apart else len(mistaken)
+
+
+def _clusters(samples: Samples) -> np.ndarray:
+    """Each sample's group, or else its run of neighbours in its class, by number."""
+    turns: dict[tuple[str, ...], Iterator[int]] = defaultdict(count)
+    keys = samples.groups or [(own, next(turns[own]) // _SHOTS) for own in samples.labels]
+    numbers = {key: number for number, key in enumerate(dict.fromkeys(keys))}
+    return np.array([numbers[key] for key in keys])
 
 
 def _unit(features: np.ndarray) -> np.ndarray:

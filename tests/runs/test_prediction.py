@@ -136,7 +136,7 @@ def test_accuracy_given_a_level_is_that_of_asking_with_each_true_concept(run):
         ({"given": "Aple"}, "did you mean.*Apple"),
         ({"confidence": 90}, "at most 1"),
         ({"guarantee": 90}, "below 1"),
-        ({"guarantee": 0.999}, "at least 999 held-out.*calibrated on 300"),
+        ({"guarantee": 0.999}, "at least 4,603 independent.*calibrated on 300"),
         ({"guarantee": 0.9, "least_cost": True}, "not both"),
     ],
 )
@@ -160,10 +160,17 @@ def test_a_guarantee_holds_on_new_samples_where_the_plain_answers_fall_short(nam
         pairs = zip(answers, lines, strict=True)
         return np.mean([one.predicted in [None, *(run.tree.ids[at] for at in line)] for one, line in pairs])
 
-    backed_off = run.predict(x, guarantee=0.97)
+    backed_off = run.predict(x, guarantee=0.95)
     assert true(run.predict(x)) < 0.93
-    assert 0.94 <= true(backed_off) < 0.995
+    assert 0.95 <= true(backed_off) < 0.998
     assert np.mean([one.predicted in run.tree.classes for one in backed_off]) > 0.2
+
+
+def test_a_threshold_falls_short_for_one_held_out_set_in_a_hundred():
+    """With uniform thresholds, the share of true answers at a threshold is that threshold."""
+    draws, none = np.sort(np.random.default_rng(0).random((2000, 200))), np.empty(0)
+    reached = np.array([limits.Limits(*[none] * 4, draw, np.array(200)).threshold(0.9) for draw in draws])
+    assert 0.002 < np.mean(reached < 0.9) < 0.015
 
 
 def test_strangers_are_flagged_and_ordinary_samples_seldom(run):
@@ -248,7 +255,7 @@ def test_a_sure_none_of_these_is_an_answer_and_labels_may_be_numbers(tmp_path):
     run = train((clusters(tree, sets), [list(map(int, own)) for own in sets]), tmp_path, ARRAYS)
     blank = clusters(tree, [[]], seed=1)
     assert [run.predict(blank, confidence=sure)[0].predicted for sure in (0.6, 1)] == ["", None]
-    assert run.predict(blank, guarantee=0.9)[0].predicted == ""
+    assert run.predict(blank, guarantee=0.7)[0].predicted == ""
     assert run.predict(blank, given=3, given_not=None)[0].predicted == "3"
     assert run.predict(blank, least_cost={4: 1e30})[0].predicted == "4"
 
