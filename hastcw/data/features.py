@@ -22,7 +22,7 @@ from hastcw.outputs import replacing
 from hastcw.terminal import track
 
 # Raise it when a change to decoding, cropping or the shards makes old features wrong.
-_VERSION = 1
+_VERSION = 2
 # On a CPU, the maps of a larger batch overflow the caches, and are paged in afresh for each layer.
 _CPU_BATCH, _ACCELERATOR_BATCH = 8, 32
 _SHARD = 512
