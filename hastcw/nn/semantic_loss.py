@@ -82,12 +82,13 @@ def _row_order(values: Tensor) -> Tensor:
 class SemanticConstraintLoss(nn.Module):
     """α · `brother_loss` + β · `cousin_loss` of latents (N, C) and their labels' tree positions (N,).
 
-    Distances are measured in units of the batch's mean distance, so the margins are fractions of it and the latents'
-    scale does not matter. Maps (N, C, ...) are pooled first. A batch without brothers gives zero. With several
-    processes the loss gathers their batches itself, so every process must call it.
+    Maps (N, C, ...) are pooled first. A batch without brothers gives zero. With several processes the loss gathers
+    their batches itself, so every process must call it. Eq. 6 as printed is `reduction="sum", relative=False`.
 
     Args:
-        reduction: "mean" averages each term over its pairs or triples; "sum" is Eq. 6 as printed, and grows as N³.
+        reduction: "mean" averages each term over its pairs or triples; "sum" grows as N³.
+        relative: Measure in units of the batch's mean distance, so that the margins are fractions of it and the
+            latents' scale does not matter.
     """
 
     def __init__(
@@ -99,12 +100,13 @@ class SemanticConstraintLoss(nn.Module):
         brother_margin: float = 0.5,
         cousin_margin: float = 0.2,
         reduction: Reduction = "mean",
+        relative: bool = True,
     ) -> None:
         super().__init__()
         check_is_tree(tree)
         if reduction not in get_args(Reduction):
             raise HastcwError(f"reduction is {reduction!r}, not one of {', '.join(get_args(Reduction))}.")
-        self.alpha, self.beta, self.reduction = alpha, beta, reduction
+        self.alpha, self.beta, self.reduction, self.relative = alpha, beta, reduction, relative
         self.brother_margin, self.cousin_margin = brother_margin, cousin_margin
         self._relations: Relations[Tensor] = tree.relations.to("cpu")
 
@@ -114,7 +116,8 @@ class SemanticConstraintLoss(nn.Module):
         if self._relations.parent.device != z.device:
             self._relations = self._relations.to(z.device)
         distances = pairwise_distances(z)
-        unit = (distances.sum() / max(len(z) * (len(z) - 1), 1)).clamp_min(1e-12)
+        pairs = max(len(z) * (len(z) - 1), 1)
+        unit = (distances.sum() / pairs).clamp_min(1e-12) if self.relative else distances.new_ones(())
         brothers = self._relations.are_brothers(labels[:, None], labels).to(distances.dtype)
         total = torch.zeros_like(unit)
         if self.alpha:

@@ -17,7 +17,7 @@ from hastcw.training.config import Config
 from hastcw.training.objective import Objective, Task, axis_shares, parameter_groups
 
 _SETTINGS = {"method", "dimensions", "hidden", "dropout", "shrinkage", "unassigned_gain", "label_smoothing"}
-_SETTINGS |= {"alpha", "beta", "brother_margin", "cousin_margin", "reduction"}
+_SETTINGS |= {"alpha", "beta", "brother_margin", "cousin_margin", "reduction", "relative"}
 
 
 class ConceptHead(Head):

@@ -86,6 +86,7 @@ class Config(BaseModel):
     brother_margin: Weight = 0.5
     cousin_margin: Weight = 0.2
     reduction: Literal["mean", "sum"] = "mean"
+    relative: bool = True
 
     @field_validator("layers", mode="before")
     @classmethod

@@ -83,7 +83,7 @@ class _SemanticLoss(nn.Module):
     def __init__(self, task: Task, brother: float, cousin: float) -> None:
         super().__init__()
         config = task.config
-        margins = config.model_dump(include={"brother_margin", "cousin_margin", "reduction"})
+        margins = config.model_dump(include={"brother_margin", "cousin_margin", "reduction", "relative"})
         self.loss = SemanticConstraintLoss(
             task.tree, alpha=config.alpha * brother, beta=config.beta * cousin, **margins
         )

@@ -13,8 +13,8 @@ from tests.nn.samples import labelled_graphs
 from tests.trees import nested, orchard, random_trees
 
 
-def by_loop(tree, z, ids, alpha, beta, brother_margin, cousin_margin, reduction):
-    unit = torch.stack([torch.dist(a, b) for a, b in itertools.combinations(z, 2)]).mean()
+def by_loop(tree, z, ids, alpha, beta, brother_margin, cousin_margin, reduction, relative=True):
+    unit = torch.stack([torch.dist(a, b) for a, b in itertools.combinations(z, 2)]).mean() if relative else 1
     apart, nearer = paper.hinges(tree, z / unit, ids, brother_margin, cousin_margin)
     counts = (max(len(apart), 1), max(len(nearer), 1)) if reduction == "mean" else (1, 1)
     return 0 * z.sum() + alpha * sum(apart) / counts[0] + beta * sum(nearer) / counts[1]
@@ -29,6 +29,7 @@ def by_loop(tree, z, ids, alpha, beta, brother_margin, cousin_margin, reduction)
             "brother_margin": st.floats(1.01, 2) | st.floats(0, 0.99),
             "cousin_margin": st.floats(0, 1),
             "reduction": st.sampled_from(["mean", "sum"]),
+            "relative": st.booleans(),
         }
     ),
     size=st.integers(2, 14),
@@ -59,6 +60,13 @@ def test_a_case_worked_by_hand():
     tree, z = nested({"a": ["a1", "a2"], "b": ["b1"]}), torch.tensor([[0.0], [2], [3]])
     loss = SemanticConstraintLoss(tree, brother_margin=1.25, cousin_margin=0.2, beta=10, reduction="sum")
     assert loss(z, tree.index(["a1", "a2", "b1"])).item() == pytest.approx(2 * 0.25 + 10 * (0 + 0.7))
+
+
+def test_equation_6_as_printed_worked_by_hand():
+    # a1–a2 is 2, a1–b1 3 and a2–b1 1. The brothers fall 0.5 short both ways, and only a2 has its cousin too near.
+    tree, z = nested({"a": ["a1", "a2"], "b": ["b1"]}), torch.tensor([[0.0], [2], [3]])
+    loss = SemanticConstraintLoss(tree, brother_margin=2.5, cousin_margin=0.2, reduction="sum", relative=False)
+    assert loss(z, tree.index(["a1", "a2", "b1"])).item() == pytest.approx(2 * 0.5 + (2 - 1 + 0.2))
 
 
 def test_a_large_batch_in_float32_matches_a_cube_of_all_triples():
