@@ -155,4 +155,6 @@ def _label(value: Any, row: int) -> str:
             f"`labels` holds {value} in row {row} (counted from 0), which names no class. Give names or whole "
             "numbers, and leave out the rows that are not labelled."
         )
+    if not text.isascii() and text.encode(errors="replace").decode() != text:  # as from a file name that is not UTF-8
+        raise HastcwError(f"`labels` holds {text!a} in row {row} (counted from 0), which no file can hold. Rename it.")
     return text

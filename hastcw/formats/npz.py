@@ -2,6 +2,7 @@
 
 import math
 import os
+import sys
 from collections.abc import Callable
 from pathlib import Path
 from typing import IO
@@ -57,8 +58,17 @@ def _arrays(archive: ZipFile, wanted: Callable[[str], bool], path: Path) -> dict
     arrays: dict[str, np.ndarray | None] = dict.fromkeys(members)
     for key in chosen:
         with archive.open(members[key]) as stream:
-            arrays[key] = npy.read_array(stream, allow_pickle=False)
+            arrays[key] = _values(stream)
     return arrays
+
+
+def _values(stream: IO[bytes]) -> np.ndarray:
+    array = npy.read_array(stream, allow_pickle=False)
+    # numpy takes any four bytes for a character, and makes strings of them that Python cannot handle.
+    codes = np.frombuffer(array.ravel("K"), f"{array.dtype.byteorder}u4") if array.dtype.kind == "U" else 0
+    if np.max(codes, initial=0) > sys.maxunicode:
+        raise ValueError("text that is not Unicode")
+    return array
 
 
 def _header(stream: IO[bytes]) -> tuple[tuple[int, ...], np.dtype]:

@@ -145,3 +145,8 @@ def test_a_picture_in_memory_may_take_any_usual_form():
 def test_the_wrong_kind_of_input_is_refused(given, features, message):
     with pytest.raises(HastcwError, match=message):
         read_inputs(given, features=features)
+
+
+def test_a_label_that_could_not_be_saved_after_training_is_refused_before_it():
+    with pytest.raises(HastcwError, match=r"'a\\udcff' in row 1"):
+        read_samples((np.eye(2), ["梨", "a\udcff"]))

@@ -37,3 +37,16 @@ def test_a_small_file_that_would_fill_the_memory_is_refused(tmp_path, monkeypatc
     monkeypatch.setattr(npz, "_memory", lambda: 3e6)
     with pytest.raises(hastcw.HastcwError, match=r"too large: with . of shape \(2, 500000\)"):
         read(path)
+
+
+@pytest.mark.parametrize("read", READERS)
+@pytest.mark.parametrize("order", "<>")
+def test_text_may_hold_the_last_character_of_unicode_and_none_beyond(tmp_path, read, order):
+    def saved(last):
+        labels = np.array([97, 98, 97, last] * 2, f"{order}u4").view(f"{order}U2")
+        np.savez(tmp_path / "a.npz", x=np.eye(4), z=np.eye(4), labels=labels)
+        return tmp_path / "a.npz"
+
+    assert npz.read_npz(saved(0x10FFFF), bool)["labels"].tolist() == ["ab", "a\U0010ffff"] * 2
+    with pytest.raises(hastcw.HastcwError, match=r"a\.npz is damaged.*not Unicode"):
+        read(saved(0x110000))

@@ -14,8 +14,8 @@ _CLASSIFIERS = {"classifier", "fc", "head", "heads"}
 
 
 def read_weights(path: Path) -> dict[str, Tensor]:
-    note_inputs(path)
     """The tensors of a safetensors file, or of a torch file, which is read without running any code in it."""
+    note_inputs(path)
     if not path.is_file():
         raise HastcwError(f"{path}: there is no such file of weights.")
     try:
