@@ -1,5 +1,6 @@
 """Any picture file as upright 8-bit RGB, and the threads that decode many."""
 
+import math
 import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
@@ -33,7 +34,8 @@ _PHOTOMETRIC = ExifTags.Base.PhotometricInterpretation
 _NO_DATA = 1e30
 """Maps mark a missing float with a number as large as their type allows."""
 
-_WORKERS = min(8, os.cpu_count() or 1)
+_MOST_THREADS = 32
+"""As in Python's own pools. Each holds a decoded picture, and a batch that is ready."""
 
 _TURNS = {
     2: Image.Transpose.FLIP_LEFT_RIGHT,
@@ -106,10 +108,12 @@ def map_ahead(work: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
     Pillow and hashlib release the GIL, and threads, unlike processes, are safe in any script or notebook.
     """
     pending: deque[Future[R]] = deque()
-    with ThreadPoolExecutor(_WORKERS, thread_name_prefix="hastcw-images") as pool:
+    # torchrun's processes on one machine share its cores.
+    threads = min(math.ceil((os.cpu_count() or 1) / int(os.environ.get("LOCAL_WORLD_SIZE", "1"))), _MOST_THREADS)
+    with ThreadPoolExecutor(threads, thread_name_prefix="hastcw-images") as pool:
         for item in items:
             pending.append(pool.submit(work, item))
-            if len(pending) > _WORKERS:
+            if len(pending) > threads:
                 yield pending.popleft().result()
         while pending:
             yield pending.popleft().result()

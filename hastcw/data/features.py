@@ -5,6 +5,7 @@ images and their rows of features, and is named by its own digest, so that damag
 """
 
 import hashlib
+import math
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
@@ -24,7 +25,9 @@ from hastcw.terminal import track
 # Raise it when a change to decoding, cropping or the shards makes old features wrong.
 _VERSION = 2
 # On a CPU, the maps of a larger batch overflow the caches, and are paged in afresh for each layer.
-_CPU_BATCH, _ACCELERATOR_BATCH = 8, 32
+_CPU_BATCH = 8
+# An accelerator needs work enough to fill it, and the memory of a batch goes with its pixels.
+_ACCELERATOR_PIXELS = 128 * 224**2
 _SHARD = 512
 
 
@@ -74,7 +77,8 @@ def cached_features(
     def compute(wanted: list[bytes]) -> None:
         if not wanted:
             return
-        size = _CPU_BATCH if torch.device(device).type == "cpu" else _ACCELERATOR_BATCH
+        fitting = min(math.ceil(_ACCELERATOR_PIXELS / preprocessing.image_size**2), _SHARD)
+        size = _CPU_BATCH if torch.device(device).type == "cpu" else fitting
         batches = [range(start, min(start + size, len(wanted))) for start in range(0, len(wanted), size)]
         pixels = image_batches([images[digest] for digest in wanted], batches, preprocessing)
         title = f"Features of {len(wanted):,} {'mirrored ' if mirrored else ''}images"

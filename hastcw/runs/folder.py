@@ -11,6 +11,7 @@ from filelock import FileLock, Timeout
 from pydantic import BaseModel, ValidationError
 
 from hastcw.data.cache import file_digest
+from hastcw.data.image_table import tables_of_photos
 from hastcw.errors import HastcwError, listing, refuse
 from hastcw.outputs import RUN_CHECKPOINT, RUN_LOCK, RUN_RECORD, RUN_TREE, note_inputs, replacing
 from hastcw.runs.versions import FORMAT, upgraded
@@ -144,6 +145,8 @@ def read_record(folder: Path) -> Record:
             f"{folder / RECORD} has been edited, and no longer describes the weights beside it.\n"
             "Put its config, method and backbone back as they were. Other settings need a new training."
         )
+    if record.format == 1 and record.images:  # which names only the folder that its table was in
+        record.sources = sorted(tables_of_photos(record.images))
     note_inputs(*record.sources)
     return record
 

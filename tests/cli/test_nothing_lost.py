@@ -12,6 +12,7 @@ from hastcw import HastcwError
 from hastcw.cli.app import main
 from tests.tiny import train
 
+FORMAT_1 = Path(__file__).parents[1] / "released/format-1/head-tree"
 ONTOLOGY = """@prefix owl: <http://www.w3.org/2002/07/owl#> . @prefix rdfs: <http://www.w3.org/2000/01/rdf-schema#> .
 <urn:x:{0}> a owl:Class . <urn:x:{0}1> a owl:Class ; rdfs:subClassOf <urn:x:{0}> .
 """
@@ -99,10 +100,21 @@ def test_record_that_was_only_reformatted_opens(head_run, tmp_path):
 
 @pytest.mark.parametrize("setting", ["image_size", "dimensions"])
 def test_edited_run_of_format_1_is_refused(tmp_path, setting):
-    stored = Path(__file__).parents[1] / "released/format-1/head-tree"
-    run = edited(stored, tmp_path / "run", lambda text: text.replace(f'"{setting}": ', f'"{setting}": 1', 1))
+    run = edited(FORMAT_1, tmp_path / "run", lambda text: text.replace(f'"{setting}": ', f'"{setting}": 1', 1))
     with pytest.raises(HastcwError, match="edited"):
         hastcw.load(run, device="cpu").model  # noqa: B018
+
+
+@pytest.mark.parametrize("table", ["path,label\n1.png,a", '\ufeffOur photos\n"File name";"Class"\n1.png;a'])
+def test_run_of_format_1_spares_its_table_of_photos_but_not_its_own_scores(tmp_path, capsys, table):
+    run = edited(FORMAT_1, tmp_path / "run", lambda text: text.replace('"/photos"', json.dumps(str(tmp_path))))
+    (tmp_path / "photos.csv").write_text(table, encoding="utf-8")
+    assert "photos.csv is being read, or the run was made" in refusal(
+        capsys, "score", run, "--csv", tmp_path / "photos.csv"
+    )
+    assert (tmp_path / "photos.csv").read_text(encoding="utf-8") == table
+    for _ in range(2):
+        main(["score", str(run), "--csv", str(tmp_path / "concepts.csv")])
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,5 @@
 import struct
+import threading
 import zlib
 
 import numpy as np
@@ -6,7 +7,7 @@ import pytest
 import tifffile
 from PIL import Image, ImageOps
 
-from hastcw.data.decoding import open_image
+from hastcw.data.decoding import map_ahead, open_image
 from hastcw.errors import HastcwError
 from tests.data.pictures import noise
 
@@ -125,3 +126,15 @@ def test_what_is_not_a_picture_is_refused_by_name(tmp_path, content):
     (tmp_path / "a.jpg").write_bytes(content)
     with pytest.raises(HastcwError, match=r"a\.jpg: not an image"):
         open_image(tmp_path / "a.jpg")
+
+
+@pytest.mark.parametrize(("cores", "processes", "threads"), [(24, 1, 24), (24, 2, 12), (1, 2, 1), (256, 1, 32)])
+def test_each_core_gets_a_decoding_thread(monkeypatch, cores, processes, threads):
+    def work(_):
+        all_at_work.wait(timeout=30)
+        return threading.get_ident()
+
+    monkeypatch.setattr("os.cpu_count", lambda: cores)
+    monkeypatch.setenv("LOCAL_WORLD_SIZE", str(processes))
+    all_at_work = threading.Barrier(threads)
+    assert len(set(map_ahead(work, range(3 * threads)))) == threads

@@ -12,7 +12,7 @@ from hastcw.data import features
 from hastcw.data.features import cached_features
 from hastcw.data.transforms import Preprocessing
 from hastcw.errors import HastcwError, HastcwWarning
-from tests.data.pictures import noise
+from tests.data.pictures import noise, write_pictures
 
 SMALL = Preprocessing(image_size=7)
 
@@ -73,6 +73,18 @@ def test_rows_follow_the_paths_whatever_was_cached_before(paths):
 def test_mirrored_features_are_those_of_the_mirror_image(paths):
     extracted(paths)
     torch.testing.assert_close(extracted(paths, mirrored=True)[:], top_rows(range(20)).flip(1))
+
+
+@pytest.mark.parametrize(("side", "batches"), [(224, [128, 2]), (448, [32, 32, 32, 32, 2])])
+def test_an_accelerator_gets_batches_by_their_pixels(tmp_path, monkeypatch, side, batches):
+    def extract(images):
+        seen.append(len(images))
+        return torch.zeros(len(images), 1)
+
+    monkeypatch.setattr(features, "_SHARD", 512)
+    seen, paths = [], write_pictures(tmp_path, {"photos": 130})
+    cached_features(paths, extract, Preprocessing(image_size=side), fingerprint="a", device="meta")
+    assert seen == batches
 
 
 def test_each_image_is_computed_once_even_if_it_moves(paths, tmp_path):

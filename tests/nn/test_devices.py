@@ -1,22 +1,24 @@
 """What a CPU can show of other devices: which operations they would be asked for."""
 
+from collections import Counter
+
 import pytest
 import torch
 from torch.testing import assert_close
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from hastcw.nn.whitening import mix_channels
+from hastcw.nn.whitening import ConceptWhitening, mix_channels
 from hastcw.nn.zca import spectrum
 
 
 class Operations(TorchDispatchMode):
     def __init__(self):
         super().__init__()
-        self.names, self.dtypes = set(), set()
+        self.names, self.dtypes = Counter(), set()
 
     def __torch_dispatch__(self, operation, types, args=(), kwargs=None):
         result = operation(*args, **kwargs or {})
-        self.names.add(operation.overloadpacket.__name__)
+        self.names[operation.overloadpacket.__name__] += 1
         self.dtypes.add(getattr(result, "dtype", None))
         return result
 
@@ -31,6 +33,15 @@ def test_off_the_cpu_channels_are_mixed_without_a_convolution(monkeypatch, layou
     assert "convolution" not in seen.names
     assert mixed.is_contiguous(memory_format=layout)
     assert_close(mixed, torch.einsum("dc,nchw->ndhw", matrix, z) + bias[:, None, None])
+
+
+@pytest.mark.parametrize("rows", [3, 20], ids=["through the Gram matrix", "through the covariance"])
+def test_in_a_step_a_layer_makes_the_host_wait_only_for_one_eigh(rows):
+    """A meta tensor has no values, so whatever would fetch one from the device raises."""
+    layer, z = ConceptWhitening(8).to("meta"), torch.empty(rows, 8, device="meta", requires_grad=True)
+    with Operations() as seen:
+        layer(z).sum().backward()
+    assert {name: count for name, count in seen.names.items() if "linalg" in name} == {"_linalg_eigh": 1}
 
 
 def test_mps_is_not_asked_for_eigh():
