@@ -42,7 +42,7 @@ def _predictions(labels: np.ndarray, predicted: np.ndarray, tree: ConceptTree) -
     """The share of each concept's samples that were predicted within it, and the commonest class of the rest."""
     true, given = tree.membership.matrix[labels], tree.membership.matrix[predicted]
     strays = ((true > given).T @ eye_array(len(tree.membership), format="csr")[predicted]).tocsr()
-    commonest = strays.argmax(1)
+    commonest = strays.argmax(1).ravel()  # older scipy gives a column
     return {
         "accuracy": dict(enumerate((1 - strays.sum(1) / np.maximum(true.sum(0), 1)).tolist())),
         "mistaken_for": {at: tree.class_names[commonest[at]] for at in np.flatnonzero(strays.sum(1))},
