@@ -19,6 +19,7 @@ from hastcw.data.transforms import Crop, image_batches
 from hastcw.errors import HastcwError
 from hastcw.graph.relations import TOP
 from hastcw.models.backbones import Backbone, load_backbone
+from hastcw.models.backbones.folding import folded
 from hastcw.nn.convert import check_layers
 from hastcw.nn.distributed import is_shared
 from hastcw.training.config import Config
@@ -149,7 +150,7 @@ class Feeder:
             return FeatureFeed([np.asarray(samples.inputs)], self.device)
         if self.config.trains_backbone:
             return PixelFeed(samples, backbone, self.config)
-        extract = partial(cached_features, samples.files, backbone, backbone.preprocessing, device=self.device)
+        extract = partial(cached_features, samples.files, folded(backbone), backbone.preprocessing, device=self.device)
         flips = (False, True) if varied and self.config.mirror else (False,)
         views = [extract(fingerprint=self.fingerprint, mirrored=flip, shared=is_shared()) for flip in flips]
         return FeatureFeed(views, self.device)
