@@ -206,7 +206,7 @@ def read_settings(path: Path) -> dict[str, Any]:
         read_nodes(path)  # for its limit on aliases, which PyYAML lacks
     try:
         pairs = _pairs(text, suffix)
-    except (ValueError, yaml.YAMLError, RecursionError) as fault:
+    except Exception as fault:  # On a tagged value such as `!!int`, PyYAML raises nearly every kind.
         raise HastcwError(f"{path} cannot be read as settings: {fault}") from None
     if not isinstance(pairs, tuple):
         raise HastcwError(f"{path} should hold one setting a line, such as `epochs: 20` (in TOML, `epochs = 20`).")

@@ -83,3 +83,10 @@ def test_aliases_that_multiply_are_refused_and_a_plain_one_is_read(tmp_path, rep
         read_settings(tmp_path / "a.yaml")
     (tmp_path / "a.yaml").write_text("alpha: &both 2\nbeta: *both")
     assert read_settings(tmp_path / "a.yaml") == {"alpha": 2, "beta": 2}
+
+
+@pytest.mark.parametrize("value", ["!!int", "!!bool maybe", "!!timestamp x"])
+def test_value_that_does_not_fit_its_yaml_tag_is_refused(tmp_path, value):
+    (tmp_path / "a.yaml").write_text(f"seed: {value}")
+    with pytest.raises(HastcwError, match=r"a\.yaml cannot be read as settings"):
+        read_settings(tmp_path / "a.yaml")
