@@ -5,9 +5,11 @@ import os
 import sys
 import warnings
 from collections.abc import Sequence
+from importlib import import_module
 from importlib.metadata import version
+from itertools import takewhile
 
-from cyclopts import App, CycloptsError, Parameter
+from cyclopts import App, CycloptsError, MissingArgumentError, Parameter
 
 from hastcw.errors import HastcwError, HastcwWarning
 from hastcw.outputs import sparing_inputs
@@ -15,15 +17,30 @@ from hastcw.terminal import printable_lines, say
 
 app = App(
     name="hastcw",
-    help="Train image models whose latent axes are the concepts of your ontology, and score them against it.",
+    help="Train models whose latent axes are the concepts of your ontology, and score them against it.",
     version=lambda: version("hastcw"),
-    default_parameter=Parameter(negative=(), consume_multiple=True),
+    default_parameter=Parameter(negative=(), consume_multiple=True, show_default=False),
     result_action="return_none",
 )
 
-_COMMANDS = "demo tree check audit train embed score predict calibrate compare report export"
-for order, name in enumerate(_COMMANDS.split()):
-    app.command(f"hastcw.cli.{name}:{name}", name=name, sort_key=order)
+# Positional arguments come first, since a flag that takes several values would take them too.
+_COMMANDS = {
+    "demo": "",
+    "tree": "SOURCES...",
+    "check": "DATA",
+    "audit": "DATA",
+    "train": "IMAGES --out PATH",
+    "embed": "RUN IMAGES --out PATH",
+    "score": "SOURCE",
+    "predict": "RUN IMAGES...",
+    "calibrate": "RUN DATA",
+    "compare": "RUNS...",
+    "report": "RUNS... --out PATH",
+    "export": "RUN --out PATH",
+}
+for order, (name, needed) in enumerate(_COMMANDS.items()):
+    usage = " ".join(["Usage: hastcw", name, *needed.split(), "[OPTIONS]"])
+    app.command(getattr(import_module(f"hastcw.cli.{name}"), name), sort_key=order, usage=usage)
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
@@ -39,6 +56,31 @@ def main(arguments: Sequence[str] | None = None) -> None:
         except BrokenPipeError:  # as after `| head`, which is no fault
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         except (HastcwError, CycloptsError, OSError) as fault:
-            cause = f"{fault.filename}: {fault.strerror}" if isinstance(fault, OSError) and fault.filename else fault
-            print(printable_lines(f"error: {cause}"), file=sys.stderr)
+            print(printable_lines(f"error: {_cause(fault)}"), file=sys.stderr)
             sys.exit(2 if isinstance(fault, CycloptsError) else 1)
+
+
+def _cause(fault: Exception) -> str:
+    if isinstance(fault, OSError) and fault.filename:
+        return f"{fault.filename}: {fault.strerror}"
+    if isinstance(fault, MissingArgumentError):
+        return _swallowed(fault) or str(fault)
+    return str(fault)
+
+
+def _swallowed(fault: MissingArgumentError) -> str | None:
+    """If a flag that takes several values may have taken the missing positional argument too, say so."""
+    if fault.argument is None or fault.argument.name.startswith("-"):
+        return None
+    command, *words = fault.root_input_tokens or []
+    arguments = app[command].assemble_argument_collection(default_parameter=app.default_parameter)
+    greedy = {one.name for one in arguments if one.token_count()[1] and one.parameter.consume_multiple}
+    words = [part for word in words for part in (word.split("=", 1) if word.startswith("--") else [word])]
+    for place, flag in reversed(list(enumerate(words))):
+        values = list(takewhile(lambda word: not word.startswith("--"), words[place + 1 :]))
+        if flag in greedy and len(values) > 1:
+            return (
+                f"{fault.argument.name} is missing. {flag} takes every word up to the next flag, "
+                f"so it took {values[-1]!r} too.\nPut {fault.argument.name} before the flags."
+            )
+    return None

@@ -37,10 +37,10 @@ def audit(
         data: A folder of class folders, a table of photos, or an .npz file of x and labels.
         columns: Which columns of the table hold what: path=NAME label=NAME split=NAME group=NAME.
         tree: Ontologies or other hierarchies. By default, the nesting of the folders.
-        folds: Into how many parts the samples are divided. A group stays in one.
+        folds: Into how many parts the samples are divided. A group stays in one. By default, 5.
         backbone: A timm name, torchvision:NAME, hf:OWNER/NAME or small-cnn. By default, resnet18.a1_in1k.
         weights: A file of weights for the backbone, in place of a download.
-        epochs: For each fold. By default, 60 or more.
+        epochs: The passes over the data in each fold. By default, 60 or more.
         image_size: The side of the crop, in pixels. By default, the backbone's own.
         seed: Fixes the folds and the training. By default, 0.
         config: A TOML, YAML or JSON file of settings. Flags win over it.

@@ -15,7 +15,7 @@ def calibrate(
     device: str | None = None,
     skip_unreadable: bool = False,
 ) -> None:
-    """Add familiarity and guarantees to a run that lacks them.
+    """Let an older run flag unfamiliar inputs and give guarantees, as new runs do.
 
     Args:
         run: A run folder. Its model is left as it is.

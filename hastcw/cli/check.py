@@ -35,7 +35,7 @@ def check(
         data: A folder of photos, a table of photos, or an .npz file of x and labels.
         columns: Which columns of a table hold what: path=NAME label=NAME split=NAME group=NAME. label= repeats.
         tree: Ontologies or trees to match the labels against.
-        seed: Divides a set that has no splits, as in train.
+        seed: Divides a set that has no splits, as in train. By default, 0.
         json: Print every sample and every pair of near-duplicates as JSON.
     """
     found = hastcw.check(data, tree, columns=columns, seed=seed, **asdict(options or TreeOptions()))

@@ -10,7 +10,7 @@ def demo(*, out: Path = Path("runs/demo"), overwrite: bool = False) -> None:
     """Train and score a small network on 5,000 pictures of garments. It needs no download.
 
     Args:
-        out: The folder to save the run and its pictures in.
+        out: The folder to save the run and its pictures in. By default, runs/demo.
         overwrite: Replace the run in --out.
     """
     from hastcw.cli.score_table import print_scores

@@ -17,7 +17,7 @@ def embed(
     device: str | None = None,
     skip_unreadable: bool = False,
 ) -> None:
-    """Save the latents of labelled images, or of an array's rows.
+    """Save the latents of labelled images, or of an array's rows: each one's place on the model's axes.
 
     Args:
         run: A run folder.

@@ -36,10 +36,11 @@ def predict(
 
     Args:
         run: A run folder.
-        images: Image files, or folders that hold some. For a run on arrays, an .npz file with x.
+        images: Image files, or folders or tables of them. For a run on arrays, an .npz file with x.
         confidence: Stop at the deepest concept that is at least so probable, such as 0.9.
         guarantee: Stop at the most specific concept that keeps this share of the answers true, such as 0.9.
-        least_cost: Choose the answer that is expected to cost least. Without --cost, a mistake costs its severity.
+        least_cost: Choose the answer that is expected to cost least. Without --cost, a mistake costs its severity:
+            the levels up to where it meets the true class.
         cost: A cost of your own for --least-cost, which it implies. 'disease=10' is for missing a disease, and
             'disease as healthy=10' for calling it healthy. Other mistakes cost 1. Repeat it for more.
         given: A concept that every input is known to fall under. Repeat it for more.
@@ -47,7 +48,7 @@ def predict(
         evidence: Show why the answer beat the runner-up. With --json, give every concept's evidence.
         nearest: Name so many of the most similar training samples.
         explain: A folder in which to save, for each image, a picture of why it got its likeliest class.
-        heat_maps: The concepts that --explain draws heat maps of. By default, the path to the class.
+        heat_maps: The concepts that --explain draws heat maps of. By default, the answer's three most specific.
         device: Such as cpu, cuda:1 or mps. By default, the best that there is.
         skip_unreadable: Leave out the images that cannot be read, instead of stopping.
         json: Print a JSON list, with an object for each input.

@@ -22,11 +22,11 @@ def score(
     concepts: bool = False,
     csv: Path | None = None,
 ) -> None:
-    """Score how well a run, or any model's latents, respects a concept tree.
+    """Score how well a run, or any model's latent vectors, respects a concept tree.
 
     Args:
         source: A run folder, whose test split is scored, or an .npz file with the arrays z and labels.
-        tree: Ontologies, YAML or CSV trees, or a run's tree.json. By default, the run's own tree.
+        tree: Ontologies or other hierarchies, or a run's tree.json. By default, the run's own tree.
         under: Score only what the labels and predictions say of these concepts and those below them.
         json: Print the figures as one flat JSON object.
         concepts: Print the table by concept, in place of the figures.

@@ -16,9 +16,16 @@ from hastcw.terminal import printable
 WORST = 5
 """How many concepts and violations are named."""
 _DEEPEST_INDENT = 8
-_CONCEPT_COLUMNS = {"accuracy": "Acc.", "f1": "F1", "average_precision": "Avg.\nprec."} | {
-    key: FIGURES[key].heading for key in ("cpcc", "brother_cousin", "parent_uncle", "axis_auc", "axis_auc_brothers")
+_CONCEPT_COLUMNS = {
+    "accuracy": ("Acc.", "Share of its samples that are predicted to be in it"),
+    "f1": ("F1", "Harmonic mean of the concept's precision and recall"),
+    "average_precision": ("Avg.\nprec.", "How well the concept's samples are ranked first"),
+} | {
+    key: (FIGURES[key].heading, FIGURES[key].meaning)
+    for key in ("cpcc", "brother_cousin", "parent_uncle", "axis_auc", "axis_auc_brothers")
 }
+"""Each column's heading and meaning."""
+_KIN = "Brothers share a parent, cousins only a grandparent, and an uncle is a parent's brother."
 _LEGEND = (
     "Chance is the figure against trees whose classes have changed places, where right answers stay right. "
     "For the figures that ignore the tree, the labels are dealt at random. Intervals resample {}."
@@ -34,13 +41,16 @@ def print_scores(scores: Scores, *, every_figure: bool = False) -> None:
     if every_figure:
         _show(_other_figures(scores))
         _show(_series(scores))
-    _show(["", _text(_LEGEND.format("whole groups" if groups else "the samples"), "dim"), *_notes(scores)])
+    _show(["", _text(_LEGEND.format("whole groups" if groups else "the samples") + f" {_KIN}", "dim")])
+    _show(_notes(scores))
     _show(_disagreements(scores))
 
 
 def print_concepts(scores: Scores) -> None:
-    """The whole table by concept, nested as the tree is."""
-    _show([_concept_table(scores.concepts, nested=True), *_notes(scores)])
+    """The whole table by concept, nested as the tree is, and what its columns mean."""
+    _show([_concept_table(scores.concepts, nested=True), ""])
+    _show(_glossary(_CONCEPT_COLUMNS[key] for key in _filled_columns(scores.concepts)))
+    _show(_notes(scores))
 
 
 def print_comparison(groups: Sequence[Group]) -> None:
@@ -52,9 +62,15 @@ def print_comparison(groups: Sequence[Group]) -> None:
     _show([runs, ""])
     if any(len(group.runs) > 1 for group in groups):
         _show([_text("Means over the seeds, ± their standard deviation.")])
-    _show(_text(f"{FIGURES[key].title:<20}{FIGURES[key].meaning}.", "dim") for key in CORE)
+    _show(_glossary((FIGURES[key].title, FIGURES[key].meaning) for key in CORE))
     for group in groups:
         _show(_description(group))
+
+
+def _glossary(terms: Iterable[tuple[str, str]]) -> Iterator[RenderableType]:
+    for term, meaning in terms:
+        yield _text(f"{term:<20}{meaning}.", "dim")
+    yield _text(_KIN, "dim")
 
 
 def _figures(title: str, figures: Iterable[Figure], scores: Scores) -> Iterator[RenderableType]:
@@ -115,11 +131,15 @@ def _disagreements(scores: Scores) -> Iterator[RenderableType]:
         )
 
 
+def _filled_columns(rows: Sequence[ConceptScores]) -> list[str]:
+    return [key for key in _CONCEPT_COLUMNS if any(getattr(row, key) is not None for row in rows)]
+
+
 def _concept_table(rows: Sequence[ConceptScores], *, nested: bool) -> Table:
-    keys = [key for key in _CONCEPT_COLUMNS if any(getattr(row, key) is not None for row in rows)]
-    keys = [key for key in keys if nested or key not in ("f1", "average_precision")]  # to leave the names room
+    left_out = () if nested else ("f1", "average_precision")  # to leave the names room
+    keys = [key for key in _filled_columns(rows) if key not in left_out]
     predicted = "accuracy" in keys
-    concepts = _table("Concept", ["Samples", *map(_CONCEPT_COLUMNS.__getitem__, keys)])
+    concepts = _table("Concept", ["Samples", *(_CONCEPT_COLUMNS[key][0] for key in keys)])
     concepts.add_column("Mistaken for" if predicted else "Nearest class", overflow="fold")
     for row in rows:
         name = Padding.indent(_text(row.name), min(row.depth - 1, _DEEPEST_INDENT) if nested else 0)

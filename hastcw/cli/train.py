@@ -3,14 +3,14 @@
 import shlex
 from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated
-
-from cyclopts import Parameter
 
 import hastcw
 from hastcw.cli.tree_options import TreeOptions
 from hastcw.terminal import say
 from hastcw.training.methods import MethodName
+
+_FOLLOWED = "top1", "cpcc", "axis_auc"
+"""The scores that the lines of progress name."""
 
 
 def train(
@@ -25,7 +25,7 @@ def train(
     backbone: str | None = None,
     weights: Path | None = None,
     layers: list[str] | None = None,
-    fine_tune: Annotated[bool, Parameter(show_default=False)] = False,
+    fine_tune: bool = False,
     epochs: int | None = None,
     batch_size: int | None = None,
     learning_rate: float | None = None,
@@ -33,9 +33,9 @@ def train(
     seed: int | None = None,
     config: Path | None = None,
     device: str | None = None,
-    skip_unreadable: Annotated[bool, Parameter(show_default=False)] = False,
-    resume: Annotated[bool, Parameter(show_default=False)] = False,
-    overwrite: Annotated[bool, Parameter(show_default=False)] = False,
+    skip_unreadable: bool = False,
+    resume: bool = False,
+    overwrite: bool = False,
 ) -> None:
     """Train a model whose latent axes are the tree's concepts.
 
@@ -43,14 +43,15 @@ def train(
         images: A folder of class folders, a table of photos, or an .npz file of x and labels.
         out: The folder to save the run in.
         columns: Which columns of the table hold what: path=NAME label=NAME split=NAME group=NAME.
-        tree: Ontologies, YAML or CSV trees. By default, the nesting of the training folders.
-        method: tree (the default) gives named axes and tree distances. paper is HaST-CW as published.
+        tree: Ontologies or other hierarchies. By default, the nesting of the training folders.
+        method: tree (the default) gives named axes and tree distances. paper is HaST-CW as published. cw and hcw
+            only name the axes, cpcc only shapes the distances, and plain is an ordinary classifier.
         backbone: A timm name, torchvision:NAME, hf:OWNER/NAME or small-cnn. By default, resnet18.a1_in1k.
         weights: A file of weights for the backbone, in place of a download.
         layers: Put concept layers at these modules, such as layer4.1.bn1, and train the whole network: the paper's way.
         fine_tune: Train the whole backbone under the head. By default the backbone is frozen.
-        epochs: By default 8 if the backbone is trained, and else 60 or more.
-        batch_size: By default 64 if the backbone is trained, and else 512. Several processes divide it.
+        epochs: The passes over the data. By default 8 if the backbone is trained, and else 60 or more.
+        batch_size: Samples a step, over all processes. By default 64 if the backbone is trained, and else 512.
         learning_rate: The peak. By default 0.001 if the backbone is trained, and else 0.003.
         image_size: The side of the crop, in pixels. By default, the backbone's own.
         seed: Fixes the split, the first weights and the batches. By default, 0.
@@ -60,6 +61,8 @@ def train(
         resume: Go on from the last checkpoint in --out.
         overwrite: Replace the run in --out, once the new one has finished.
     """
+    from hastcw.metrics.figures import FIGURES
+
     try:
         run = hastcw.train(
             images,
@@ -86,6 +89,9 @@ def train(
     except KeyboardInterrupt:
         say("Stopped. To go on from the last finished epoch, run the same command with --resume.")
         raise
-    folder = shlex.quote(str(out))
-    say(f"{out} holds the model of epoch {run.record.kept_epoch}. Next:")
-    say(f"  hastcw score {folder}\n  hastcw report {folder} --out report.html")
+    kept, folder = run.record.kept_epoch, shlex.quote(str(out))
+    scores = {key: value for key in _FOLLOWED if (value := run.history[kept - 1].validation.get(key)) is not None}
+    say(f"{out} holds the model of epoch {kept}." + " On the validation split, where 1 is perfect:" * bool(scores))
+    for key, value in scores.items():
+        say(f"  {key:<9}{value:6.3f}  {FIGURES[key].meaning}")
+    say(f"Next:\n  hastcw score {folder}\n  hastcw report {folder} --out report.html")

@@ -7,9 +7,7 @@ from typing import Annotated
 from cyclopts import Parameter, validators
 
 from hastcw.cli.tree_options import TreeOptions
-from hastcw.data.trees import WRITERS, load_tree, save_label_map, save_tree
 from hastcw.errors import HastcwError
-from hastcw.graph.drawing import WHOLE, draw, draw_choices, draw_places, summary
 from hastcw.outputs import output_file
 from hastcw.terminal import say
 
@@ -35,6 +33,9 @@ def tree(
         out: Write the tree (.yaml, .owl or .json), or a label map with suggestions for near misses (.csv).
         json: Print the tree as JSON.
     """
+    from hastcw.data.trees import WRITERS, load_tree, save_label_map, save_tree
+    from hastcw.graph.drawing import WHOLE, draw, draw_choices, draw_places, summary
+
     options = options or TreeOptions()
     out = out and output_file(out, [*WRITERS, ".csv"])
     if out and out.suffix.lower() == ".csv":

@@ -64,6 +64,27 @@ def test_each_core_figure_is_printed_with_its_meaning_and_direction(capsys):
     assert any("is nearer its cousin" in line for line in lines)
 
 
+def test_the_table_by_concept_says_what_its_columns_mean(capsys):
+    _save(orchard())
+    legend = " ".join(_score(capsys, "--concepts").partition("\n\n")[2].split())
+    assert "CPCC Correlation of class distances with tree distances." in legend
+    assert "Axis AUC How well an axis picks out its concept's samples." in legend
+    assert "Brothers share a parent" in legend
+
+
+def test_the_interval_on_accuracy_is_the_same_with_any_tree_where_triples_are_sampled(capsys, monkeypatch):
+    monkeypatch.setattr("hastcw.metrics.triples.EXACT_SAMPLES", 10)
+    case = oracles.clustered(nested({"A": ["a", "b"], "B": ["c"]}), per_class=110, noise=0.8, seed=0)
+    Latents(case.z, case.labels, case.predicted).save("a.npz")
+    printed = []
+    for tree in case.tree, nested(["c", "b", "a"]):
+        Path("tree.json").write_text(tree.to_json(), encoding="utf-8")
+        printed.append(json.loads(_score(capsys, "--json")))
+    deep, flat = printed
+    assert "sampled" in deep["brother_cousin_note"]
+    assert deep["top1_low"] == flat["top1_low"] < flat["top1_high"] == deep["top1_high"]
+
+
 def test_one_class_gives_reasons_in_place_of_figures(capsys):
     _save(nested(["Fuji"]))
     out = _score(capsys)

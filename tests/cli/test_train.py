@@ -2,8 +2,6 @@
 
 import json
 import shutil
-import subprocess
-import sys
 
 import numpy as np
 import pytest
@@ -48,9 +46,10 @@ def test_missing_settings_file_is_an_error(colour_images, tmp_path, capsys):
     assert "absent.toml" in capsys.readouterr().err
 
 
-def test_help_imports_no_torch():
-    program = "import sys; from hastcw.cli.app import main; main(['--help']); assert 'torch' not in sys.modules"
-    assert "train" in subprocess.run([sys.executable, "-c", program], check=True, capture_output=True, text=True).stdout
+def test_training_ends_by_saying_what_the_scores_in_its_progress_mean(head_run, colour_images, capsys):
+    main(["train", str(colour_images), "--out", str(head_run.folder), "--resume"])
+    cpcc = head_run.history[head_run.record.kept_epoch - 1].validation["cpcc"]
+    assert f"cpcc {cpcc:.3f} Correlation of class distances" in " ".join(capsys.readouterr().err.split())
 
 
 def test_demo_learns_the_garments_and_their_axes(tmp_path, capsys):

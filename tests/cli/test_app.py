@@ -1,0 +1,68 @@
+"""The help, and mistakes in the arguments."""
+
+import inspect
+import subprocess
+import sys
+
+import pytest
+
+from hastcw.cli.app import app, main
+
+COMMANDS = [name for name in app if not name.startswith("-")]
+
+
+def _help(capsys, monkeypatch, *command):
+    monkeypatch.setenv("COLUMNS", "400")
+    main([*command, "--help"])
+    return [line.strip("│ *") for line in capsys.readouterr().out.splitlines()]
+
+
+def _mistake(capsys, arguments):
+    with pytest.raises(SystemExit, match="2"):
+        main(arguments.split())
+    return capsys.readouterr().err
+
+
+@pytest.mark.parametrize("command", COMMANDS)
+def test_every_command_and_argument_has_a_line_of_help(command, capsys, monkeypatch):
+    summary = inspect.getdoc(app[command].default_command).splitlines()[0]
+    assert any(line.split(None, 1) == [command, summary] for line in _help(capsys, monkeypatch))
+
+    lines = _help(capsys, monkeypatch, command)
+    arguments = app[command].assemble_argument_collection(default_parameter=app.default_parameter, parse_docstring=True)
+    for argument in (one for one in arguments if not one.children):
+        assert argument.parameter.help, argument.name
+        assert any(argument.name in line and " ".join(argument.parameter.help.split()) in line for line in lines)
+    needed = [argument.name for argument in arguments if argument.required]
+    assert [word.rstrip(".") for word in lines[0].split()[3:-1] if word != "PATH"] == needed
+
+
+def test_help_imports_no_torch():
+    program = "import sys; from hastcw.cli.app import main; main(['--help']); assert 'torch' not in sys.modules"
+    assert "train" in subprocess.run([sys.executable, "-c", program], check=True, capture_output=True, text=True).stdout
+
+
+@pytest.mark.parametrize(
+    ("arguments", "missing", "flag"),
+    [
+        ("train --tree a.owl taken --out run", "IMAGES", "--tree"),
+        ("train --out run --tree a.owl b.obo taken", "IMAGES", "--tree"),
+        ("train --tree=a.owl taken", "IMAGES", "--tree"),
+        ("score --tree a.owl taken --json", "SOURCE", "--tree"),
+        ("tree --keep apple taken", "SOURCES", "--keep"),
+        ("embed run --columns path=id taken --out a.npz", "IMAGES", "--columns"),
+        ("predict run --explain why --heat-maps apple taken", "IMAGES", "--heat-maps"),
+    ],
+)
+def test_a_flag_that_swallows_the_positional_argument_is_named(capsys, arguments, missing, flag):
+    error = _mistake(capsys, arguments)
+    assert f"{missing} is missing. {flag} takes every word up to the next flag, so it took 'taken' too." in error
+
+
+@pytest.mark.parametrize(
+    ("arguments", "missing"), [("train --tree a.owl --out run", "IMAGES"), ("train photos --tree a.owl b.obo", "--out")]
+)
+def test_no_flag_is_blamed_for_an_argument_that_was_left_out(capsys, arguments, missing):
+    error = _mistake(capsys, arguments)
+    assert missing in error
+    assert "took" not in error
