@@ -1,7 +1,7 @@
 """One input through the model: what each axis adds to the decision, and where in a photo each axis is on."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from numbers import Integral
 from typing import Any
 
@@ -14,12 +14,13 @@ from hastcw.data.reading import read_inputs
 from hastcw.errors import HastcwError
 from hastcw.explain.photos import opened
 from hastcw.explain.study import Study
-from hastcw.metrics.decisions import Beliefs
+from hastcw.metrics.decisions import Answer, Beliefs
 from hastcw.models.backbones.backbone import Backbone, token_map
 from hastcw.models.networks import Converted, Head, Headed, Outputs
 
 _PATH_MAPS = 3
 _PATCHES = 6
+_BATCH = 512
 
 Input = Picture | np.ndarray | int
 """A photo, a row of features, or the number of a row in the test split of a run on arrays."""
@@ -64,48 +65,90 @@ def one_input(study: Study, given: Any) -> Input:
 def attribute(study: Study, given: Input, concepts: Sequence[int] | None = None) -> Attribution:
     """The maps are those of `concepts`, or else of the answer's most specific concepts. Only a photo has any."""
     model = study.run.model
+    if isinstance(given, int):
+        return next(replay(study, [given]))[0]
     learner, inputs = model.learner, _batch(study, given)
-    outputs, output = _traced(study, inputs, given if isinstance(given, int) else None)
-    beliefs = Beliefs.of((outputs.logits / learner.temperature).detach().cpu().numpy(), study.run.tree)
-    (answer,), probabilities = beliefs.likeliest(), beliefs.of_classes[0]
-    z, terms = outputs.z[0].detach().cpu().numpy(), learner.evidence(outputs)
-    evidence = None if terms is None else terms[0].detach().cpu().numpy()
+    outputs, output = _traced(study, model, inputs)
+    beliefs = _beliefs(study, outputs)
+    (seen,) = _decisions(study, outputs, output, beliefs, beliefs.likeliest())
 
-    if evidence is None:
-        runner_up, (lead, shares) = None, _first_order(study, outputs.logits[0], output, answer)
-    else:
-        others = () if learner.several_labels else beliefs.classes[np.argsort(-beliefs.logits[0], kind="stable")[1:2]]
-        own, other = (evidence * np.isin(study.axes, study.over(labels)) for labels in (answer, others))
-        runner_up, lead, shares = next(map(int, others), None), float((own - other).sum()), own - other
-
-    path = [above for above in study.over(answer) if above in study.column]
+    path = [above for above in study.over(seen.predicted) if above in study.column]
     mapped = path[-_PATH_MAPS:] if concepts is None else concepts
     columns, maps = [study.column[concept] for concept in mapped], []
     if isinstance(model, Headed):
         maps = _through_head(model, inputs, columns)
     elif isinstance(model, Converted):
         maps = list(
-            learner.gain(_as_map(_channels_first(study, output)).movedim(0, -1)).detach().movedim(-1, 0)[columns]
+            learner.gain(_as_map(_channels_first(study, output)[0]).movedim(0, -1)).detach().movedim(-1, 0)[columns]
         )
-    return Attribution(
-        predicted=answer,
-        probability=float(beliefs.of_concepts[0, list(answer)].min() if answer else 1 - probabilities.max()),
-        z=z,
-        evidence=evidence,
-        runner_up=runner_up,
-        lead=lead,
-        shares=shares,
-        exact=isinstance(learner, Head),
-        maps={concept: found.cpu().numpy() for concept, found in zip(mapped, maps, strict=False)},
-    )
+    return replace(seen, maps={concept: found.cpu().numpy() for concept, found in zip(mapped, maps, strict=False)})
 
 
-def _batch(study: Study, given: Input) -> Tensor:
-    """What the model takes. A test row's features were not kept, so any stand in for them."""
+@torch.enable_grad()
+def replay(study: Study, rows: Sequence[int] | None = None) -> Iterator[tuple[Attribution, float]]:
+    """A head's stored answers to these test samples, or to all, each with the probability of the sample's own labels.
+
+    Their features were not kept, so any stand in for them, and the stored latents replace the concept layer's output.
+    """
+    head, gain = study.run.model.learner, study.run.latents.gain
+    assert isinstance(head, Head)
+    rows = range(len(study.ids)) if rows is None else rows
+    for start in range(0, len(rows), _BATCH):
+        batch = list(rows[start : start + _BATCH])
+        stored = study.z[batch] / (1 if gain is None else gain)
+        outputs, output = _traced(study, head, head.centre.expand(len(batch), -1), stored)
+        beliefs = _beliefs(study, outputs)
+        answers, labels = (
+            [tuple(study.labels_of(one)) for one in classes[batch]] for classes in (study.predicted, study.labels)
+        )
+        decisions = _decisions(study, outputs, output, beliefs, answers)
+        yield from zip(decisions, beliefs.of_answers(labels).tolist(), strict=True)
+
+
+def _beliefs(study: Study, outputs: Outputs) -> Beliefs:
+    return Beliefs.of((outputs.logits / study.run.model.learner.temperature).detach().cpu().numpy(), study.run.tree)
+
+
+def _decisions(
+    study: Study, outputs: Outputs, output: Tensor, beliefs: Beliefs, answers: Sequence[Answer]
+) -> Iterator[Attribution]:
+    """For each sample of a batch, without maps."""
+    learner = study.run.model.learner
+    z, terms = outputs.z.detach().cpu().numpy(), learner.evidence(outputs)
+    evidence, runners_up = None if terms is None else terms.detach().cpu().numpy(), [()] * len(answers)
+    columns = slice(len(study.tree) - len(study.run.tree.axes), None)
+    own = beliefs.asserted(answers)[:, columns]
+    if evidence is None:
+        leads, shares = _first_order(study, outputs.logits, output, own)
+    else:
+        if not learner.several_labels:
+            best_two = beliefs.classes[np.argsort(-beliefs.logits, kind="stable")[:, :2]].tolist()
+            runners_up = [
+                tuple(at for at in two if at not in one)[:1] for two, one in zip(best_two, answers, strict=True)
+            ]
+        shares = evidence * own - evidence * beliefs.asserted(runners_up)[:, columns]
+        leads = shares.sum(1)
+    for row, answer in enumerate(answers):
+        yield Attribution(
+            predicted=answer,
+            probability=float(
+                beliefs.of_concepts[row, list(answer)].min() if answer else 1 - beliefs.of_classes[row].max()
+            ),
+            z=z[row],
+            evidence=None if evidence is None else evidence[row],
+            runner_up=next(iter(runners_up[row]), None),
+            lead=float(leads[row]),
+            shares=shares[row],
+            exact=isinstance(learner, Head),
+            maps={},
+        )
+
+
+def _batch(study: Study, given: Picture | np.ndarray) -> Tensor:
+    """What the model takes."""
     model = study.run.model
     if isinstance(model, Head):
-        if not isinstance(given, np.ndarray):
-            return model.centre[None]
+        assert isinstance(given, np.ndarray)
         if len(given) != len(model.centre):
             raise HastcwError(f"This row has {len(given):,} features, and the run takes {len(model.centre):,}.")
         return model.centre.new_tensor(given[None])
@@ -120,33 +163,30 @@ def _deepest_layer(study: Study) -> nn.Module:
     return learner.concept_layer([*learner.axes][-1])
 
 
-def _traced(study: Study, inputs: Tensor, row: int | None) -> tuple[Outputs, Tensor]:
-    """The model's outputs as a function of the concept layer's, which for a test row are those that the run stored."""
+def _traced(study: Study, model: nn.Module, inputs: Tensor, stored: np.ndarray | None = None) -> tuple[Outputs, Tensor]:
+    """The model's outputs as a function of the concept layer's, or of those that are `stored` in their place."""
     seen: list[Tensor] = []
 
     def cut(_: nn.Module, __: object, output: Tensor) -> Tensor:
-        if row is not None:
-            gain = study.run.latents.gain
-            output = output.new_tensor(study.z[[row]] / (1 if gain is None else gain))
-        seen.append(output.detach().requires_grad_())
+        seen.append((output.detach() if stored is None else output.new_tensor(stored)).requires_grad_())
         return seen[-1].clone()  # the next module may work in place
 
     with _deepest_layer(study).register_forward_hook(cut):
-        return study.run.model(inputs), seen[-1]
+        return model(inputs), seen[-1]
 
 
-def _first_order(study: Study, logits: Tensor, output: Tensor, answer: Sequence[int]) -> tuple[float, np.ndarray]:
-    """A free classifier's lead, and each channel's activation times that lead's gradient."""
+def _first_order(study: Study, logits: Tensor, output: Tensor, asserted: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """A free classifier's leads (N,), and each channel's activation times its lead's gradient (N, C)."""
     if study.run.model.learner.several_labels:
-        lead = logits[np.flatnonzero(np.isin(study.tree.positions(study.run.tree.axes), study.over(answer)))].sum()
+        leads = (logits * logits.new_tensor(asserted)).sum(1)
     else:
-        lead = logits.max() - logits.mean()  # adding to all logits decides nothing
-    products = _channels_first(study, output * torch.autograd.grad(lead, output)[0])
-    return float(lead.detach()), products.reshape(len(products), -1).sum(1).cpu().numpy()
+        leads = logits.max(1).values - logits.mean(1)  # adding to all logits decides nothing
+    products = _channels_first(study, output * torch.autograd.grad(leads.sum(), output)[0])
+    return leads.detach().cpu().numpy(), products.reshape(*products.shape[:2], -1).sum(2).cpu().numpy()
 
 
 def _channels_first(study: Study, output: Tensor) -> Tensor:
-    return output.detach().movedim(getattr(_deepest_layer(study), "channel_dim", 1), 1)[0]
+    return output.detach().movedim(getattr(_deepest_layer(study), "channel_dim", 1), 1)
 
 
 def _as_map(activation: Tensor) -> Tensor:

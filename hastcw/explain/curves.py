@@ -7,13 +7,20 @@ import altair as alt
 from hastcw.explain.study import Source, Study
 from hastcw.explain.style import MUTED, PALETTE, TIP, WIDTH, Chart, chart_of, constants, finished, numbered_colours
 from hastcw.metrics.figures import FIGURES
+from hastcw.training.methods import METHODS
 
 _FOLLOWED = "top1", "cpcc", "brother_cousin", "axis_auc"
+_KNOWN = {
+    "losses": list(dict.fromkeys(f"{term.loss} loss" for method in METHODS.values() for term in method.losses)),
+    "scores": [FIGURES[key].title for key in _FOLLOWED],
+}
+"""A line's place here decides its colour, which is so the same in every run."""
 
 
 def training_curves(run: Source) -> Chart:
     """Each loss, and the scores on the validation split, by epoch."""
-    record = Study.of(run).run.record
+    study = Study.of(run)
+    record = study.run.record
     losses = [{f"{name} loss": value for name, value in epoch.losses.items()} for epoch in record.history]
     scores = [
         {FIGURES[key].title: value for key in _FOLLOWED if (value := epoch.validation.get(key)) is not None}
@@ -23,11 +30,13 @@ def training_curves(run: Source) -> Chart:
     if any(scores):
         panels.append(_panel(scores, "scores", "Validation score", record.kept_epoch))
     note = "" if any(scores) else "There was no validation split, so the last epoch was kept."
-    return finished(alt.vconcat(*panels, spacing=24).resolve_scale(color="independent"), "Training", note)
+    return finished(study, alt.vconcat(*panels, spacing=24).resolve_scale(color="independent"), "Training", note)
 
 
 def _panel(epochs: list[dict[str, float]], key: str, title: str, kept: int) -> Chart:
     names = list(dict.fromkeys(name for values in epochs for name in values))
+    known = list(dict.fromkeys([*_KNOWN[key], *names]))
+    colours = [PALETTE[known.index(name) % len(PALETTE)] for name in names]
     rows: list[dict[str, Any]] = [
         {
             "epoch": epoch,
@@ -44,7 +53,7 @@ def _panel(epochs: list[dict[str, float]], key: str, title: str, kept: int) -> C
     lines = chart_of(rows).encode(
         across,
         alt.Y("value:Q", title=title, axis=alt.Axis(tickCount=4)),
-        numbered_colours("line", PALETTE[: len(names)], key, columns=2 if key == "scores" or len(names) > 3 else 3),
+        numbered_colours("line", colours, key, columns=2 if key == "scores" or len(names) > 3 else 3),
     )
     return (
         alt.layer(

@@ -56,4 +56,4 @@ def tree_distances(run: Source) -> Chart:
     )
     note = f"A sample of {len(shown):,} of the {len(steps):,} pairs; the line uses all." * (len(shown) < len(steps))
     chart = chart.properties(width=WIDTH, height=WIDTH * 7 // 10)
-    return finished(chart, "Latent distance against tree distance", note, centroids.note)
+    return finished(study, chart, "Latent distance against tree distance", note, centroids.note)

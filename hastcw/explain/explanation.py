@@ -17,7 +17,7 @@ from hastcw.errors import HastcwError
 from hastcw.explain.photos import LARGE, data_uri, square
 from hastcw.explain.study import Source, Study, legible
 from hastcw.explain.style import BLUE, GREY, MUTED, ORANGE, TIP, WIDTH, Chart, chart_of, expression, finished, in_pixels
-from hastcw.explain.trees import BAR_ROW, activation_bars, name_room
+from hastcw.explain.trees import BAR_ROW, LETTER, activation_bars, name_room
 from hastcw.graph.tree import JOINER
 from hastcw.outputs import replacing
 from hastcw.terminal import track
@@ -79,7 +79,7 @@ class Explanation:
         study, seen, width = self._study, self._seen, str(_PANEL)
         panels = {
             "Activations, from 0 to 1": activation_bars(study, seen.z, seen.predicted, width=width),
-            contribution_heading(study, seen): contribution_bars(study, seen, width),
+            contribution_heading(study, seen): contribution_bars(contribution_terms(study, seen), width),
         }
         bars = [
             chart.properties(width=_PANEL, title=alt.Title(title, fontSize=12, limit=_PANEL))
@@ -91,7 +91,7 @@ class Explanation:
             pictures.title = alt.Title("Where each concept is seen: the brighter, the more", fontSize=12)
             chart = alt.vconcat(pictures, chart, spacing=24)
         title = f"{study.name_of(seen.predicted)}, with probability {self.probability:.2f}"
-        return finished(chart, title, self._name, study.axes_note)
+        return finished(study, chart, title, self._name, study.axes_note)
 
     def save(self, path: str | Path) -> None:
         """Write the figure as SVG, PNG or PDF, whole or not at all."""
@@ -192,7 +192,7 @@ def _classifier_terms(study: Study, seen: Attribution) -> list[Bar]:
     order = np.argsort(-np.abs(named), kind="stable")
     largest, smaller = sorted(order[:_NAMED], key=lambda column: -named[column]), order[_NAMED:]
     # An axis can speak for a class by being lower than usual.
-    states = np.where(seen.z < study.z.mean(0), " (off)", "")
+    states = np.where(seen.z < study.usual, " (off)", "")
     bars = [_signed(f"{study.names[study.axes[at]]}{states[at]}", named[at]) for at in largest]
     if len(smaller):
         bars.append((f"Other concepts ({len(smaller):,})", named[smaller].sum(), GREY))
@@ -206,33 +206,40 @@ def _signed(name: str, value: float) -> Bar:
     return name, value, BLUE if value > 0 else ORANGE
 
 
-def contribution_bars(study: Study, seen: Attribution, width: str = "width") -> Chart:
+def contribution_terms(study: Study, seen: Attribution) -> list[Bar]:
     bars = _classifier_terms(study, seen) if seen.evidence is None else _evidence_terms(study, seen, seen.evidence)
-    values = [0.0, *(float(value) for _, value, _ in bars)]
-    lowest, extent = min(values), max(values) - min(values) or 1
-    rows = [
-        {
-            "tip": name,
-            "value": round(float(value), 3),
-            "zero": -lowest / extent,
-            "end": (float(value) - lowest) / extent,
-            "colour": colour,
-            "y": (row + 0.5) * BAR_ROW,
-        }
-        for row, (name, value, colour) in enumerate(bars)
-    ]
-    room = name_room(rows, width)
-    pixels = {f"{key}_x": f"{room} + datum.{key} * ({width} - 38 - {room})" for key in ("zero", "end")}
-    base = chart_of(rows).transform_calculate(left="0", right=width, **pixels)
-    names = base.mark_text(
-        align="left", limit=expression(f"{room} - 4"), fontSize=expression(f"{width} < 420 ? 10 : 11")
+    return [(name, round(float(value), 3), colour) for name, value, colour in bars]
+
+
+def contribution_bars(bars: list[Bar], width: str = "width") -> Chart:
+    """The chart lays itself out, so that the report can fill it with any sample's bars."""
+    room = name_room("datum.longest", width)
+
+    def pixel(value: str) -> str:
+        return f"{room} + ({value} - datum.lowest) / datum.extent * ({width} - 44 - {room})"
+
+    base = (
+        chart_of({"tip": name, "value": value, "colour": colour} for name, value, colour in bars)
+        .transform_calculate(pixels=f"{LETTER} * length(datum.tip)")
+        .transform_joinaggregate(least="min(value)", most="max(value)", longest="max(pixels)")
+        .transform_window(place="row_number()")
+        .transform_calculate(
+            lowest="min(datum.least, 0)",
+            extent="max(datum.most, 0) - datum.lowest || 1",
+            y=f"(datum.place - 0.5) * {BAR_ROW}",
+            left="0",
+            right=width,
+            zero_x=pixel("0"),
+            end_x=pixel("datum.value"),
+        )
     )
+    names = base.mark_text(align="left", limit=expression(f"{room} - 4"))
     return alt.layer(
         names.encode(TIP, **in_pixels(x="left", y="y"), text="tip:N"),
         base.mark_rect(height=10).encode(alt.Color("colour:N", scale=None), **in_pixels(x="zero_x", x2="end_x", y="y")),
         base.mark_rule(color=MUTED, strokeWidth=0.3).encode(**in_pixels(x="zero_x")),
         base.mark_text(align="right").encode(alt.Text("value:Q", format="+.2f"), **in_pixels(x="right", y="y")),
-    ).properties(width=WIDTH, height=len(rows) * BAR_ROW)
+    ).properties(width=WIDTH, height=len(bars) * BAR_ROW)
 
 
 def heat_maps(study: Study, seen: Attribution) -> dict[int, np.ndarray]:

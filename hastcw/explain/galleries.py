@@ -46,12 +46,12 @@ def mistakes(study: Study) -> list[int]:
     return wrong[np.lexsort([-ranked_above, -membership.distance(*pair), -membership.severity(*pair)])].tolist()
 
 
-def varied_mistakes(study: Study) -> list[int]:
-    """The worst mistake of each class, so that one class cannot fill the gallery."""
-    worst: dict[int, int] = {}
-    for row in mistakes(study):
-        worst.setdefault(study.labels[row], row)
-    return list(worst.values())[:MISTAKES]
+def one_a_class(study: Study, rows: list[int]) -> list[int]:
+    """The first few of these samples, at most one of each class, so that one class cannot fill a gallery."""
+    first: dict[int, int] = {}
+    for row in rows:
+        first.setdefault(study.labels[row], row)
+    return list(first.values())[:MISTAKES]
 
 
 def top_photos(
@@ -71,72 +71,69 @@ def top_photos(
         raise HastcwError(f"{study.name} has no concept layer {layer!r}. It has {listing(layers)}.")
     layer = layer or [*layers][-1]
     chosen = study.axes[:_CONCEPTS].tolist() if concepts is None else study.find_axes(concepts)
-    step = _SIDE + 4 * _LINE + _GAP
     tiles = [
-        _tile(
-            study,
-            row,
-            place,
-            line * step + _LINE + 4,
-            _wrapped(f"× {study.names[study.labels[row]]}") * intruder,
-            intruder,
-        )
+        _tile(study, row, line, place, _wrapped(f"× {study.names[study.labels[row]]}") * intruder)
+        | {"framed": intruder, "heading": study.names[concept] * (place == 0)}
         for line, concept in enumerate(chosen)
         for place, (row, intruder) in enumerate(strongest(study, concept, layers[layer]))
     ]
     if not tiles:
         raise HastcwError(f"There is no concept with an axis in the layer {layer} to show.")
-    headings = chart_of({"x": 0, "y": line * step, "text": study.names[concept]} for line, concept in enumerate(chosen))
-    headings = headings.mark_text(align="left", baseline="top", fontSize=12, fontWeight="bold")
-    chart = _sheet(tiles, TOP_PHOTOS, len(chosen) * step) + headings.encode(**in_pixels(x="x", y="y"), text="text:N")
-    return finished(chart, f"The top {study.noun}s on each axis", f"Layer: {layer}", study.axes_note)
+    return finished(study, sheet(tiles), f"The top {study.noun}s on each axis", f"Layer: {layer}", study.axes_note)
 
 
 def worst_mistakes(run: Source, *, images: str | Path | None = None) -> Chart:
     """The test photos whose predicted class is farthest from the true one, at most one of each class."""
     study = Study.of(run, images)
-    rows, across, step = varied_mistakes(study), 4, _SIDE + 5 * _LINE + _GAP
-    if not rows:
+    if not (rows := one_a_class(study, mistakes(study))):
         raise HastcwError(f"The model made no mistake on the test {study.noun}s.")
     tiles = []
     for place, row in enumerate(rows):
         lines = _wrapped(study.names[study.labels[row]]) + _wrapped(f"taken for {study.names[study.predicted[row]]}", 3)
-        tiles.append(_tile(study, row, place % across, place // across * step, lines, framed=False))
-    return finished(_sheet(tiles, across, -(-len(rows) // across) * step), "The worst mistakes")
+        tiles.append(_tile(study, row, *divmod(place, 4), lines))
+    return finished(study, sheet(tiles), "The worst mistakes")
+
+
+def sheet(tiles: list[dict[str, Any]]) -> Chart:
+    """A grid that lays itself out, so that the report can fill it with any of its galleries.
+
+    A tile has a `line` and a `place` in it, the `lines` of its caption, and a `uri` or else the lines of an `id`.
+    It may be `framed`, and have a `heading` above it.
+    """
+    base = (
+        chart_of(tiles)
+        .transform_calculate(count="length(datum.lines)", room=f"datum.heading ? {_LINE + _GAP} : 0")
+        .transform_joinaggregate(below="max(count)", above="max(room)")
+        .transform_calculate(
+            x=f"datum.place * {_SIDE + _GAP}",
+            y=f"datum.above + datum.line * (datum.above + {_SIDE + 2 * _GAP} + datum.below * {_LINE})",
+            x2=f"datum.x + {_SIDE}",
+            y2=f"datum.y + {_SIDE}",
+        )
+    )
+    box, corner = in_pixels(x="x", y="y", x2="x2", y2="y2"), in_pixels(x="x", y="y")
+    colour = expression(f"datum.framed ? '{VERMILION}' : '{INK}'")
+    caption: dict[str, Any] = {"align": "left", "baseline": "top", "dy": 5, "lineHeight": _LINE, "color": colour}
+    ids, headings = base.transform_filter("!datum.uri"), base.transform_filter("datum.heading")
+    return alt.layer(
+        base.transform_filter("datum.uri").mark_image(aspect=False, aria=False).encode(**box, url="uri:N"),
+        ids.mark_rect(color=FAINT).encode(**box),
+        ids.mark_text(text=expression("datum.id"), dx=6, limit=_SIDE - 8, **caption).encode(**corner),
+        base.transform_filter("datum.framed").mark_rect(filled=False, stroke=VERMILION, strokeWidth=4).encode(**box),
+        base.mark_text(text=expression("datum.lines"), limit=_SIDE, **caption).encode(**in_pixels(x="x", y="y2")),
+        headings.mark_text(align="left", dy=-10, fontSize=12, fontWeight="bold").encode(**corner, text="heading:N"),
+    ).properties(width=_SIDE, height=_SIDE)  # which grows around its marks
 
 
 def _wrapped(text: str, most: int = 2) -> list[str]:
     return textwrap.wrap(text, 21, max_lines=most, placeholder="…")
 
 
-def _tile(study: Study, row: int, place: int, y: int, lines: list[str], framed: bool) -> dict[str, Any]:
+def _tile(study: Study, row: int, line: int, place: int, lines: list[str]) -> dict[str, Any]:
+    tile = {"line": line, "place": place, "lines": lines}
+    if not study.has_photos:
+        return tile | {"id": _wrapped(study.caption(row), 7)}
     try:
-        face = {"uri": data_uri(square(study.file(row), LARGE, study.preprocessing))} if study.has_photos else {}
+        return tile | {"uri": data_uri(square(study.file(row), LARGE, study.preprocessing))}
     except HastcwError as fault:
         raise HastcwError(f"{fault}\nIf the photos have moved, give their folder as `images=`.") from None
-    x = place * (_SIDE + _GAP)
-    tile = {"x": x, "y": y, "x2": x + _SIDE, "y2": y + _SIDE, "lines": lines, "framed": framed}
-    return {**tile, **face} if face else {**tile, "id": _wrapped(study.caption(row), 7)}
-
-
-def _sheet(tiles: list[dict[str, Any]], across: int, height: int) -> Chart:
-    base, box = chart_of(tiles), in_pixels(x="x", y="y", x2="x2", y2="y2")
-    colour = expression(f"datum.framed ? '{VERMILION}' : '{INK}'")
-    caption: dict[str, Any] = {
-        "align": "left",
-        "baseline": "top",
-        "dy": 5,
-        "limit": _SIDE,
-        "lineHeight": _LINE,
-        "color": colour,
-    }
-    if "uri" in tiles[0]:
-        faces = base.mark_image(aspect=False, aria=False).encode(**box, url="uri:N")
-    else:
-        ids = base.mark_text(text=expression("datum.id"), **caption | {"dx": 6, "limit": _SIDE - 8})
-        faces = base.mark_rect(color=FAINT).encode(**box) + ids.encode(**in_pixels(x="x", y="y"))
-    return alt.layer(
-        faces,
-        base.transform_filter("datum.framed").mark_rect(filled=False, stroke=VERMILION, strokeWidth=4).encode(**box),
-        base.mark_text(text=expression("datum.lines"), **caption).encode(**in_pixels(x="x", y="y2")),
-    ).properties(width=across * (_SIDE + _GAP) - _GAP, height=height)

@@ -49,7 +49,7 @@ def confusions(run: Source) -> Chart:
     )
     chart = _matrix(study, concepts, shares, colour, ("Predicted", "True"))
     several = "A label that is missed counts as taken for each one that is wrongly added." * study.several_labels
-    return finished(chart, "Confusions", study.groups_note(concepts, group), next(mistakes, ""), several)
+    return finished(study, chart, "Confusions", study.groups_note(concepts, group), next(mistakes, ""), several)
 
 
 def axis_correlations(run: Source) -> Chart:
@@ -72,7 +72,7 @@ def axis_correlations(run: Source) -> Chart:
     )
     chart = _matrix(study, concepts, cells, colour, (None, None))
     note = f"The {len(concepts)} of {len(varying):,} axes that are nearest the top." * (len(concepts) < len(varying))
-    return finished(chart, "Correlations between the concept axes", note)
+    return finished(study, chart, "Correlations between the concept axes", note)
 
 
 def _matrix(study: Study, concepts: list[int], cells: Chart, colour: Any, titles: tuple[str | None, ...]) -> Chart:

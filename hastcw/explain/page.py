@@ -1,8 +1,11 @@
 """The report: one HTML file that holds its own scripts, data and photos."""
 
 import base64
+import gzip
+import json
+import re
 from collections.abc import Iterable
-from functools import cache
+from functools import cache, partial
 from importlib.metadata import version
 from importlib.resources import files
 from pathlib import Path
@@ -11,20 +14,29 @@ from typing import Any
 import altair as alt
 import numpy as np
 import vl_convert
-from jinja2 import Environment, PackageLoader, StrictUndefined
+from jinja2 import Environment, PackageLoader, StrictUndefined, Template
+from markupsafe import Markup, escape
 
 from hastcw.errors import HastcwError, listing, refuse, warn
 from hastcw.explain import tables as csv_tables
 from hastcw.explain import verdict
-from hastcw.explain.photos import GLIMPSE, Album
-from hastcw.explain.sections import Gallery, Sections, concept_choices, photo_number
+from hastcw.explain.contest import Contest, contests
+from hastcw.explain.explanation import contribution_bars
+from hastcw.explain.galleries import sheet
+from hastcw.explain.photos import Album
+from hastcw.explain.sections import Gallery, Sections, concept_choices
 from hastcw.explain.study import MOST_DOTS, Source, Study, legible, studies_of
+from hastcw.explain.style import GREY, finished
+from hastcw.metrics.figures import FIGURES
 from hastcw.metrics.scores import TOLERATED_SHORTFALL
 from hastcw.outputs import csv_text, note_outputs, replacing, sparing_inputs
 from hastcw.runs.comparison import tested_on, tree_shape
 from hastcw.terminal import track
 
-_ACTIVATION_BYTES = 5_000_000
+_PAGE_BYTES = 14_500_000
+"""The photos shrink to fit in what all else leaves of this."""
+_FEWEST_PHOTO_BYTES = 2_000_000
+_ACTIVATION_BYTES = 3_000_000
 """The page holds a byte for each dot on each axis, so that any two axes can be drawn. Many axes mean fewer dots."""
 _FEWEST_DOTS = 500
 _FEW_SAMPLES = 50
@@ -87,20 +99,30 @@ def _page(studies: list[Study]) -> str:
         study.most_dots = int(np.clip(_ACTIVATION_BYTES // max(axes, 1), _FEWEST_DOTS, MOST_DOTS))
     album, charts = Album(), list[dict[str, Any]]()
     runs = [Sections(study, album, charts) for study in track(studies, "Scoring and drawing")]
-    gallery = Gallery(studies, album)
-    data = {
-        "runs": [_run_data(study, album) for study in studies],
-        "charts": charts,
-        "tables": {
-            name: csv_text(csv_tables.table(name, studies, _MOST_MISTAKES if name == "mistakes" else None))
-            for name in csv_tables.TABLES
-        },
-        "photos": album.develop(),
-    }
+    gallery, compared = Gallery(runs), contests(studies)
+    noun = "photo" if all(study.has_photos for study in studies) else "sample"
+    assets = files("hastcw.explain") / "assets"
+    render = partial(
+        _template().render,
+        runs=runs,
+        noun=noun,
+        contests=compared,
+        gallery=gallery,
+        choices=concept_choices(studies),
+        data=_packed(_data(runs, compared, charts)),
+        vega=_vega(),
+        style=(assets / "report.css").read_text(encoding="utf-8"),
+        script=(assets / "report.js").read_text(encoding="utf-8"),
+    )
+    taken = len(render(photos=[], warnings=[]).encode(errors="replace"))
+    photos = album.develop(max(_PAGE_BYTES - taken, _FEWEST_PHOTO_BYTES))
     missing = list(dict.fromkeys(note for study in studies if (note := _missing_note(study, album))))
     for note in missing:
         warn(note)
+    return render(photos=photos, warnings=missing + _caveats(studies, noun))
 
+
+def _template() -> Template:
     environment = Environment(
         loader=PackageLoader("hastcw.explain", "assets"),
         autoescape=True,
@@ -108,45 +130,41 @@ def _page(studies: list[Study]) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
-    environment.filters |= {
-        "count_of": _count_of,
-        "figure": _figure,
-        "complaint": verdict.complaint,
-        "legible": legible,
+    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
+    environment.filters |= {"count_of": _count_of, "figure": _figure, "with_code": _with_code}
+    environment.globals |= {
+        "figures": FIGURES,
+        "wording": verdict.WORDING,
+        "steps": verdict.STEPS,
+        "tolerated": TOLERATED_SHORTFALL,
+        "most_mistakes": _MOST_MISTAKES,
+        "version": version("hastcw"),
     }
-    noun = "photo" if all(study.has_photos for study in studies) else "sample"
-    assets = files("hastcw.explain") / "assets"
-    return environment.get_template("report.html").render(
-        runs=runs,
-        noun=noun,
-        gallery=gallery,
-        choices=concept_choices(studies),
-        warnings=missing + _caveats(studies, noun),
-        most_mistakes=_MOST_MISTAKES,
-        steps=verdict.STEPS,
-        tolerated=TOLERATED_SHORTFALL,
-        version=version("hastcw"),
-        data=data,
-        vega=_vega(),
-        style=(assets / "report.css").read_text(encoding="utf-8"),
-        script=(assets / "report.js").read_text(encoding="utf-8"),
-    )
+    return environment.get_template("report.html")
 
 
-def _run_data(study: Study, album: Album) -> dict[str, Any]:
-    """What the page's script needs to light a concept, to draw any plane, and to show the sample behind a dot."""
-    activations = np.rint(255 * study.scaled(study.z[study.dots])).astype(np.uint8)
+def _data(runs: list[Sections], compared: list[Contest], charts: list[dict[str, Any]]) -> dict[str, Any]:
+    """All that the page's script needs but the photos."""
+    studies = [run.study for run in runs]
+    blanks = {"bars": contribution_bars([("", 0, GREY)]), "sheet": sheet([{}])}
     return {
-        "ids": study.tree.ids,
-        "names": study.names,
-        "axes": study.axes.tolist(),
-        "activations": base64.b64encode(activations.T.tobytes()).decode(),
-        "dots": {
-            row: [photo_number(study, row, album, GLIMPSE), int(study.predicted[row]), study.caption(row)]
-            for row in study.dots.tolist()
+        "runs": [run.data() for run in runs],
+        "paired": [
+            {studies.index(study): rows.tolist() for study, rows in zip(one.studies, one.rows, strict=True)}
+            for one in compared
+        ],
+        "charts": charts,
+        "blanks": {name: finished(studies[0], chart, "").to_dict(validate=False) for name, chart in blanks.items()},
+        "tables": {
+            name: csv_text(csv_tables.table(name, studies, _MOST_MISTAKES if name == "mistakes" else None))
+            for name in csv_tables.TABLES
         },
     }
+
+
+def _packed(data: dict[str, Any]) -> str:
+    text = json.dumps(data, separators=(",", ":"), allow_nan=False)
+    return base64.b64encode(gzip.compress(text.encode(), 6, mtime=0)).decode()
 
 
 def _missing_note(study: Study, album: Album) -> str:
@@ -179,6 +197,11 @@ def _count_of(number: int, one: str, many: str = "") -> str:
 
 def _figure(value: float | None, digits: int = 2) -> str:
     return "–" if value is None else f"{value:z.{digits}f}".replace("-", "−")
+
+
+def _with_code(message: str) -> Markup:
+    """A message that was written for a terminal, with its `code` set as code."""
+    return Markup(re.sub("`([^`]+)`", r"<code>\1</code>", escape(message)))
 
 
 @cache

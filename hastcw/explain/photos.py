@@ -16,10 +16,9 @@ from hastcw.terminal import track
 if TYPE_CHECKING:
     from hastcw.data.transforms import Preprocessing
 
-GLIMPSE, TILE, LARGE = 88, 144, 288
+GLIMPSE, TILE, LARGE = 96, 160, 288
 """Sides in pixels: of a photo behind a dot, in a gallery, and under a heat map."""
 
-_ALBUM_BYTES = 12_000_000
 _BYTES_A_PIXEL = 0.33
 
 
@@ -40,7 +39,7 @@ def data_uri(image: Image.Image, kind: str = "jpeg", quality: int = 85) -> str:
 
 
 class Album:
-    """The photos of one page. Each is stored once, at the largest size asked for, and all fit in a fixed budget."""
+    """The photos of one page. Each is stored once, at the largest size asked for, and all fit in a budget of bytes."""
 
     def __init__(self) -> None:
         self._numbers: dict[tuple[Path, Preprocessing], int] = {}
@@ -53,11 +52,11 @@ class Album:
         self._sides[view] = max(side, self._sides.get(view, 0))
         return self._numbers.setdefault(view, len(self._numbers))
 
-    def develop(self) -> list[str | int | None]:
+    def develop(self, budget: int) -> list[str | int | None]:
         """By number: the URI, or the number of an earlier photo that looks the same, or None if it cannot be read."""
         if not self._sides:
             return []
-        rate = min(_BYTES_A_PIXEL, _ALBUM_BYTES / sum(side**2 for side in self._sides.values()))
+        rate = min(_BYTES_A_PIXEL, budget / sum(side**2 for side in self._sides.values()))
         photos: list[str | int | None] = []
         first: dict[str, int] = {}
         for number, ((path, preprocessing), side) in enumerate(track(self._sides.items(), "Photos")):

@@ -25,6 +25,7 @@ from hastcw.explain.style import (
     ORANGE,
     PALETTE,
     TIP,
+    VERMILION,
     WIDTH,
     Chart,
     chart_of,
@@ -37,6 +38,7 @@ from hastcw.graph.relations import TOP
 from hastcw.terminal import say
 
 FEWEST_FOR_UMAP = 50
+UNLIT = "#dde1e6"
 _NEIGHBOURS = 30
 
 
@@ -44,7 +46,6 @@ def latent_map(run: Source, concept: str | None = None) -> Chart:
     """The UMAP map of the test samples, coloured by branch. Given a concept, only its samples are lit."""
     study = Study.of(run)
     lit = TOP if concept is None else study.find(concept)
-    chosen = "" if concept is None else f"Lit: {study.names[lit]}"
     branches, branch = study.groups(len(PALETTE))
     names, colours = [study.names[concept] for concept in branches], list(PALETTE[: len(branches)])
     inside = study.in_groups(study.labels[study.dots], branch)
@@ -52,21 +53,30 @@ def latent_map(run: Source, concept: str | None = None) -> Chart:
     if len(names) in shades:
         rest = ("Several, or others", MUTED) if study.several_labels else ("Other branches", GREY)
         names, colours = [*names, rest[0]], [*colours, rest[1]]
-    dots = _dots(study, _flattened(study.z[study.dots]))
-    rows = [dot | {"branch": shade} for dot, shade in zip(dots, shades, strict=True)]
-    base = chart_of(rows).encode(
-        alt.X("x:Q", axis=None, scale=alt.Scale(domain=[-0.03, 1.03], nice=False)),
-        alt.Y("y:Q", axis=None, scale=alt.Scale(domain=[-0.03, 1.03], nice=False)),
-        tooltip=TIP,
-    )
-    size, longest = _dot_size(study), max(map(len, names))
+    places, method = _flattened(study.z[study.dots])
+    rows = [dot | {"branch": shade} for dot, shade in zip(_dots(study, places), shades, strict=True)]
+    longest = max(map(len, names))
     columns = 3 if longest <= 12 else 2 if longest <= 22 else 1
-    dimmed = base.transform_filter(f"!{_inside('lit')}").mark_circle(size=size, color="#dde1e6", opacity=0.6)
-    bright = base.transform_filter(_inside("lit")).mark_circle(size=size, opacity=0.8)
-    chart = alt.layer(dimmed, bright.encode(numbered_colours("branch", colours, "branches", columns)))
-    few = "Too few for UMAP: these are the first two principal components." * (len(rows) < FEWEST_FOR_UMAP)
-    chart = chart.add_params(*constants(lit=lit, branches=names)).properties(width=WIDTH, height=WIDTH * 7 // 10)
-    return finished(chart, "Map of the latent space", chosen, study.dots_note, few)
+    # The first two shades are for a lit concept and all else. The legend lists those, or else the branches.
+    listed = expression(f"lit == {TOP} ? sequence(2, {2 + len(names)}) : [0, 1]")
+    words = "(datum.value ? branches : [lit_name])"
+    chart = (
+        chart_of(rows)
+        .transform_calculate(front=_inside("lit"), shade=f"lit == {TOP} ? 2 + datum.branch : datum.front ? 0 : 1")
+        .mark_circle(size=_dot_size(study), opacity=0.8)
+        .encode(
+            alt.X("x:Q", axis=None, scale=alt.Scale(domain=[-0.03, 1.03], nice=False)),
+            alt.Y("y:Q", axis=None, scale=alt.Scale(domain=[-0.03, 1.03], nice=False)),
+            numbered_colours("shade", [VERMILION, UNLIT, *colours], words, columns, values=listed),
+            alt.Order("front:Q"),
+            tooltip=TIP,
+        )
+        .add_params(
+            *constants(lit=lit, lit_name="" if lit == TOP else study.names[lit], branches=["", "All others", *names])
+        )
+        .properties(width=WIDTH, height=WIDTH * 7 // 10)
+    )
+    return finished(study, chart, "Map of the latent space", method, study.dots_note)
 
 
 def concept_plane(run: Source, across: str | None = None, up: str | None = None) -> Chart:
@@ -106,7 +116,7 @@ def concept_plane(run: Source, across: str | None = None, up: str | None = None)
         .add_params(*constants(pair=[study.names[concept] for concept in pair], chosen=pair))
         .properties(width=WIDTH, height=WIDTH * 7 // 10)
     )
-    return finished(chart, "The plane of two concepts", study.dots_note, study.axes_note)
+    return finished(study, chart, "The plane of two concepts", study.dots_note, study.axes_note)
 
 
 def two_brothers(study: Study) -> list[int]:
@@ -137,13 +147,14 @@ def _inside(concept: str) -> str:
     return f"({concept} == {TOP} || indexof(datum.over, {concept}) >= 0)"
 
 
-def _flattened(z: np.ndarray) -> np.ndarray:
-    """(samples, 2) Places from 0 to 1."""
+def _flattened(z: np.ndarray) -> tuple[np.ndarray, str]:
+    """(samples, 2) Places from 0 to 1, and how they were found."""
+    method = "Placed by the first two principal components."
     if len(z) >= FEWEST_FOR_UMAP and np.ptp(z, axis=0).any():
-        z = _umap(z)
+        z, method = _umap(z), "Placed by UMAP, so the gaps between far islands mean little."
     places = _principal(z)  # which also turns a map to lie along the chart's longer side
     extent = np.ptp(places, axis=0)
-    return 0.5 + (places - places.min(0) - extent / 2) / (np.maximum(extent, extent.max() / 2) + 1e-12)
+    return 0.5 + (places - places.min(0) - extent / 2) / (np.maximum(extent, extent.max() / 2) + 1e-12), method
 
 
 def _principal(points: np.ndarray) -> np.ndarray:

@@ -1,5 +1,6 @@
 """What the report's template shows: each run's words, charts and photos."""
 
+import base64
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
@@ -9,17 +10,19 @@ import numpy as np
 
 from hastcw.errors import HastcwError
 from hastcw.explain import verdict
+from hastcw.explain.answers import Answers
 from hastcw.explain.curves import training_curves
 from hastcw.explain.distances import tree_distances
-from hastcw.explain.explanation import contribution_bars, contribution_heading, heat_maps, overlay
-from hastcw.explain.galleries import strongest, varied_mistakes
+from hastcw.explain.explanation import contribution_bars, contribution_heading, contribution_terms, heat_maps, overlay
+from hastcw.explain.findings import findings, spread_out
+from hastcw.explain.galleries import Ranked, one_a_class, strongest
 from hastcw.explain.matrices import axis_correlations, confusions
-from hastcw.explain.photos import LARGE, TILE, Album, data_uri
+from hastcw.explain.photos import GLIMPSE, LARGE, TILE, Album, data_uri
 from hastcw.explain.scatter import concept_plane, latent_map, two_brothers
 from hastcw.explain.study import Study, legible
 from hastcw.explain.style import Chart, finished
 from hastcw.explain.tanglegram import implied_tree
-from hastcw.explain.trees import row_activations, score_tree
+from hastcw.explain.trees import activation_tree, score_tree
 
 EXAMPLES = 6
 MOST_GALLERY_ROWS = 200
@@ -41,25 +44,27 @@ class Drawn(NamedTuple):
     notes: list[str]
 
 
-class Photo(NamedTuple):
-    number: int | None
-    """In the album. None for a row of an array, which is shown by its id."""
-    file: str
-    true: str
-    predicted: str
-    intruder: bool = False
-
-
 @dataclass
 class Example:
     """One test sample, explained. Where a photo's file is missing, only the activations are known."""
 
-    photo: Photo
+    row: int
     activations: Drawn
     heading: str = "What each concept adds to the decision"
     contributions: Drawn | None = None
     overlays: list[tuple[str, str]] = field(default_factory=list)
     """Each heat map's concept and URI."""
+
+
+class Promise(NamedTuple):
+    """A guarantee, and the shares of the test samples' answers under it."""
+
+    share: float
+    true: float
+    interval: tuple[float, float] | None
+    classes: float
+    wider: float
+    none: float
 
 
 class Sections:
@@ -68,38 +73,85 @@ class Sections:
     def __init__(self, study: Study, album: Album, charts: list[dict[str, Any]]) -> None:
         self.study, self._album, self._charts = study, album, charts
         self.name, self.scores, self.record = study.name, study.scores, study.run.record
-        self.good = verdict.is_it_good(self.scores, study.noun, several_labels=study.several_labels)
-        self.respects = verdict.does_it_respect(self.scores, study.noun)
-        self.weak = self.scores.weakest_concepts(len(study.tree))
+        self._photos: list[int | None] = [None] * len(study.ids)
+        self.good, self.respects = verdict.is_it_good(study), verdict.does_it_respect(study)
+        self.findings = [(finding, spread_out(finding.rows)) for finding in findings(study)]
         self.figures = {name: self._drawn(partial(draw, study)) for name, draw in FIGURES.items()}
         self.pair = [study.tree.ids[concept] for concept in two_brothers(study)] if len(study.axes) > 1 else []
-        self.wrong = int((study.labels != study.predicted).sum())
-        self.mistakes = [_photo(study, row, album, TILE) for row in varied_mistakes(study)]
+        self._answers = Answers(study)
+        self.orders = self._answers.orders
+        self.galleries = {name: one_a_class(study, rows) for name, rows in self.orders.items()}
         self.examples = [self._example(row) for row in _spread_over_tree(study)] if study.column else []
+
+        self.show(study.dots.tolist(), GLIMPSE)
+        self.show([example.row for example in self.examples], LARGE)
+        for rows in self.galleries.values():
+            self.show(rows)
+        for finding, rows in self.findings:
+            self.show(rows if finding.likeness is None else [*rows, finding.likeness])
+
+    def show(self, rows: list[int], side: int = TILE) -> None:
+        """Have the page hold these samples' photos."""
+        for row in rows if self.study.has_photos else ():
+            self._photos[row] = self._album.add(self.study.file(row), side, self.study.preprocessing)
+
+    @property
+    def promises(self) -> list[Promise]:
+        promises, shares = [], self.study.run.latents.guarantees
+        for share in () if shares is None else shares.tolist():
+            key = f"guarantee_{share:g}"
+            true, classes, none = (self.scores[f"{key}_{part}"] or 0 for part in ("true", "class", "no_answer"))
+            promises.append(
+                Promise(share, true, self.scores.interval(f"{key}_true"), classes, 1 - classes - none, none)
+            )
+        return promises
+
+    @property
+    def strangers_note(self) -> str:
+        study = self.study
+        flagged, right = study.run.latents.unfamiliar != 0, study.labels == study.predicted
+        note = f"{flagged.mean():.0%} of the test {study.noun}s are unfamiliar, where 5% is usual."
+        if flagged.any() and not flagged.all():
+            note += (
+                f" It gets {right[flagged].mean():.0%} of those right, and {right[~flagged].mean():.0%} of the rest."
+            )
+        return note
+
+    def data(self) -> dict[str, Any]:
+        """What the page's script needs to light a concept, to draw any plane, and to explain any sample."""
+        study = self.study
+        activations = np.rint(255 * study.scaled(study.z[study.dots])).astype(np.uint8)
+        return {
+            "name": self.name,
+            "ids": study.tree.ids,
+            "names": study.names,
+            "axes": study.axes.tolist(),
+            "activations": base64.b64encode(activations.T.tobytes()).decode(),
+            "hasPhotos": study.has_photos,
+            "samples": self._answers.columns() | {"photo": self._photos},
+            "orders": self.orders,
+        }
 
     def _drawn(self, draw: Callable[[], Chart]) -> Drawn:
         try:
             spec = draw().to_dict(validate=False)
         except HastcwError as reason:
             return Drawn(None, [str(reason)])
-        # The page has its own headings, and its text wraps where a chart's would not.
-        notes = spec.pop("title")["subtitle"]
         self._charts.append(spec)
-        return Drawn(len(self._charts) - 1, notes)
+        return Drawn(len(self._charts) - 1, spec["title"]["subtitle"])
 
     def _example(self, row: int) -> Example:
         from hastcw.explain.attribution import attribute
 
         study = self.study
-        activations = partial(row_activations, study, row)
-        example = Example(_photo(study, row, self._album, LARGE), self._drawn(lambda: finished(activations(), "")))
+        example = Example(row, self._drawn(partial(activation_tree, study, row)))
         try:
             seen = attribute(study, study.file(row) if study.has_photos else row)
         except HastcwError as reason:
             example.contributions = Drawn(None, [f"The model could not be run on it. {legible(str(reason))}"])
         else:
-            example.contributions = self._drawn(lambda: finished(contribution_bars(study, seen), ""))
-            example.heading = contribution_heading(study, seen)
+            example.heading, bars = contribution_heading(study, seen), contribution_terms(study, seen)
+            example.contributions = self._drawn(lambda: finished(study, contribution_bars(bars), example.heading))
             heat = heat_maps(study, seen).items()
             example.overlays = [(study.names[concept], data_uri(overlay(values), "png")) for concept, values in heat]
         return example
@@ -108,8 +160,9 @@ class Sections:
 class Gallery:
     """The top photos on each axis: a row for each concept, with a strip for each run and layer."""
 
-    def __init__(self, studies: list[Study], album: Album) -> None:
+    def __init__(self, runs: list[Sections]) -> None:
         names: dict[str, tuple[str, list[str]]] = {}
+        studies = [run.study for run in runs]
         for study in studies:
             fits = len(study.tree) <= MOST_GALLERY_ROWS
             featured = study.featured(MOST_GALLERY_ROWS if fits else MOST_GALLERY_ROWS // len(studies))
@@ -117,7 +170,7 @@ class Gallery:
                 line = [study.tree.ids[above] for above in study.over([concept])]
                 names.setdefault(line[-1], (study.names[concept], line))
         self.rows = [
-            {"name": name, "lineage": line, "runs": [_strips(study, id_, album) for study in studies]}
+            {"name": name, "lineage": line, "runs": [_strips(run, id_) for run in runs]}
             for id_, (name, line) in names.items()
         ]
         self.ids = set(names)
@@ -135,26 +188,15 @@ def concept_choices(studies: list[Study]) -> list[dict[str, Any]]:
     return list(choices.values())
 
 
-def photo_number(study: Study, row: int, album: Album, side: int) -> int | None:
-    return album.add(study.file(row), side, study.preprocessing) if study.has_photos else None
-
-
-def _strips(study: Study, id_: str, album: Album) -> dict[str, list[Photo]]:
+def _strips(run: Sections, id_: str) -> dict[str, list[Ranked]]:
     """By layer. It is empty if the run lacks the concept."""
+    study = run.study
     if id_ not in study.position:
         return {}
-    return {
-        legible(layer): [
-            _photo(study, row, album, TILE)._replace(intruder=intruder)
-            for row, intruder in strongest(study, study.position[id_], activations)
-        ]
-        for layer, activations in study.run.activations.items()
-    }
-
-
-def _photo(study: Study, row: int, album: Album, side: int) -> Photo:
-    names = study.names[study.labels[row]], study.names[study.predicted[row]]
-    return Photo(photo_number(study, row, album, side), study.caption(row), *names)
+    layers = study.run.activations.items()
+    strips = {legible(layer): strongest(study, study.position[id_], activations) for layer, activations in layers}
+    run.show([row for strip in strips.values() for row, _ in strip])
+    return strips
 
 
 def _spread_over_tree(study: Study) -> list[int]:

@@ -76,6 +76,17 @@ class Study:
         return self.run.score()
 
     @cached_property
+    def label_tally(self) -> tuple[np.ndarray, np.ndarray]:
+        """By concept: the samples that have it as a label and were given it, and all that have it."""
+        true, given = (self.tree.membership.labels[classes] for classes in (self.labels, self.predicted))
+        return true.multiply(given).sum(0), true.sum(0)
+
+    @cached_property
+    def usual(self) -> np.ndarray:
+        """The mean latent."""
+        return self.z.mean(0)
+
+    @cached_property
     def rank(self) -> np.ndarray:
         """Each concept's place in depth-first order, in which a subtree is one span."""
         return np.argsort(sorted(range(len(self.tree)), key=self.lines.__getitem__))
@@ -138,6 +149,9 @@ class Study:
     def children(self, concept: int) -> list[int]:
         """Those that are drawn under it: the roots, if the concept is TOP."""
         return np.flatnonzero(self.tree.relations.parent == concept).tolist()
+
+    def parent_names(self, id_: str) -> list[str]:
+        return [self.names[self.position[parent]] for parent in self.tree.parents_of(id_)]
 
     def labels_of(self, class_: int) -> list[int]:
         return self.tree.membership.labels[[class_]].indices.tolist()
@@ -217,6 +231,10 @@ class Study:
     def caption(self, row: int) -> str:
         """A photo's file name, or a row's id."""
         return legible(Path(self.ids[row]).name if self.has_photos else self.ids[row])
+
+    def path(self, row: int) -> str:
+        """A photo's path within the data, or a row's id."""
+        return legible(self.relative(row).as_posix() if self.has_photos else self.ids[row])
 
     def relative(self, row: int) -> Path:
         """The photo's path below the folder that the run was trained on."""

@@ -8,6 +8,8 @@ from typing import Any
 
 import altair as alt
 
+from hastcw.explain.study import Study
+
 Chart = Any
 """Any of Altair's single, layered and concatenated charts."""
 
@@ -45,9 +47,10 @@ def chart_of(rows: Iterable[Mapping[str, Any]]) -> Chart:
     return alt.Chart({"values": list(rows)})
 
 
-def finished(chart: Chart, title: str, *notes: str) -> Chart:
-    """The chart with the shared look, under a title and notes such as what was sampled."""
-    return chart.properties(title=alt.Title(title, subtitle=[note for note in notes if note])).configure(**_CONFIG)
+def finished(study: Study, chart: Chart, title: str, *notes: str) -> Chart:
+    """The chart with the shared look, under its run's name, a title, and notes such as what was sampled."""
+    heading = alt.Title(f"{study.name}: {title}", subtitle=[note for note in notes if note])
+    return chart.properties(title=heading).configure(**_CONFIG)
 
 
 def constants(**values: Any) -> list[Any]:
@@ -55,12 +58,12 @@ def constants(**values: Any) -> list[Any]:
     return [alt.param(name=name, value=value) for name, value in values.items()]
 
 
-def numbered_colours(field: str, colours: Sequence[str], names: str, columns: int = 2, offset: int = 12) -> Any:
-    """A colour for each number in the field. The legend takes its words from the parameter called `names`."""
-    legend = alt.Legend(
-        title=None, labelExpr=f"{names}[datum.value]", columns=columns, labelLimit=300 // columns, offset=offset
+def numbered_colours(field: str, colours: Sequence[str], names: str, columns: int = 2, **legend: Any) -> Any:
+    """A colour for each number in the field. The expression `names` gives the legend's words."""
+    key = alt.Legend(
+        title=None, labelExpr=f"{names}[datum.value]", columns=columns, labelLimit=300 // columns, **legend
     )
-    return alt.Color(f"{field}:N", scale=alt.Scale(domain=list(range(len(colours))), range=colours), legend=legend)
+    return alt.Color(f"{field}:N", scale=alt.Scale(domain=list(range(len(colours))), range=colours), legend=key)
 
 
 def in_pixels(**fields: str) -> dict[str, Any]:

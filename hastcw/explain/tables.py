@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from hastcw.explain.galleries import mistakes
-from hastcw.explain.study import Source, Study, legible, studies_of
+from hastcw.explain.study import Source, Study, studies_of
 from hastcw.outputs import write_csv
 
 Rows = list[dict[str, Any]]
@@ -50,7 +50,7 @@ def _mistakes(study: Study) -> Rows:
     severities = study.tree.membership.severity(study.labels, study.predicted)
     return [
         {
-            "photo": legible(study.relative(row).as_posix() if study.has_photos else study.ids[row]),
+            "photo": study.path(row),
             "true": study.names[study.labels[row]],
             "predicted": study.names[study.predicted[row]],
             "severity": int(severities[row]),

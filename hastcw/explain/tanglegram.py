@@ -10,7 +10,7 @@ from scipy.cluster.hierarchy import linkage
 from hastcw.errors import HastcwError
 from hastcw.explain.study import Source, Study
 from hastcw.explain.style import GREY, MUTED, PALETTE, TIP, WIDTH, Chart, chart_of, finished, in_pixels
-from hastcw.explain.trees import name_room, outline, outline_rows, stripes
+from hastcw.explain.trees import name_room, outline, outline_rows, stripes, widest
 
 MOST_LEAVES = 100
 _ROW = 15
@@ -37,7 +37,7 @@ def implied_tree(run: Source) -> Chart:
         {"y": row_of[leaf]["y"], "y2": y, "tip": study.names[leaf], "colour": [*PALETTE, GREY][branch[leaf]]}
         for leaf, y in zip(leaves, ys, strict=True)
     ]
-    room = name_room(rows)
+    room = name_room(widest(rows))
     tips = f"({room} + 0.4 * (width - {room}))"
     ends = in_pixels(x="x", x2="x2", y="y", y2="y2")
     joined = chart_of(links).transform_calculate(x=room, x2=tips).encode(alt.Color("colour:N", scale=None), TIP)
@@ -55,7 +55,9 @@ def implied_tree(run: Source) -> Chart:
         heading.mark_text(text="The latents' tree", align="right", color=MUTED).encode(x=alt.value("width")),
     )
     chart = chart.properties(width=WIDTH, height=height)
-    return finished(chart, "The tree that the latents imply", study.groups_note(groups, group), study.parents_note)
+    return finished(
+        study, chart, "The tree that the latents imply", study.groups_note(groups, group), study.parents_note
+    )
 
 
 def _untangled(study: Study, leaves: list[int], merges: np.ndarray) -> tuple[list[int], np.ndarray]:

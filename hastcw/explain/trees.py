@@ -1,6 +1,7 @@
 """The ontology as an indented outline, with each concept's scores or one photo's activations (the paper's Fig. 7)."""
 
 from collections.abc import Collection, Sequence
+from dataclasses import replace
 from numbers import Integral
 from typing import Any
 
@@ -10,20 +11,27 @@ import numpy as np
 from hastcw.errors import HastcwError
 from hastcw.explain.study import Source, Study
 from hastcw.explain.style import BLUE, FAINT, GREY, MUTED, TIP, WIDTH, Chart, chart_of, expression, finished, in_pixels
-from hastcw.explain.verdict import CONCEPT_FIGURES, shortfall
 from hastcw.graph.relations import TOP
-from hastcw.metrics.scores import TOLERATED_SHORTFALL
+from hastcw.metrics.scores import TOLERATED_SHORTFALL, ConceptScores
 
 MOST_ROWS = 120
 BAR_ROW = 20
-_SCORE_ROW = 15
+LETTER = 6
+"""Pixels, on average."""
+_SCORE_ROW = 17
+_CONCEPT_FIGURES = {
+    "accuracy": "accuracy",
+    "axis_auc": "axis AUC",
+    "cpcc": "CPCC",
+    "brother_cousin": "brother < cousin",
+}
 _HEADINGS = {"accuracy": "Accu-|racy", "axis_auc": "Axis|AUC", "cpcc": "CPCC", "brother_cousin": "Bro. <|cousin"}
 _RIVALS = 2
-_INDENT, _WIDEST_INDENT, _LETTER = 12, 72, 6
+_INDENT, _WIDEST_INDENT = 12, 72
 
 
 def score_tree(run: Source) -> Chart:
-    """The ontology with each concept's scores. Those that need attention are orange."""
+    """The ontology with each concept's scores. The weak ones are orange."""
     study = Study.of(run)
     concepts = study.featured(MOST_ROWS)
     rows = outline_rows(study, concepts, _SCORE_ROW)
@@ -33,15 +41,15 @@ def score_tree(run: Source) -> Chart:
             "y": row["y"],
             "column": column,
             "text": f"{value:z.2f}".replace("-", "−"),
-            "shortfall": round(shortfall(scores[concept], key), 3),
+            "shortfall": round(_shortfall(scores[concept], key), 3),
             "tip": f"{row['tip']}: {title} {value:.2f}",
         }
         for concept, row in zip(concepts, rows, strict=True)
-        for column, (key, title) in enumerate(CONCEPT_FIGURES.items())
+        for column, (key, title) in enumerate(_CONCEPT_FIGURES.items())
         if (value := getattr(scores[concept], key)) is not None
     ]
     cell = "(width < 420 ? 34 : 48)"
-    room = f"(width - {len(CONCEPT_FIGURES)} * {cell})"
+    room = f"(width - {len(_CONCEPT_FIGURES)} * {cell})"
     middle = {"x": f"{room} + (datum.column + 0.5) * {cell}"}
     placed = chart_of(cells).transform_calculate(**middle).encode(**in_pixels(x="x", y="y"), tooltip=TIP)
     fill = alt.Scale(
@@ -49,7 +57,7 @@ def score_tree(run: Source) -> Chart:
     )
     headings = chart_of(
         {"column": column, "y": -5 - 11 * line, "text": text}
-        for column, key in enumerate(CONCEPT_FIGURES)
+        for column, key in enumerate(_CONCEPT_FIGURES)
         for line, text in enumerate(reversed(_HEADINGS[key].split("|")))
     )
     chart = alt.layer(
@@ -58,32 +66,29 @@ def score_tree(run: Source) -> Chart:
         placed.mark_rect(width=expression(f"{cell} - 2"), height=_SCORE_ROW - 2, cornerRadius=2).encode(
             alt.Fill("shortfall:Q", scale=fill, legend=None)
         ),
-        placed.mark_text(fontSize=10).encode(text="text:N"),
+        placed.mark_text().encode(text="text:N"),
         headings.transform_calculate(**middle)
         .mark_text(fontSize=10, baseline="bottom", color=MUTED)
         .encode(**in_pixels(x="x", y="y"), text="text:N"),
     )
     note = f"{len(concepts)} of {len(scores):,} concepts: the weakest, and those nearest the top."
     chart = chart.properties(width=WIDTH, height=len(rows) * _SCORE_ROW)
-    return finished(chart, "Each concept's scores", note * (len(concepts) < len(scores)), study.parents_note)
+    return finished(study, chart, "Each concept's scores", note * (len(concepts) < len(scores)), study.parents_note)
 
 
 def activation_tree(run: Source, photo: Any) -> Chart:
     """One input's activations on the tree, from 0 to 1. It is any input of `predict`, or a row of `run.latents`."""
     study = Study.of(run)
     if isinstance(photo, Integral):
-        bars = row_activations(study, study.find_row(photo))
+        row = study.find_row(photo)
+        predicted, true = map(study.labels_of, (study.predicted[row], study.labels[row]))
+        bars = activation_bars(study, study.z[row], predicted, true)
     else:
         from hastcw.explain.attribution import attribute, one_input
 
         seen = attribute(study, one_input(study, photo))
         bars = activation_bars(study, seen.z, seen.predicted)
-    return finished(bars, "Activations on the tree", study.axes_note, study.parents_note)
-
-
-def row_activations(study: Study, row: int) -> Chart:
-    predicted, true = map(study.labels_of, (study.predicted[row], study.labels[row]))
-    return activation_bars(study, study.z[row], predicted, true)
+    return finished(study, bars, "Activations on the tree", study.axes_note, study.parents_note)
 
 
 def activation_bars(
@@ -106,13 +111,13 @@ def activation_bars(
         for concept, row in zip(concepts, rows, strict=True)
         if concept in activation
     ]
-    room = name_room(rows, width)
+    room = name_room(widest(rows), width)
     placed = chart_of(bars).transform_calculate(
         x=room, full=f"{width} - 32", end=f"{room} + datum.value * ({width} - 32 - {room})", right=width
     )
     colour = expression(f"datum.bold ? '{BLUE}' : '{GREY}'")
     return alt.layer(
-        outline(rows, f"({room} - 4)", width),
+        outline(rows, f"({room} - 4)"),
         placed.mark_rect(height=10, color=FAINT).encode(**in_pixels(x="x", x2="full", y="y")),
         placed.mark_rect(height=10, color=colour).encode(**in_pixels(x="x", x2="end", y="y")),
         placed.mark_text(align="right").encode(alt.Text("value:Q", format=".2f"), **in_pixels(x="right", y="y")),
@@ -140,14 +145,13 @@ def outline_rows(
     ]
 
 
-def outline(rows: list[dict[str, Any]], room: str, width: str = "width") -> Chart:
+def outline(rows: list[dict[str, Any]], room: str) -> Chart:
     """The names and the lines between them. `room` is an expression for the pixels that they may take."""
     twigs = chart_of(rows).transform_filter("isValid(datum.stem_y)").transform_calculate(tip_x="datum.x - 3")
     names = chart_of(rows).mark_text(
         align="left",
         baseline="middle",
         limit=expression(f"{room} - datum.x"),
-        fontSize=expression(f"{width} < 420 ? 10 : 11"),
         fontWeight=expression("datum.bold ? 'bold' : 'normal'"),
     )
     return alt.layer(
@@ -163,7 +167,17 @@ def stripes(rows: list[dict[str, Any]], height: int, width: str) -> Chart:
     return bands.mark_rect(color="#f6f7f9", height=height).encode(**in_pixels(x="x", x2="x2", y="y"))
 
 
-def name_room(rows: list[dict[str, Any]], width: str = "width") -> str:
-    """An expression for the pixels that the rows' names get: about what the longest needs, if the width allows."""
-    longest = max(row.get("x", 0) + _LETTER * len(row["tip"]) for row in rows)
-    return f"min(0.64 * {width}, {max(longest + 16, 130):.0f})"
+def widest(rows: list[dict[str, Any]]) -> int:
+    """The pixels that an outline's names need."""
+    return round(max(row["x"] + LETTER * len(row["tip"]) for row in rows))
+
+
+def name_room(needed: int | str, width: str = "width") -> str:
+    """An expression for the pixels that names get: about what they need, if the width allows."""
+    return f"min(0.64 * {width}, max({needed} + 16, 130))"
+
+
+def _shortfall(row: ConceptScores, key: str) -> float:
+    """Of one of the concept's figures: from 0 at best to 1 at chance."""
+    others: dict[str, Any] = dict.fromkeys(_CONCEPT_FIGURES.keys() - {key})
+    return max(replace(row, **others).shortfalls, default=0)

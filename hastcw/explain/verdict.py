@@ -1,17 +1,50 @@
-"""The headline scores in plain words."""
+"""One run's scores in plain words, with how sure they are and what they hide."""
 
 from bisect import bisect_right
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import dataclass
+from typing import NamedTuple
 
+import numpy as np
+
+from hastcw.errors import listing
+from hastcw.explain.study import Study
 from hastcw.metrics.figures import FIGURES
-from hastcw.metrics.scores import TOLERATED_SHORTFALL, ConceptScores, Scores
+from hastcw.metrics.scores import Scores
 
 STEPS = 0.25, 0.5, 0.8
 """The shares of the way from chance to a perfect score at which the wording changes."""
-CONCEPT_FIGURES = {"accuracy": "accuracy", "axis_auc": "axis AUC", "cpcc": "CPCC", "brother_cousin": "brother < cousin"}
+FLATTERY = 0.05
+"""Top-1 flatters when it lies so far above the accuracy of the average class."""
+_NAMED = 3
 
-_QUALITY = "No: it is wrong far too often.", "Hardly: it is often wrong.", "Fairly good.", "Yes."
+
+class Wording(NamedTuple):
+    pattern: str
+    words: str
+    """What follows the value."""
+    skill: str
+    """What a run that leads in the score is better at."""
+
+
+WORDING = {
+    "top1": Wording(".1%", "of the test {noun}s get the right answer", "getting the answer right"),
+    "macro_f1": Wording(
+        ".2f", "F1 of the average label, which falls with both misses and false alarms", "finding each label"
+    ),
+    "mistake_severity": Wording(
+        ".2f", "levels up the tree for the average mistake (a brother is 1)", "keeping its mistakes mild"
+    ),
+    "axis_auc": Wording(
+        ".1%", "of the time, a concept's axis ranks its own {noun} above another (AUC)", "giving each concept an axis"
+    ),
+    "cpcc": Wording(
+        "z.2f", "correlation of class distances with the ontology's (CPCC)", "following the ontology's distances"
+    ),
+    "brother_cousin": Wording(
+        ".1%", "of the time, a {noun} lies nearer a brother class than a cousin", "keeping brothers together"
+    ),
+}
+_QUALITY = "no", "hardly", "fairly good", "yes"
 _EXTENT = "do not", "partly do", "mostly do", "do"
 _OF_BOTH = (
     "No: neither its axes nor its distances do.",
@@ -19,20 +52,6 @@ _OF_BOTH = (
     "Mostly, in both its axes and its distances.",
     "Yes, in both its axes and its distances.",
 )
-_HEADLINES = {
-    "top1": (".1%", "of the test {noun}s get the right answer"),
-    "macro_f1": (".2f", "F1 of the average label, which falls with both misses and false alarms"),
-    "mistake_severity": (".2f", "levels up the tree for the average mistake (a brother is 1)"),
-    "cpcc": ("z.2f", "correlation of class distances with the ontology's (CPCC)"),
-    "brother_cousin": (".1%", "of the time, a {noun} lies nearer a brother class than a cousin"),
-    "axis_auc": (".1%", "of the time, a concept's axis ranks its own {noun} above another (AUC)"),
-}
-_COMPLAINTS = {
-    "accuracy": "{value:.0%} of its {noun}s are recognised, and it is most often taken for {other}.",
-    "axis_auc": "Its axis picks it out poorly (AUC\u00a0{value:.2f}).",
-    "cpcc": "Its distances to other classes stray from the ontology's (CPCC\u00a0{value:z.2f}).",
-    "brother_cousin": "It lies nearer a brother than a cousin only {value:.0%} of the time.",
-}
 
 
 @dataclass(frozen=True)
@@ -50,73 +69,107 @@ class Headline:
 @dataclass(frozen=True)
 class Answer:
     words: str
+    remarks: list[str]
+    """The exceptions and the doubts."""
     headlines: list[Headline]
 
 
-def is_it_good(scores: Scores, noun: str, *, several_labels: bool = False) -> Answer:
-    """Several labels are judged by F1, since with many of them even a good model seldom gets the whole set right."""
-    keys = ("macro_f1", "top1") if several_labels else ("top1", "mistake_severity")
-    grade = _grade(scores, keys[0])
-    words = "With one class, there is nothing to tell apart." if grade is None else _QUALITY[grade]
-    return Answer(words, [_headline(scores, key, noun) for key in keys])
+class Grade(NamedTuple):
+    """From 0 to 3: of a score, and of the ends of its interval."""
+
+    value: int
+    low: int
+    high: int
 
 
-def does_it_respect(scores: Scores, noun: str) -> Answer:
+def is_it_good(study: Study) -> Answer:
+    """Several labels are judged by F1, since with many of them even a good model seldom gets the whole set right.
+
+    So is one label where top-1 flatters.
+    """
+    scores, noun, flattery = study.scores, study.noun, _flattery(study)
+    keys = ["macro_f1", "top1"] if study.several_labels or flattery else ["top1"]
+    headlines = [_headline(scores, key, noun) for key in keys + ["mistake_severity"] * (not study.several_labels)]
+    if (grade := _grade(study, keys[0])) is None:
+        return Answer("With one class, there is nothing to tell apart.", [], headlines)
+
+    found, totals = study.label_tally
+    failing = np.flatnonzero(2 * found < totals)
+    failing = failing[np.argsort(found[failing] / totals[failing], kind="stable")]
+    words, remarks = _QUALITY[grade.value].capitalize(), [flattery]
+    if grade.value < 2:
+        words += ": it is often wrong" if grade.value else ": it is wrong far too often"
+    elif len(failing):
+        kind = "labels" if study.several_labels else "classes"
+        words += " on the whole" * (grade.value == 3)
+        words += f", but not for {len(failing):,} of the {np.count_nonzero(totals):,} {kind}"
+    if len(failing):
+        names = listing((study.names[label] for label in failing), _NAMED)
+        remarks.insert(0, f"Missed more often than found: {names}.")
+    if grade.low != grade.high:
+        remarks.append(
+            f"The test cannot settle it: its margin of error runs from “{_QUALITY[grade.low]}” "
+            f"to “{_QUALITY[grade.high]}”."
+        )
+    return Answer(f"{words}.", [*filter(None, remarks)], headlines)
+
+
+def does_it_respect(study: Study) -> Answer:
     """Distances are as good as the weaker of their two scores."""
-    distances = min(
-        (grade for key in ("cpcc", "brother_cousin") if (grade := _grade(scores, key)) is not None), default=None
-    )
-    grades = {
-        part: grade
-        for part, grade in [("axes", _grade(scores, "axis_auc")), ("distances", distances)]
-        if grade is not None
-    }
+    scores, grades, remarks = study.scores, {}, [study.axes_note]
+    for part, keys in {"axes": ["axis_auc"], "distances": ["cpcc", "brother_cousin"]}.items():
+        if known := [grade for key in keys if (grade := _grade(study, key))]:
+            grades[part], low, high = np.min(known, axis=0).tolist()
+            if low != high:
+                remarks.append(f"The test cannot settle whether its {part} {_EXTENT[low]} or {_EXTENT[high]}.")
     if not grades:
         words = "There is too little here to tell."
     elif len(grades) == 2 and len(set(grades.values())) == 1:
         words = _OF_BOTH[grades["axes"]]
     else:
         words = "; ".join(f"its {part} {_EXTENT[grade]}" for part, grade in grades.items()).capitalize() + "."
-    return Answer(words, [_headline(scores, key, noun) for key in ("axis_auc", "cpcc", "brother_cousin")])
+    if scores.violations:
+        names = listing((row.concept for row in scores.violations), _NAMED)
+        remarks.insert(0, f"Placed nearer a cousin than a brother: {names}.")
+    headlines = [_headline(scores, key, study.noun) for key in ("axis_auc", "cpcc", "brother_cousin")]
+    return Answer(words, [*filter(None, remarks)], headlines)
 
 
-def shortfall(row: ConceptScores, key: str) -> float:
-    """Of one of the concept's figures: from 0 at best to 1 at chance."""
-    others: dict[str, Any] = dict.fromkeys(CONCEPT_FIGURES.keys() - {key})
-    return max(replace(row, **others).shortfalls, default=0)
+def written(key: str, number: float) -> str:
+    return format(number, WORDING[key].pattern).replace("-", "−")
 
 
-def complaint(row: ConceptScores, noun: str) -> str:
-    """The two worst things about a concept that needs attention."""
-    keys = sorted(CONCEPT_FIGURES, key=lambda key: -shortfall(row, key))[:2]
-    return " ".join(
-        _COMPLAINTS[key].format(value=getattr(row, key), other=row.mistaken_for, noun=noun)
-        for key in keys
-        if shortfall(row, key) > TOLERATED_SHORTFALL
+def _flattery(study: Study) -> str:
+    classes, which, sizes = np.unique(study.labels, return_inverse=True, return_counts=True)
+    right = study.labels == study.predicted
+    average = (np.bincount(which, right) / sizes).mean()
+    if right.mean() - average < FLATTERY:
+        return ""
+    return (
+        f"The {right.mean():.0%} of right answers flatters, because the large classes are the easy ones: "
+        f"{study.names[classes[sizes.argmax()]]} alone is {sizes.max() / sizes.sum():.0%} of the test. "
+        f"The average class gets {average:.0%}."
     )
 
 
-def _grade(scores: Scores, key: str) -> int | None:
-    """From 0 to 3."""
-    value, chance = scores[key], scores.chance(key)
+def _grade(study: Study, key: str) -> Grade | None:
+    value, chance, interval = study.scores[key], study.scores.chance(key), study.scores.interval(key)
     if value is None or chance is None or chance >= 1:
         return None
-    return bisect_right(STEPS, (value - chance) / (1 - chance))
+    if interval is None:
+        # A faultless score does not vary from resample to resample, but few samples may be faultless by luck.
+        interval = 0.025 ** (1 / len(study.labels)) if value == 1 else value, value
+    return Grade(*(bisect_right(STEPS, (score - chance) / (1 - chance)) for score in (value, *interval)))
 
 
 def _headline(scores: Scores, key: str, noun: str) -> Headline:
     value, chance, interval = scores[key], scores.chance(key), scores.interval(key)
     if value is None:
         return Headline(f"{FIGURES[key].title} cannot be measured: {scores.reasons[key]}.")
-    pattern, words = _HEADLINES[key]
-
-    def show(number: float) -> str:
-        return format(number, pattern).replace("-", "−")
-
     return Headline(
-        words.format(noun=noun),
-        show(value),
-        "" if chance is None else show(chance),
-        " to ".join(map(show, interval or ())),
+        WORDING[key].words.format(noun=noun),
+        written(key, value),
+        "" if chance is None else written(key, chance),
+        " to ".join(written(key, end) for end in interval or ()),
         None if chance is None or FIGURES[key].better == "lower" else (max(value, 0), max(chance, 0)),
     )

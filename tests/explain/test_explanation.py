@@ -10,6 +10,7 @@ from PIL import Image
 import hastcw
 from hastcw import HastcwError, explain
 from hastcw.cli.app import main
+from hastcw.explain.answers import Answers
 from hastcw.explain.study import Study
 from tests import tiny
 from tests.explain.charts import rows, texts
@@ -41,9 +42,30 @@ def test_the_contributions_are_the_evidence_where_the_answer_and_its_runner_up_p
             assert explanation.evidence == pytest.approx(said.evidence, abs=1e-3)
             assert explanation.contributions == pytest.approx(expected, abs=1e-3)
             assert explanation.lead == pytest.approx(np.log(first.probability / second.probability), abs=1e-3)
-    bars = rows(explanation.figure(), "zero")
+    bars = rows(explanation.figure(), "colour", "value")
     assert {bar["tip"] for bar in bars} == (own - other) | {f"not {id_}" for id_ in other - own}
     assert sum(bar["value"] for bar in bars) == pytest.approx(explanation.lead, abs=0.01)
+
+
+@pytest.mark.parametrize("kind", ["graph_rows", "label_rows"])
+def test_the_report_holds_every_test_samples_evidence_as_predict_gives_it(request, monkeypatch, kind):
+    monkeypatch.setattr("hastcw.explain.attribution._BATCH", 10)
+    run = request.getfixturevalue(kind)
+    for decision, said in zip(Answers(Study(run)).decisions, run.predict(_features(run), evidence=True), strict=True):
+        expected = {reason.name: reason.evidence for reason in said.contrast.own} if said.contrast else {}
+        expected |= {f"not {reason.name}": -reason.evidence for reason in said.contrast.other} if said.contrast else {}
+        bars = {name: value for name, value, _ in decision.bars if not name.endswith("(left out)")}
+        assert bars == pytest.approx(expected, abs=2e-3)
+
+
+def test_the_labels_to_check_are_the_mistakes_whose_label_is_least_probable(head):
+    study = Study(head)
+    answers = Answers(study)
+    suspects = answers.orders["suspects"]
+    assert [study.caption(row) for row in suspects] == ["weed.png", "anjou.png"]
+    (said,) = head.predict(head.latents.paths[suspects[1]])
+    of_label = next(step.probability for step in said.candidates if step.id == "Bosc")
+    assert answers.decisions[suspects[1]].label_probability == pytest.approx(of_label, rel=0.02)
 
 
 def test_several_labels_are_explained_by_each_concepts_evidence(label_rows):
@@ -51,7 +73,7 @@ def test_several_labels_are_explained_by_each_concepts_evidence(label_rows):
     (said,) = label_rows.predict(_features(label_rows)[row], evidence=True)
     explanation = explain.one_photo(label_rows, row)
     assert (explanation.predicted, explanation.probability) == ("Miner|Rust", pytest.approx(said.probability, abs=1e-3))
-    bars = {bar["tip"]: bar["value"] for bar in rows(explanation.figure(), "zero")}
+    bars = {bar["tip"]: bar["value"] for bar in rows(explanation.figure(), "colour", "value")}
     names = {"Fungus": "Fungus", "Miner": "Miner", "Rust": "Rust", "Mould (left out)": "Mould"}
     assert bars == pytest.approx({name: said.evidence[id_] for name, id_ in names.items()}, abs=2e-3)
 
@@ -82,7 +104,9 @@ def test_a_free_classifiers_contributions_are_its_own_terms(photos, tmp_path):
     assert explanation.predicted == head.latents.predicted[0]
     assert explanation.contributions == pytest.approx(dict(zip(head.tree.axes, terms, strict=False)), abs=1e-3)
     assert explanation.lead == pytest.approx((classifier(z)[chosen] - classifier(z).mean()).item(), abs=1e-3)
-    assert sum(bar["value"] for bar in rows(explanation.figure(), "zero")) == pytest.approx(explanation.lead, abs=0.01)
+    assert sum(bar["value"] for bar in rows(explanation.figure(), "colour", "value")) == pytest.approx(
+        explanation.lead, abs=0.01
+    )
 
 
 def test_inside_a_network_a_contribution_is_the_leads_slope_as_the_axis_is_scaled(inside):

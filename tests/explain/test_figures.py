@@ -2,6 +2,7 @@ import io
 
 import numpy as np
 import pytest
+import torch
 from PIL import Image
 from scipy.cluster.hierarchy import linkage
 from sklearn.metrics import confusion_matrix
@@ -28,7 +29,7 @@ def study(head):
 @pytest.mark.parametrize(
     ("figure", "arguments", "name"),
     [
-        (explain.latent_map, [NAMES[4]], f"Lit: {NAMES[4]}"),
+        (explain.latent_map, [NAMES[4]], NAMES[4]),
         (explain.concept_plane, NAMES[4:6], NAMES[4]),
         (explain.top_photos, [NAMES[:2]], NAMES[0]),
         (explain.activation_tree, [0], NAMES[2]),
@@ -37,17 +38,19 @@ def study(head):
         (explain.confusions, [], NAMES[6]),
         (explain.axis_correlations, [], NAMES[8]),
         (explain.tree_distances, [], "Steps apart in the ontology"),
-        (explain.worst_mistakes, [], "The worst mistakes"),
+        (explain.worst_mistakes, [], "=<b>run: The worst mistakes"),
         (explain.training_curves, [], "class loss"),
     ],
 )
-def test_each_figure_is_valid_and_draws_names_as_text(awkward, figure, arguments, name):
-    assert name in texts(figure(awkward, *arguments))
+def test_each_figure_is_valid_names_its_run_and_draws_names_as_text(awkward, figure, arguments, name):
+    drawn = texts(figure(awkward, *arguments))
+    assert name in drawn
+    assert any(text.startswith("=<b>run: ") for text in drawn)
 
 
 def test_a_figure_saves_as_png_with_its_photos(head, tmp_path):
     explain.top_photos(head.folder, "fuji").save(tmp_path / "top.png")
-    red, green, _ = Image.open(io.BytesIO((tmp_path / "top.png").read_bytes())).convert("RGB").getpixel((60, 120))
+    red, green, _ = Image.open(io.BytesIO((tmp_path / "top.png").read_bytes())).convert("RGB").getpixel((60, 130))
     assert red > 150 > green
 
 
@@ -58,6 +61,12 @@ def test_a_figure_shows_in_a_notebook(study):
 def test_choosing_a_concept_lights_the_photos_of_its_subtree(study, head):
     apples = np.isin(head.latents.labels, ["Fuji", "Melrose"]).sum()
     assert len(dots(explain.latent_map(study, "apple"), "#dde1e6")) == 30 - apples == 19
+
+
+def test_a_large_map_is_placed_by_umap_which_leaves_torchs_threads_alone(inside):
+    threads = torch.get_num_threads()
+    assert explain.latent_map(inside).title.subtitle[0].startswith("Placed by UMAP")
+    assert torch.get_num_threads() == threads, "the bits of a later seeded run would change"
 
 
 def test_the_plane_places_photos_by_the_two_axes_and_the_narrower_concept_wins(study, head):

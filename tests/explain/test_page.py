@@ -1,5 +1,6 @@
 import base64
 import csv
+import gzip
 import html
 import io
 import json
@@ -8,6 +9,7 @@ import shutil
 import subprocess
 import sys
 from itertools import chain
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -37,6 +39,10 @@ def _photos(text):
     return re.findall(r"data:image/webp;base64,[^\"]+", text)
 
 
+def _data(text):
+    return json.loads(gzip.decompress(base64.b64decode(re.search('type="application/gzip">(.*?)</script>', text)[1])))
+
+
 def _table(path):
     with path.open(encoding="utf-8-sig", newline="") as file:
         return list(csv.DictReader(file))
@@ -45,12 +51,19 @@ def _table(path):
 def test_the_verdict_comes_first_and_two_runs_share_each_photo(head, plain, tmp_path):
     text = _report(tmp_path, [head, plain])
     words = _words(text)
-    order = ["Is the model good?", "93.3% of the test photos", "Does it respect", "Where does it not?", "What is taken"]
+    order = [
+        "Which is better?",
+        "Is the model good?",
+        "93.3% of the test photos",
+        "Does it respect",
+        "look at first",
+        "What is taken",
+    ]
     assert [words.index(phrase) for phrase in order] == sorted(words.index(phrase) for phrase in order)
     assert len(_photos(text)) == len(set(_photos(text))) == 30
     assert "These runs have different trees, so" in words
     assert "The plain method ties no axis" in words
-    assert text.count("<figure") == text.count("<figcaption") == 12
+    assert text.count("<figure") == text.count("<figcaption") == 16
 
 
 def test_too_much_is_sampled_and_each_figure_says_so(head, tmp_path, monkeypatch):
@@ -70,12 +83,11 @@ def test_too_much_is_sampled_and_each_figure_says_so(head, tmp_path, monkeypatch
     assert "The 4 of 10 axes" in words
 
 
-def test_photos_shrink_to_fit_the_pages_budget(real_data, monkeypatch):
-    monkeypatch.setattr(photos, "_ALBUM_BYTES", 30_000)
+def test_photos_shrink_to_fit_the_pages_budget(real_data):
     album = photos.Album()
     for path in sorted((real_data / "grocery/test/Fruit/Kiwi").iterdir())[:20]:
         album.add(path, photos.TILE, Preprocessing())
-    uris = album.develop()
+    uris = album.develop(30_000)
     assert len(set(uris)) == 20
     assert 15_000 < sum(map(len, uris)) <= 30_000
 
@@ -114,7 +126,7 @@ def test_an_inner_class_an_untested_class_and_too_few_axes_give_a_whole_page(tmp
     with pytest.warns(HastcwWarning):
         run = tiny.train(images, tmp_path / "run", tree=ConceptTree(orchard(), classes), epochs=1, dimensions=4)
     text = _report(tmp_path, run)
-    assert text.count('class="chart"') == 8 + 6 * 2
+    assert text.count("data-chart=") == 8 + 6 * 2
     assert text.count('class="concept"') == 4
     with pytest.raises(hastcw.HastcwError, match="too few channels"):
         hastcw.explain.concept_plane(run, "Fuji")
@@ -123,9 +135,12 @@ def test_an_inner_class_an_untested_class_and_too_few_axes_give_a_whole_page(tmp
 def test_runs_on_arrays_show_ids_with_several_parents_or_labels(graph_rows, label_rows, tmp_path):
     text = _report(tmp_path, [graph_rows, label_rows], tables=tmp_path)
     words = _words(text)
-    assert text.count('class="chart"') == 2 * (8 + 6 * 2)
+    assert text.count("data-chart=") == 2 * (8 + 6 * 2)
     assert "photo" not in words
-    assert all(phrase in words for phrase in ["drawn under one of them", "F1 of the average label", "../<b>"])
+    assert all(
+        phrase in words
+        for phrase in ["drawn under one of them", "F1 of the average label", "../<b>", "Under Tomato, Blight"]
+    )
     answers = [
         zip(r.latents.paths, r.latents.labels, r.latents.predicted, strict=True) for r in (graph_rows, label_rows)
     ]
@@ -133,6 +148,39 @@ def test_runs_on_arrays_show_ids_with_several_parents_or_labels(graph_rows, labe
     assert {row["photo"] for row in _table(tmp_path / "mistakes.csv")} == wrong
     with pytest.raises(hastcw.HastcwError, match="has no photos"):
         _report(tmp_path, graph_rows, images=tmp_path)
+
+
+def test_the_guarantee_and_familiarity_are_those_that_predict_gives(tmp_path):
+    tree = orchard()
+    labels, splits = np.tile(tree.classes, 60), np.repeat(["train", "val", "test"], 140)
+    x = tiny.clusters(tree, [[label] for label in labels], noise=2)
+    x[-3] = -x[-3]
+    np.savez(tmp_path / "x.npz", x=x, labels=labels, split=splits)
+    run = hastcw.train(tmp_path / "x.npz", tree, out=tmp_path / "run", device="cpu", **tiny.ARRAYS)
+    text = _report(tmp_path, run)
+
+    said = run.predict(x[280:], guarantee=0.9)
+    above = [{None, *(concept.id for concept in tree.lineage(label))} for label in labels[280:]]
+    true = np.mean([one.predicted in own for one, own in zip(said, above, strict=True)])
+    specific = np.mean([one.predicted in tree.classes for one in said])
+    assert 0 < specific < 1
+    assert re.search(rf"true 90% of the time, it was true {true:.1%} [^A]*?{specific:.0%} name a class", _words(text))
+    assert f"{np.mean([one.unfamiliar for one in said]):.0%} of the test samples are unfamiliar" in _words(text)
+    familiarity = [said[row].familiarity for row in _data(text)["runs"][0]["orders"]["strangers"]]
+    assert familiarity == sorted(familiarity)
+
+
+def test_stored_runs_of_format_1_report_and_say_what_they_lack(tmp_path):
+    released = Path(__file__).parents[1] / "released/format-1"
+    with pytest.warns(HastcwWarning, match="missing"):
+        text = _report(tmp_path, [released / "head-tree", released / "inside-paper"])
+    assert _words(text).count("stored without the familiarity") == 2
+    assert "the latents have no <code>familiarity</code>" in text
+    head, inside = (run["samples"] for run in _data(text)["runs"])
+    stored = json.loads((released / "answers.json").read_text(encoding="utf-8"))["head-tree"]["plain"][0]
+    row = head["file"].index("test/Fruit/Apple/Fuji/0.png")
+    assert head["probability"][row] == pytest.approx(stored["probability"], abs=2e-3)
+    assert inside["bars"] is None
 
 
 def test_names_stay_text_in_the_tables(awkward, tmp_path):
@@ -143,8 +191,7 @@ def test_names_stay_text_in_the_tables(awkward, tmp_path):
     assert f"test/f/{FILE}" in [row["photo"] for row in _table(tmp_path / "tables/mistakes.csv")]
     top1 = next(row for row in _table(tmp_path / "tables/scores.csv") if row["key"] == "top1")
     assert float(top1["value"]) == (awkward.latents.labels == awkward.latents.predicted).mean()
-    data = json.loads(re.search('type="application/json">(.*?)</script>', text)[1])
-    assert sorted(data["runs"][0]["names"]) == sorted(NAMES)
+    assert sorted(_data(text)["runs"][0]["names"]) == sorted(NAMES)
 
 
 def test_wrong_places_are_refused_together_and_nothing_is_lost(head, capsys):
@@ -167,5 +214,7 @@ def test_a_photo_is_shown_as_each_runs_backbone_sees_it(tmp_path):
     picture.save(tmp_path / "wide.png")
     album = photos.Album()
     numbers = [album.add(tmp_path / "wide.png", photos.TILE, Preprocessing(fit=fit)) for fit in ("crop", "squash")]
-    shown = [Image.open(io.BytesIO(base64.b64decode(album.develop()[number].split(",")[1]))) for number in numbers]
+    shown = [
+        Image.open(io.BytesIO(base64.b64decode(album.develop(30_000)[number].split(",")[1]))) for number in numbers
+    ]
     assert [np.argmax(image.getpixel((0, 0))) for image in shown] == [2, 0]

@@ -1,20 +1,51 @@
 import pytest
 
-from hastcw.explain.verdict import complaint, does_it_respect, is_it_good
-from hastcw.metrics.scores import ConceptScores, Scores
+from hastcw.explain.verdict import does_it_respect, is_it_good
+from hastcw.metrics.scores import Scores
+from tests.explain.studies import answered, made_up
+from tests.trees import nested, orchard
+
+LETTERS = nested(list("abcdefghij"))
 
 
-def _scores(**pairs):
-    scores = Scores()
-    for key in "top1", "macro_f1", "mistake_severity", "axis_auc", "cpcc", "brother_cousin":
-        scores[key], scores[f"{key}_shuffled"] = pairs.get(key, (None, None))
-        scores.reasons[key] = "there are no cousins"
-    return scores
+def _scored(**pairs):
+    study = made_up(orchard(), ["Fuji", "Bosc"] * 100)
+    study.scores = Scores()
+    for key in "axis_auc", "cpcc", "brother_cousin":
+        study.scores[key], study.scores[f"{key}_shuffled"] = pairs.get(key, (None, None))
+        study.scores.reasons[key] = "there are no cousins"
+    return study
 
 
-@pytest.mark.parametrize(("top1", "word"), [((0.95, 0.1), "Yes"), ((0.7, 0.01), "Fairly"), ((0.91, 0.9), "No")])
-def test_accuracy_is_judged_against_chance(top1, word):
-    assert is_it_good(_scores(top1=top1), "photo").words.startswith(word)
+def _each_class(right, wrong):
+    pairs = zip("abcdefghij", "bcdefghija", strict=True)
+    return {pair: count for own, other in pairs for pair, count in [((own, own), right), ((own, other), wrong)]}
+
+
+@pytest.mark.parametrize(
+    ("right", "words"), [(95, "Yes."), (70, "Fairly good."), (20, "No: it is wrong far too often.")]
+)
+def test_accuracy_is_judged_against_chance(right, words):
+    assert is_it_good(answered(LETTERS, _each_class(right, 100 - right))).words == words
+
+
+def test_a_yes_names_the_classes_that_it_does_not_hold_for():
+    answer = is_it_good(answered(LETTERS, _each_class(100, 0) | {("c", "c"): 30, ("c", "d"): 70}))
+    assert answer.words == "Yes on the whole, but not for 1 of the 10 classes."
+    assert answer.remarks == ["Missed more often than found: c."]
+
+
+def test_top1_is_said_to_flatter_where_only_the_large_class_is_easy():
+    counts = {("a", "a"): 900} | {(own, given): 5 for own in "bcdefghij" for given in (own, "a")}
+    answer = is_it_good(answered(LETTERS, counts))
+    assert not answer.words.startswith("Yes")
+    assert "The 95% of right answers flatters" in answer.remarks[0]
+    assert "a alone is 91% of the test. The average class gets 55%." in answer.remarks[0]
+
+
+@pytest.mark.parametrize(("right", "wrong", "settled"), [(1, 0, False), (5, 1, False), (100, 0, True), (95, 5, True)])
+def test_few_samples_leave_the_verdict_open(right, wrong, settled):
+    assert (is_it_good(answered(LETTERS, _each_class(right, wrong))).remarks == []) == settled
 
 
 @pytest.mark.parametrize(
@@ -28,25 +59,17 @@ def test_accuracy_is_judged_against_chance(top1, word):
     ],
 )
 def test_axes_and_distances_are_judged_apart(auc, cpcc, brother, words):
-    assert (
-        does_it_respect(_scores(axis_auc=(auc, 0.5), cpcc=(cpcc, 0), brother_cousin=(brother, 0.5)), "photo").words
-        == words
-    )
+    assert does_it_respect(_scored(axis_auc=(auc, 0.5), cpcc=(cpcc, 0), brother_cousin=(brother, 0.5))).words == words
 
 
 def test_a_score_that_cannot_be_measured_gives_its_reason():
-    answer = does_it_respect(_scores(axis_auc=(0.98, 0.5)), "photo")
+    answer = does_it_respect(_scored(axis_auc=(0.98, 0.5)))
     assert (answer.words, answer.headlines[0].value, answer.headlines[0].chance) == ("Its axes do.", "98.0%", "50.0%")
     assert "there are no cousins" in answer.headlines[2].words
 
 
-def test_a_complaint_names_the_worst_fault_first_and_nothing_that_is_fine():
-    row = ConceptScores("a", "Anjou", 3, 20, 0.7, 0.99, None, 0.95, 0.55, None, "Fuji", "Bosc")
-    assert complaint(row, "photo") == (
-        "It lies nearer a brother than a cousin only 55% of the time. "
-        "70% of its photos are recognised, and it is most often taken for Bosc."
-    )
-
-
 def test_several_labels_are_judged_by_f1_and_not_by_the_whole_set():
-    assert is_it_good(_scores(top1=(0.1, 0), macro_f1=(0.9, 0.2)), "sample", several_labels=True).words == "Yes."
+    """Each answer has one label too many, so none is wholly right, and each label's F1 is 8/9."""
+    sets = [("abcdefghij" * 2)[start : start + 5] for start in range(10)]
+    study = answered(LETTERS, {("|".join(five[:4]), "|".join(five)): 20 for five in sets})
+    assert (is_it_good(study).words, [line.value for line in is_it_good(study).headlines]) == ("Yes.", ["0.89", "0.0%"])

@@ -1,46 +1,145 @@
 // Draws the report's charts and photos, and wires its controls. Names are only ever set as text.
 
-const data = JSON.parse(document.getElementById("data").textContent);
+const byId = (id) => document.getElementById(id);
 const all = (selector, within = document) => [...within.querySelectorAll(selector)];
 const element = (tag, properties) => Object.assign(document.createElement(tag), properties);
-const chosenIn = (menuId) => JSON.parse(document.getElementById(menuId).value || "null");
+const chosenIn = (menuId) => JSON.parse(byId(menuId).value || "null");
+const percent = (share) => (share > 0.995 ? "over 99%" : `${Math.round(100 * share)}%`);
+
+const packed = new Blob([Uint8Array.from(atob(byId("data").textContent), (letter) => letter.charCodeAt(0))]);
+const data = await new Response(packed.stream().pipeThrough(new DecompressionStream("gzip"))).json();
+const photos = JSON.parse(byId("photos").textContent);
+
+const runOf = (part) => data.runs[part.closest("[data-run]").dataset.run];
+const rowOf = (part) => part.closest("[data-row]")?.dataset.row;
 
 const GALLERY_ROWS = 6;
+const LOOKUP_STEP = 12;
+const SHEET_COLUMNS = 5;
 const WIDEST_MATRIX = 600;
+const LONGEST_PICTURE = 16_000; // browsers refuse a canvas that is much longer
+const REACH = 20; // pixels from a finger to the mark that it means
 const SCATTERS = new Set(["map", "plane", "distances"]);
 // SVG keeps text sharp and searchable, but is slow with thousands of marks.
 const ON_CANVAS = new Set([...SCATTERS, "correlations"]);
 const SQUARE = new Set(["confusions", "correlations"]);
 
-// Photos
+// Samples
 
-function photo(number) {
-  const entry = data.photos[number];
-  return typeof entry === "number" ? data.photos[entry] : entry;
+function sample(run, row) {
+  const found = Object.fromEntries(Object.entries(run.samples).map(([key, column]) => [key, column?.[row]]));
+  const entry = photos[found.photo];
+  return {
+    ...found,
+    uri: typeof entry === "number" ? photos[entry] : entry,
+    name: run.hasPhotos ? found.file.split("/").at(-1) : found.file,
+    label: run.names[found.label],
+    answer: run.names[found.answer],
+    runnerUp: run.names[found.runnerUp],
+    wrong: found.label !== found.answer,
+  };
 }
 
-function showPhotos(within) {
-  for (const image of all("img[data-photo]:not([src])", within)) {
-    if (image.closest("[hidden]")) continue;
-    const uri = photo(image.dataset.photo);
-    if (uri) image.src = uri;
-    else image.replaceWith(element("span", { className: "missing", title: image.title }));
+// The photo, or else the name that stands for it.
+function face({ uri, label, name }) {
+  return uri ? element("img", { src: uri, alt: label }) : element("span", { className: "row", textContent: name });
+}
+
+function caption({ label, answer, wrong }) {
+  const lines = [element("strong", { textContent: label })];
+  return wrong ? [...lines, element("span", { className: "note", textContent: "taken for " }), answer] : lines;
+}
+
+function fill(holder, rows) {
+  const run = runOf(holder);
+  const intruders = JSON.parse(holder.dataset.intruders);
+  const tiles = rows.map((row) => {
+    const shown = sample(run, row);
+    const tile = element("button", { className: intruders.includes(row) ? "tile intruder" : "tile", title: shown.file });
+    tile.dataset.row = row;
+    tile.append(face(shown), ...(holder.matches(".cards") ? caption(shown) : []));
+    tile.onclick = () => openSample(run, row);
+    return tile;
+  });
+  holder.replaceChildren(...tiles);
+}
+
+// The same sample in each run that was tested on it.
+function counterparts(run, row) {
+  const number = data.runs.indexOf(run);
+  const peers = data.paired.find((group) => number in group);
+  if (!peers) return [[number, row]];
+  const place = peers[number].indexOf(row);
+  return Object.entries(peers).map(([other, rows]) => [other, rows[place]]);
+}
+
+function reasons([number, row]) {
+  const { answer, wrong, probability, runnerUp, familiarity, unfamiliar, heading, bars } = sample(data.runs[number], row);
+  const panel = document.querySelector("#sample template").content.firstElementChild.cloneNode(true);
+  const say = (selector, ...words) => panel.querySelector(selector)?.append(...words);
+  Object.assign(panel.dataset, { run: number, row });
+  say(".run", data.runs[number].name);
+  say(".said", wrong ? "Wrong: " : "Right: ", element("strong", { textContent: answer }));
+  say(".said", probability === undefined ? "." : `, ${percent(probability)} sure.`);
+  if (runnerUp !== undefined) say(".said", " Runner-up: ", element("bdi", { textContent: runnerUp }), ".");
+  if (familiarity !== undefined) {
+    say(".familiar", `${unfamiliar ? "Unlike" : "Like"} the training data (familiarity ${familiarity.toFixed(2)}).`);
+  }
+  say("h4", heading);
+  panel.querySelector(bars ? ".absent" : ".evidence").remove();
+  return panel;
+}
+
+function openSample(run, row) {
+  const shown = sample(run, row);
+  const dialog = byId("sample");
+  for (const frame of all(".chart", dialog)) views.get(frame)?.finalize();
+  dialog.querySelector("header span").replaceChildren(...(shown.uri ? [face(shown)] : []));
+  dialog.querySelector("h3").textContent = `Labelled ${shown.label}`;
+  dialog.querySelector("small").textContent = shown.file;
+  dialog.querySelector(".reasons").replaceChildren(...counterparts(run, row).map(reasons));
+  tip.hidden = true;
+  dialog.showModal();
+  for (const frame of all(".chart", dialog)) draw(frame);
+}
+
+// Pointing
+
+const tip = byId("tip");
+
+function* marksWithTips(group, left, top) {
+  for (const mark of group.items) {
+    for (const item of mark.items) {
+      if (mark.marktype === "group") yield* marksWithTips(item, left + (item.x ?? 0), top + (item.y ?? 0));
+      else if (item.tooltip) yield [item, left, top];
+    }
   }
 }
 
-// Tooltips
+// The row of the chart's data that is nearest the pointer and within reach. A lit dot wins over the others.
+function pointedAt(frame, { clientX, clientY }) {
+  const view = views.get(frame);
+  if (!view) return undefined;
+  const box = frame.getBoundingClientRect();
+  const [left, top] = [box.left + view.padding().left + view.origin()[0], box.top + view.padding().top + view.origin()[1]];
+  let [nearest, least] = [undefined, Infinity];
+  for (const [{ bounds, datum }, x, y] of marksWithTips(view.scenegraph().root.items[0], left, top)) {
+    const [across, down] = [clientX - x - (bounds.x1 + bounds.x2) / 2, clientY - y - (bounds.y1 + bounds.y2) / 2].map(Math.abs);
+    const gap = Math.hypot(Math.max(across - bounds.width() / 2, 0), Math.max(down - bounds.height() / 2, 0));
+    const cost = gap + Math.hypot(across, down) / 1000 - (datum.front ? REACH : 0);
+    if (gap <= REACH && cost < least) [nearest, least] = [datum, cost];
+  }
+  return nearest;
+}
 
-const tip = document.getElementById("tip");
-
-function showTip(run, event, datum) {
-  tip.hidden = datum?.tip === undefined;
+function showTip(frame, event, datum) {
+  tip.hidden = datum === undefined;
+  frame.style.cursor = datum?.row === undefined ? "" : "pointer";
   if (tip.hidden) return;
-  tip.replaceChildren(element("div", { textContent: datum.tip }));
-  if ("row" in datum) {
-    const [number, predicted, file] = run.dots[datum.row];
-    if (photo(number)) tip.prepend(element("img", { src: photo(number), alt: "" }));
-    if (run.names[predicted] !== datum.tip) tip.append(element("div", { textContent: `taken for ${run.names[predicted]}` }));
-    tip.append(element("small", { textContent: file }));
+  if (datum.row === undefined) tip.replaceChildren(datum.tip);
+  else {
+    const shown = sample(runOf(frame), datum.row);
+    tip.replaceChildren(...(shown.uri ? [face(shown)] : []), ...caption(shown), element("small", { textContent: shown.name }));
   }
   const beside = (at, size, room) => Math.max(4, at + 14 + size > room ? at - 14 - size : at + 14);
   tip.style.left = `${beside(event.clientX, tip.offsetWidth, innerWidth)}px`;
@@ -53,13 +152,22 @@ function setParameters(spec, values) {
   for (const parameter of spec.params) parameter.value = values[parameter.name] ?? parameter.value;
 }
 
+// A chart that lays itself out, with these rows.
+function filledBlank(name, rows, title) {
+  const spec = structuredClone(data.blanks[name]);
+  spec.datasets[Object.keys(spec.datasets)[0]] = rows;
+  spec.title.text = title;
+  return spec;
+}
+
 // Each makes a chart's spec follow its menus, and says what stands in the way, if anything.
 const FOLLOW = {
   map(spec, run) {
     const id = chosenIn("map-concept");
     if (id === null) return "";
     const known = run.ids.includes(id);
-    setParameters(spec, { lit: known ? run.ids.indexOf(id) : run.ids.length });
+    const name = byId("map-concept").selectedOptions[0].textContent.trim();
+    setParameters(spec, { lit: known ? run.ids.indexOf(id) : run.ids.length, lit_name: name });
     return known ? "" : "This run's tree lacks that concept.";
   },
   plane(spec, run) {
@@ -75,14 +183,26 @@ const FOLLOW = {
   },
 };
 
-const views = new Map();
-
-async function draw(frame) {
+function specOf(frame) {
   const { chart, kind } = frame.dataset;
-  const run = data.runs[frame.dataset.run];
+  const run = runOf(frame);
+  if (kind === "evidence") {
+    const { heading, bars } = sample(run, rowOf(frame));
+    const rows = bars.map(([name, value, colour]) => ({ tip: name, value, colour }));
+    const spec = filledBlank("bars", rows, `${run.name}: ${heading}`);
+    return { ...spec, height: spec.height * rows.length };
+  }
   const spec = structuredClone(data.charts[chart]);
   if (kind in FOLLOW) frame.parentElement.querySelector(".status").textContent = FOLLOW[kind](spec, run);
+  return spec;
+}
 
+const views = new WeakMap();
+
+async function draw(frame) {
+  const { kind } = frame.dataset;
+  // The page has its own headings, and its text wraps where a chart's would not.
+  const { title, ...spec } = specOf(frame);
   const width = SQUARE.has(kind) ? Math.min(frame.clientWidth, WIDEST_MATRIX) : frame.clientWidth;
   spec.padding = { top: 2, right: 1, bottom: 4, left: 1 };
   if (SQUARE.has(kind)) setParameters(spec, { label_room: 0.34 * width });
@@ -91,17 +211,17 @@ async function draw(frame) {
   if (SCATTERS.has(kind)) spec.height = Math.min(spec.height, 0.8 * width);
 
   views.get(frame)?.finalize();
-  const { view } = await vegaEmbed(frame, spec, {
-    actions: false,
-    defaultStyle: false,
-    renderer: ON_CANVAS.has(kind) ? "canvas" : "svg",
-    tooltip: (_, event, item, shown) => showTip(run, event, shown ? item.datum : undefined),
-  });
-  // A finger cannot point, so a tap does it.
-  view.addEventListener("touchend", (event, item) => showTip(run, event.changedTouches[0], item?.tooltip && item.datum));
+  frame.style.minHeight = `${frame.clientHeight}px`; // so that the page does not jump while the frame is empty
+  const renderer = ON_CANVAS.has(kind) ? "canvas" : "svg";
+  const { view } = await vegaEmbed(frame, spec, { actions: false, defaultStyle: false, renderer, tooltip() {} });
   views.set(frame, view);
   if (SQUARE.has(kind)) await view.height(view.width()).runAsync();
+  frame.style.minHeight = "";
 }
+
+// Each chart that is drawn pushes down all below it, so a link's target is kept in view until the reader moves on.
+let followsLink = true;
+const keepTargetInView = () => followsLink && byId(location.hash.slice(1))?.scrollIntoView();
 
 // One drawing at a time, with a pause between charts in which the page can answer.
 let queue = Promise.resolve();
@@ -110,11 +230,63 @@ function redraw(selector) {
   for (const frame of all(selector)) {
     document.body.ariaBusy = Boolean(++waiting);
     queue = queue
-      .then(() => draw(frame))
+      .then(() => frame.isConnected && draw(frame))
       .catch(reportError)
+      .then(keepTargetInView)
       .then(() => new Promise((resume) => setTimeout(resume)))
-      .then(() => (document.body.ariaBusy = Boolean(--waiting)));
+      .then(() => (document.body.ariaBusy = Boolean(--waiting)))
+      .then((busy) => (followsLink &&= busy));
   }
+}
+
+// Saving
+
+function download(name, content) {
+  const link = element("a", { download: name, href: URL.createObjectURL(new Blob([content])) });
+  link.click();
+  setTimeout(() => URL.revokeObjectURL(link.href), 60_000);
+}
+
+// Few programs that edit SVG can read WebP.
+async function asJpeg(uri) {
+  const image = element("img", { src: uri });
+  await image.decode();
+  const canvas = element("canvas", { width: image.naturalWidth, height: image.naturalHeight });
+  canvas.getContext("2d").drawImage(image, 0, 0);
+  return canvas.toDataURL("image/jpeg", 0.9);
+}
+
+// The run's samples that the figure now shows, as one chart.
+async function sheetOf(figure, run) {
+  const tiles = [];
+  let next = 0;
+  for (const holder of all("[data-rows]", figure).filter((one) => runOf(one) === run && !one.closest("[hidden]"))) {
+    let { heading } = holder.dataset;
+    if (heading) next = SHEET_COLUMNS * Math.ceil(next / SHEET_COLUMNS);
+    for (const tile of holder.children) {
+      const { uri, name, label, answer, wrong } = sample(run, rowOf(tile));
+      const lines = [label, ...(wrong ? ["taken for", answer] : []), ...(uri ? [name] : [])];
+      const [line, place] = [Math.floor(next / SHEET_COLUMNS), next++ % SHEET_COLUMNS];
+      const look = uri ? { uri: await asJpeg(uri) } : { id: name.match(/.{1,18}/gu)?.slice(0, 7) };
+      tiles.push({ line, place, lines, heading, framed: tile.matches(".intruder"), ...look });
+      heading = "";
+    }
+  }
+  return filledBlank("sheet", tiles, `${run.name}: ${figure.dataset.title ?? figure.querySelector("h3").textContent}`);
+}
+
+// It is drawn afresh, under its title, so the page need not have drawn it yet.
+async function savePicture(button) {
+  const [run, row, format] = [runOf(button), rowOf(button), button.dataset.save];
+  const frame = button.closest(".note").previousElementSibling;
+  const spec = frame.matches(".chart") ? specOf(frame) : await sheetOf(button.closest("figure, article"), run);
+  if (row) spec.title.subtitle.unshift(sample(run, row).file);
+  const { view } = await vegaEmbed(element("div"), spec, { actions: false, defaultStyle: false, renderer: "none" });
+  const name = `${run.name}-${button.parentElement.dataset.kind}.${format}`;
+  const scale = Math.min(3, LONGEST_PICTURE / view.scenegraph().root.bounds.height());
+  if (format === "svg") download(name, await view.toSVG());
+  else (await view.toCanvas(scale)).toBlob((picture) => download(name, picture));
+  view.finalize();
 }
 
 // Controls
@@ -123,7 +295,7 @@ function filterGallery(most = GALLERY_ROWS) {
   const id = chosenIn("gallery-concept");
   const rows = all(".concept");
   const intruders = (row) => all(".intruder", row).length;
-  const fewest = Number(document.getElementById("gallery-intruders").checked);
+  const fewest = Number(byId("gallery-intruders").checked);
   const wanted = rows.filter(
     (row) => intruders(row) >= fewest && (id === null || JSON.parse(row.dataset.lineage).includes(id)),
   );
@@ -131,14 +303,34 @@ function filterGallery(most = GALLERY_ROWS) {
   const worst = wanted.slice(most / 2).sort((a, b) => intruders(b) - intruders(a));
   const shown = new Set([...wanted.slice(0, most / 2), ...worst.slice(0, most / 2)]);
   for (const row of rows) row.hidden = !shown.has(row);
-  document.getElementById("gallery-empty").hidden = wanted.length > 0;
-  document.getElementById("gallery-more").parentElement.hidden = wanted.length <= most;
-  document.getElementById("gallery-more").textContent = `Show all ${wanted.length} concepts`;
-  showPhotos(document.getElementById("top-photos"));
+  byId("gallery-empty").hidden = wanted.length > 0;
+  document.querySelector(".saves").hidden = wanted.length === 0;
+  byId("gallery-more").parentElement.hidden = wanted.length <= most;
+  byId("gallery-more").textContent = `Show all ${wanted.length} concepts`;
+}
+
+let lookedUp;
+function lookUp(most = LOOKUP_STEP) {
+  const words = byId("lookup-words").value.toLowerCase().split(/\s+/);
+  const order = byId("lookup-order").value;
+  const counts = all("#lookup [data-run]").map((panel) => {
+    const run = runOf(panel);
+    const { file, label, answer } = run.samples;
+    const rows = order === "all" ? [...file.keys()] : run.orders[order];
+    const texts = (row) => `${file[row]} ${run.names[label[row]]} ${run.names[answer[row]]}`.toLowerCase();
+    const found = rows?.filter((row) => words.every((word) => texts(row).includes(word))) ?? [];
+    fill(panel.querySelector(".cards"), found.slice(0, most));
+    const count = found.length ? `${Math.min(most, found.length)} of ${found.length.toLocaleString("en")}.` : "None found.";
+    panel.querySelector(".count").textContent = rows ? count : "This run has no such list.";
+    panel.querySelector(".save").hidden = found.length === 0;
+    return found.length;
+  });
+  byId("lookup-more").parentElement.hidden = Math.max(...counts) <= most;
+  lookedUp = most;
 }
 
 function chooseExample(place) {
-  for (const panel of all("#one-photo .panels > div")) {
+  for (const panel of all("#one-photo [data-run]")) {
     const buttons = all("[data-example]", panel);
     if (place >= buttons.length) continue;
     buttons.forEach((button, at) => (button.ariaPressed = at === place));
@@ -146,33 +338,46 @@ function chooseExample(place) {
   }
 }
 
-function download(name, content) {
-  const link = element("a", { download: name, href: URL.createObjectURL(new Blob([content])) });
-  link.click();
-  setTimeout(() => URL.revokeObjectURL(link.href), 60_000);
+function switchRun(number) {
+  for (const button of all("[data-switch]")) button.ariaPressed = button.dataset.switch === number;
+  for (const panel of all(".switched > *")) panel.classList.toggle("current", panel.dataset.run === number);
 }
 
-async function saveChart(button) {
-  const frame = button.closest(".note").previousElementSibling;
-  const view = views.get(frame);
-  const name = `${frame.dataset.kind}.${button.dataset.save}`;
-  if (button.dataset.save === "svg") download(name, await view.toSVG());
-  else (await view.toCanvas(3)).toBlob((picture) => download(name, picture));
-}
-
+// On the document, so that it serves the parts that are made later too.
 function on(selector, type, act) {
-  for (const control of all(selector)) control.addEventListener(type, () => act(control));
+  document.addEventListener(type, (event) => {
+    const control = event.target.closest?.(selector);
+    if (control) act(control, event);
+  });
 }
 
 on("#map-concept", "change", () => redraw("#map .chart"));
 on("#plane select", "change", () => redraw("#plane .chart"));
 on("#top-photos :is(select, input)", "change", () => filterGallery());
 on("#gallery-more", "click", () => filterGallery(Infinity));
-on("[data-example]", "click", (button) => chooseExample(Number(button.dataset.example)));
-on("[data-save]", "click", saveChart);
+on("#lookup :is(select, input)", "input", () => lookUp());
+on("#lookup-more", "click", () => lookUp(lookedUp + 2 * LOOKUP_STEP));
+on("[data-order]", "click", ({ dataset }) => {
+  [byId("lookup-order").value, byId("lookup-words").value] = [dataset.order, ""];
+  lookUp();
+});
+on("[data-example]", "click", ({ dataset }) => chooseExample(Number(dataset.example)));
+on("[data-switch]", "click", ({ dataset }) => switchRun(dataset.switch));
+on("[data-save]", "click", savePicture);
 // The byte-order mark tells Excel that the file is UTF-8.
 on("[data-table]", "click", ({ dataset }) => download(`${dataset.table}.csv`, `\ufeff${data.tables[dataset.table]}`));
-addEventListener("scroll", () => (tip.hidden = true), { passive: true });
+on("dialog", "click", (dialog, event) => event.target === dialog && dialog.close()); // its backdrop
+on("a", "click", () => (followsLink = waiting > 0));
+on("section .chart", "pointermove", (frame, event) => {
+  if (event.pointerType === "mouse") showTip(frame, event, pointedAt(frame, event));
+});
+on("section .chart", "click", (frame, event) => {
+  const datum = pointedAt(frame, event);
+  if (datum?.row === undefined) showTip(frame, event, datum);
+  else openSample(runOf(frame), datum.row);
+});
+for (const type of ["scroll", "pointerdown", "pointerout"]) addEventListener(type, () => (tip.hidden = true));
+for (const type of ["wheel", "pointerdown", "keydown"]) addEventListener(type, () => (followsLink = false), { passive: true });
 
 // Phones resize in height as they scroll, which changes no chart.
 let drawnAt = innerWidth;
@@ -180,11 +385,14 @@ let settling;
 addEventListener("resize", () => {
   clearTimeout(settling);
   settling = setTimeout(() => {
-    if (drawnAt !== innerWidth) redraw(".chart");
+    if (drawnAt !== innerWidth) redraw("section .chart, dialog[open] .chart");
     drawnAt = innerWidth;
   }, 200);
 });
 
-if (document.getElementById("gallery-concept")) filterGallery();
-showPhotos(document);
-redraw(".chart");
+for (const holder of all("[data-rows]")) fill(holder, JSON.parse(holder.dataset.rows));
+for (const place of all("[data-face]")) place.prepend(face(sample(runOf(place), place.dataset.face)));
+if (byId("gallery-concept")) filterGallery();
+lookUp();
+document.body.ariaBusy = false;
+redraw("section .chart");

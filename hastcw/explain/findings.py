@@ -1,0 +1,98 @@
+"""What to look at first: the mistakes that a model makes again and again, with the samples that show them."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.stats import beta
+
+from hastcw.explain.study import Study
+
+MOST = 5
+SHOWN = 4
+_SHARED = 2
+
+Mix = tuple[int | None, int | None]
+"""The label that is missed, and the one that is given wrongly. With several labels, only one of them."""
+
+
+@dataclass(frozen=True)
+class Finding:
+    title: str
+    words: str
+    rows: list[int]
+    """All the samples with this mistake."""
+    likeness: int | None
+    """A sample that rightly has the label which was given, or else missed, to compare them with."""
+
+
+def findings(study: Study) -> list[Finding]:
+    """The surest habits first: by the lower 95% bound of a mistake's share of its label. No label leads two.
+
+    The bound lets a rare class that is always missed come before a large one that sometimes is, and keeps the single
+    mistake of a tiny class from coming first.
+    """
+    mixes, (_, totals) = _mixes(study), study.label_tally
+    claims = study.tree.membership.labels[study.predicted].sum(0)
+    sizes = {mix: int(claims[mix[1]] if mix[0] is None else totals[mix[0]]) for mix in mixes}
+    wrong = np.array([len(rows) for rows in mixes.values()])
+    bounds = dict(zip(mixes, beta.ppf(0.025, wrong, [*sizes.values()] - wrong + 1), strict=True))
+    chosen: dict[int | None, Mix] = {}
+    for mix in sorted(mixes, key=lambda mix: -bounds[mix]):
+        if study.several_labels or mix[::-1] not in chosen.values():
+            chosen.setdefault(mix[1] if mix[0] is None else mix[0], mix)
+    return [
+        Finding(
+            *_worded(study, mix, len(mixes[mix]), sizes[mix], len(mixes.get(mix[::-1], ()))),
+            mixes[mix],
+            _likeness(study, mix),
+        )
+        for mix in [*chosen.values()][:MOST]
+    ]
+
+
+def spread_out(rows: list[int]) -> list[int]:
+    """A few at even steps, since neighbouring files are often shots of one object."""
+    return [int(part[0]) for part in np.array_split(rows, min(SHOWN, len(rows)))]
+
+
+def _mixes(study: Study) -> dict[Mix, list[int]]:
+    mixes: dict[Mix, list[int]] = defaultdict(list)
+    for row in np.flatnonzero(study.labels != study.predicted).tolist():
+        true, given = (set(study.labels_of(classes[row])) for classes in (study.labels, study.predicted))
+        if study.several_labels:
+            for mix in [*((label, None) for label in true - given), *((None, label) for label in given - true)]:
+                mixes[mix].append(row)
+        else:
+            mixes[true.pop(), given.pop()].append(row)
+    return dict(mixes)
+
+
+def _worded(study: Study, mix: Mix, count: int, size: int, reverse: int) -> tuple[str, str]:
+    (missed, given), names, noun = mix, study.names, study.noun
+    if missed is None:
+        assert given is not None
+        return (
+            f"{names[given]} is seen where it is not",
+            f"Wrong in {count:,} of the {size:,} that are given it. Check whether their labels leave it out.",
+        )
+    share = f"In {count:,} of its {size:,} test {noun}{'s' * (size > 1)}"
+    if given is None:
+        return f"{names[missed]} is missed", f"{share}. If it does show in them, train on more like these."
+    shared = sorted(set(study.over([missed])) & set(study.over([given])))
+    lowest = [names[one] for one in shared if study.tree.membership.is_under(np.array(shared), one).sum() == 1]
+    if study.tree.membership.severity(np.array(missed), np.array(given)) == 1 and lowest:
+        advice = (
+            f"Both are {' and '.join(lowest[-_SHARED:])}: settle for that, or train on more {noun}s that part them."
+        )
+    else:
+        apart = f"They meet only at {' and '.join(lowest[-_SHARED:])}" if lowest else "They share no concept"
+        advice = f"{apart}: check the labels, then train on more like these."
+    back = f", and {reverse:,} go{'es' * (reverse == 1)} the other way" * bool(reverse)
+    return f"{names[missed]} is taken for {names[given]}", f"{share}{back}. {advice}"
+
+
+def _likeness(study: Study, mix: Mix) -> int | None:
+    label = mix[0] if mix[1] is None else mix[1]
+    rows = np.flatnonzero((study.labels == label) & (study.predicted == label))
+    return int(rows[len(rows) // 2]) if len(rows) else None
