@@ -26,6 +26,7 @@ def train(
     weights: Path | None = None,
     layers: list[str] | None = None,
     fine_tune: bool = False,
+    coarse_labels: bool = False,
     epochs: int | None = None,
     batch_size: int | None = None,
     learning_rate: float | None = None,
@@ -50,6 +51,7 @@ def train(
         weights: A file of weights for the backbone, in place of a download.
         layers: Put concept layers at these modules, such as layer4.1.bn1, and train the whole network: the paper's way.
         fine_tune: Train the whole backbone under the head. By default the backbone is frozen.
+        coarse_labels: A label above other labels, such as Apple, means one of them, and is no class of its own.
         epochs: The passes over the data. By default 8 if the backbone is trained, and else 60 or more.
         batch_size: Samples a step, over all processes. By default 64 if the backbone is trained, and else 512.
         learning_rate: The peak. By default 0.001 if the backbone is trained, and else 0.003.
@@ -75,6 +77,7 @@ def train(
             weights=weights,
             layers=layers,
             fine_tune=fine_tune or None,
+            coarse_labels=coarse_labels or None,
             epochs=epochs,
             batch_size=batch_size,
             learning_rate=learning_rate,

@@ -64,6 +64,8 @@ class Samples:
     """For each training label, even one that `only` has left out, the names of the folders that lead down to it."""
     source: str = "The data"
     """What messages call the set."""
+    drawn: bool = False
+    """Whether the splits were drawn here, and not given."""
 
     @classmethod
     def of_files(cls, rows: Sequence[tuple[Path, tuple[str, ...], str]], root: Path | None) -> Self:

@@ -1,7 +1,7 @@
 """Divide samples into splits or folds, so that each has its share of every label and no group is parted."""
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from pathlib import Path
 from random import Random
@@ -20,7 +20,7 @@ _SHARES = {"train": 3, "test": 1, "val": 1}
 def with_splits(samples: Samples, seed: int) -> Samples:
     """With a test split, whichever splits were given, and in the order train, val, test."""
     splits, source = samples.splits, samples.source
-    if set(splits) <= {"train"}:
+    if drawn := set(splits) <= {"train"}:
         whole = ", with each group kept whole" if samples.groups else ""
         say(f"{source} has no val or test split, so each class is split 60/20/20 with seed {seed}{whole}.")
         if samples.groups or any(len(labels) != 1 for labels in samples.labels):
@@ -33,7 +33,24 @@ def with_splits(samples: Samples, seed: int) -> Samples:
     if "test" not in splits and "val" in splits:
         say(f"{source} has no test split, so val serves as the test split, and no epoch is chosen by it.")
         splits = tuple("test" if split == "val" else split for split in splits)
-    return replace(samples, splits=splits).take(sorted(range(len(samples)), key=lambda row: SPLITS.index(splits[row])))
+    order = sorted(range(len(samples)), key=lambda row: SPLITS.index(splits[row]))
+    return replace(samples, splits=splits, drawn=drawn).take(order)
+
+
+def only_for_training(samples: Samples, labels: Collection[str]) -> Samples:
+    """With no held-out sample of these labels, which cannot be scored.
+
+    Where the splits were drawn they join the training split, unless that would part a group. The others are left out.
+    """
+    rows, keys = range(len(samples)), samples.groups or range(len(samples))
+    held_out = {row for row in rows if samples.splits[row] != "train"}
+    unscored = {row for row in held_out if any(label in labels for label in samples.labels[row])}
+    staying = {keys[row] for row in held_out - unscored}
+    lost = {row for row in unscored if not samples.drawn or keys[row] in staying}
+    if lost:
+        say(f"Held-out {samples.noun}s with a coarse label cannot be scored, so {len(lost):,} are left out.")
+    splits = tuple("train" if row in unscored else split for row, split in enumerate(samples.splits))
+    return replace(samples, splits=splits).take(row for row in rows if row not in lost)
 
 
 def folds(samples: Samples, k: int, seed: int = 0) -> np.ndarray:

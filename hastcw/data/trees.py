@@ -18,7 +18,7 @@ from hastcw.formats.yaml_tree import yaml_text
 from hastcw.graph.concept_graph import ConceptGraph, merged
 from hastcw.graph.matching import check_matches, found, match_labels, suggested_map
 from hastcw.graph.parents import Parents, as_graph, narrowed, warn_of_dropped_edges, whole_tree, with_parents
-from hastcw.graph.pruning import pruned
+from hastcw.graph.pruning import pruned, pruned_with_coarse_labels
 from hastcw.graph.tree import ConceptTree
 from hastcw.outputs import RUN_RECORD, RUN_TREE, output_file, replacing, write_csv
 
@@ -79,6 +79,7 @@ def load_tree(
 def tree_for_classes(
     sources: Sources,
     classes: Iterable[str] | None,
+    coarse: bool = False,
     *,
     root: str | None = None,
     keep: Iterable[str] | None = None,
@@ -89,7 +90,10 @@ def tree_for_classes(
     reason: bool = False,
     skip_unmatched: bool = False,
 ) -> ConceptTree:
-    """`load_tree` for a data set's labels, or else for those of the label map. Each gets a concept of its own."""
+    """`load_tree` for a data set's labels, or else for those of the label map. Each gets a concept of its own.
+
+    If labels may be `coarse`, those above other labels become `coarse_labels`.
+    """
     label_map = None if labels is None else read_label_map(labels)
     classes = label_map if classes is None else classes
     names = [keep] if isinstance(keep, str) else list(keep or ())
@@ -101,7 +105,7 @@ def tree_for_classes(
         check_matches(tree, [*of_labels, *of_names], skip_unmatched, remedy)
         if classes is not None and not found(of_labels):
             check_matches(tree, of_labels, False, remedy)
-        tree = pruned(
+        tree = (pruned_with_coarse_labels if coarse else pruned)(
             tree.but(kept=()) if classes is None and tree.kept else tree, found(of_labels), found(of_names).values()
         )
     if parents is None:

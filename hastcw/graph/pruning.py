@@ -44,7 +44,16 @@ def pruned(tree: ConceptTree, labels: Mapping[str, str], keep: Collection[str] =
         labels={**labels, **{concept.name: concept.id for concept in added}},
         choices=(choice for choice in tree.choices if covers[choice.concept]),
         kept=kept,
+        coarse_labels={},
     )
+
+
+def pruned_with_coarse_labels(tree: ConceptTree, labels: Mapping[str, str], keep: Collection[str] = ()) -> ConceptTree:
+    """`pruned`, where a label on a concept above another label's makes no class."""
+    inner = pruned(tree, {id_: id_ for id_ in labels.values()}, keep).inner_classes
+    exact = pruned(tree, {label: id_ for label, id_ in labels.items() if id_ not in inner}, inner.union(keep))
+    coarse = {label: id_ for label, id_ in labels.items() if id_ in inner}
+    return exact.but(kept=tree.kept.union(keep), coarse_labels=coarse)
 
 
 def _bridged(graph: "nx.DiGraph[str]", staying: set[str]) -> dict[str, list[str]]:

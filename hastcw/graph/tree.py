@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from operator import attrgetter
+from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, Literal
 
 from hastcw.errors import HastcwError, listing, refuse
@@ -51,12 +52,14 @@ class ConceptTree:
         all_parents: Every parent counts, and the chosen one serves only to draw the tree and to name a path.
         combinations: The sets of concept ids, other than single ones, that samples are labelled with. Each is a class
             too, whose position comes after those of the concepts.
+        coarse_labels: Like `labels`, but each means one of the classes under its concept, and is no class itself.
     """
 
     # For trees that were pickled without them.
     keeps_all_parents = False
     kept: frozenset[str] = frozenset()
     combinations: tuple[tuple[str, ...], ...] = ()
+    coarse_labels: Mapping[str, str] = MappingProxyType({})
 
     def __init__(
         self,
@@ -68,6 +71,7 @@ class ConceptTree:
         kept: Iterable[str] = (),
         all_parents: bool = False,
         combinations: Iterable[Iterable[str]] = (),
+        coarse_labels: Mapping[str, str] | None = None,
     ) -> None:
         given = list(concepts)
         self._children: dict[str | None, list[Concept]] = {}
@@ -87,6 +91,7 @@ class ConceptTree:
         self.keeps_all_parents, self.combinations = all_parents, tuple(map(tuple, combinations))
         self._position = {id_: position for position, id_ in enumerate(self.ids)}
         self.kept = frozenset(id_ for id_ in kept if id_ in self)
+        self.coarse_labels = {label: id_ for label, id_ in (coarse_labels or {}).items() if id_ in self}
         if all_parents or not (0 < len(self._position) == len(given) and self._labelled <= self._position.keys()):
             refuse("These concepts do not form a tree", _faults(given, self.labels, all_parents, self.combinations))
 
@@ -99,7 +104,7 @@ class ConceptTree:
         return f"<ConceptTree of {len(self):,} concepts and {len(self.classes):,} classes: {roots}>"
 
     def __eq__(self, other: object) -> bool:
-        parts = attrgetter("concepts", "labels", "kept", "keeps_all_parents", "combinations")
+        parts = attrgetter("concepts", "labels", "kept", "keeps_all_parents", "combinations", "coarse_labels")
         return isinstance(other, ConceptTree) and parts(self) == parts(other)
 
     def __hash__(self) -> int:
@@ -147,6 +152,12 @@ class ConceptTree:
     def classes(self) -> tuple[str, ...]:
         """The ids of the concepts that carry images, in tree order: the labelled ones, or else the leaves."""
         return tuple(id_ for id_ in self.ids if (id_ in self._labelled if self.labels else id_ not in self._below))
+
+    @cached_property
+    def inner_classes(self) -> frozenset[str]:
+        """The ids of the classes that have another class below them."""
+        lines = (self.membership.concepts_of(self._position[id_])[:-1] for id_ in self.classes)
+        return frozenset(self.ids[above] for line in lines for above in line).intersection(self.classes)
 
     @cached_property
     def axes(self) -> tuple[str, ...]:
@@ -222,8 +233,8 @@ class ConceptTree:
     def but(self, **changes: Any) -> ConceptTree:
         """A copy, for which some of the constructor's arguments are others."""
         same = {name: getattr(self, name) for name in ("concepts", "labels", "choices", "prefixes", "kept")}
-        same |= {"all_parents": self.keeps_all_parents, "combinations": self.combinations}
-        return ConceptTree(**same | changes)
+        same |= {name: getattr(self, name) for name in ("combinations", "coarse_labels")}
+        return ConceptTree(**same | {"all_parents": self.keeps_all_parents} | changes)
 
     def positions(self, labels: Iterable[Any]) -> np.ndarray:
         """The position of each sample's class.
@@ -257,6 +268,7 @@ class ConceptTree:
             "concepts": [{"id": c.id, "name": c.name, "parent": c.parent, "parents": c.parents} for c in self],
             "all_parents": self.keeps_all_parents,
             "labels": self.labels,
+            "coarse_labels": dict(self.coarse_labels),
             "keep": [id_ for id_ in self.ids if id_ in self.kept],
             "combinations": self.combinations,
             "synonyms": {c.id: c.synonyms for c in self if c.synonyms},
@@ -271,9 +283,8 @@ class ConceptTree:
 
         concepts, saved = parse_tree_json(text, source)
         refuse(f"{source} is not a tree", _faults(concepts, saved.labels, saved.all_parents, saved.combinations))
-        return cls(
-            concepts, saved.labels, kept=saved.keep, all_parents=saved.all_parents, combinations=saved.combinations
-        )
+        others = saved.model_dump(include={"all_parents", "combinations", "coarse_labels"})
+        return cls(concepts, saved.labels, kept=saved.keep, **others)
 
     @cached_property
     def _below(self) -> dict[str | None, list[str]]:

@@ -12,6 +12,7 @@ class SavedTree(BaseModel):
     concepts: list[Concept]
     all_parents: bool = False
     labels: dict[str, str] = {}
+    coarse_labels: dict[str, str] = {}
     keep: list[str] = []
     combinations: list[tuple[str, ...]] = []
     synonyms: dict[str, tuple[str, ...]] = {}

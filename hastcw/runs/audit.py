@@ -81,7 +81,9 @@ def audit(
     strays = sorted(set().union(*found.labels) - set(found.label_names))
     found = replace(found, splits=("",) * len(found), nesting=[*found.nesting, *([label] for label in strays)])
     asked = asked.for_arrays() if found.has_features else asked
-    tree = tree_for_classes(found.graph() if tree is None else tree, found.label_names, **shaping)
+    tree = tree_for_classes(found.graph() if tree is None else tree, found.label_names, asked.coarse_labels, **shaping)
+    if tree.coarse_labels:
+        warn(f"An audit cannot judge coarse labels, so these are left out: {listing(tree.coarse_labels)}")
     asked.check(len(tree.axes))
     samples = readable(found.only(tree.labels), skip_unreadable)
     truth = [[tree.labels[label] for label in own] for own in samples.labels]
@@ -91,7 +93,7 @@ def audit(
         raise HastcwError("There are too few samples, or too few groups, to hold any out. Give more.")
 
     place, labels = choose_device(device), tree.index(truth)
-    features = next(Feeder.of(asked, place).feed(samples).inputs([np.arange(len(samples))], None)).numpy()
+    features = Feeder.of(asked, place).features(samples)
     anchors = features[np.random.default_rng(asked.seed).permutation(len(features))[:_FRAME]]
     parts, suspects, frame = [], [], None
     for fold in track(np.unique(fold_of), "Cross-validating"):

@@ -18,6 +18,7 @@ from hastcw.graph.parents import Parents
 from hastcw.graph.tree import JOINER, ConceptTree
 from hastcw.metrics.decisions import Beliefs
 from hastcw.nn.distributed import single_process
+from hastcw.training.coarse import narrowed_labels
 from hastcw.training.config import Config
 from hastcw.training.feeds import FeatureFeed
 from hastcw.training.inference import Inferred, infer
@@ -40,7 +41,7 @@ class ConceptClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):
         device: Where to train. The fitted model is on the CPU.
 
     Attributes:
-        classes_: The labels, sorted.
+        classes_: The labels, sorted. Coarse ones are not among them.
         tree_: The tree, pruned to them. `tree_.axes` are the concepts of the first columns of `transform`.
         model_: The torch module.
 
@@ -92,13 +93,18 @@ class ConceptClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):
             raise HastcwError("The samples are all of one class. A classifier needs at least two.")
 
         source = ConceptTree(Concept(name, name) for name in names) if self.tree is None else self.tree
-        tree = tree_for_classes(source, names, parents=self.parents)
-        truth = [[tree.labels[name] for name in own] for own in sets]
+        config, features = self._config(), as_features(X)
+        tree = tree_for_classes(source, names, config.coarse_labels, parents=self.parents)
+        ids = {**tree.labels, **tree.coarse_labels}
+        truth = [[ids[name] for name in own] for own in sets]
         self.tree_ = tree.with_combinations(truth)
-        self._columns = np.array([tree.classes.index(tree.labels[name]) for name in names])
+        self.classes_ = self.classes_[[name in tree.labels for name in names]]
+        self._columns = np.array([tree.classes.index(tree.labels[name]) for name in names if name in tree.labels])
         labels, device = self.tree_.index(truth), choose_device(self.device)
+        if tree.coarse_labels:
+            labels = narrowed_labels(features, labels, self.tree_)
         with single_process():
-            head = fit_head(as_features(X), labels, self.tree_, self._config(), device)
+            head = fit_head(features, labels, self.tree_, config, device)
         # In float32 a sample's last digits would depend on the batch that it came in.
         self.model_ = head.cpu().double()
         return self

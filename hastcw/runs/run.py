@@ -113,10 +113,12 @@ class Run:
         It is for runs of format 1, since `train` now does this itself.
         """
         from hastcw.data.reading import read_samples, readable
+        from hastcw.data.splitting import only_for_training
         from hastcw.runs.limits import Limits
 
         found = read_samples(images, seed=self.config.seed, columns=columns, skip_unmatched=True)
-        samples = readable(found.only(self.tree.labels), skip_unreadable)
+        coarse = self.tree.coarse_labels
+        samples = readable(only_for_training(found.only({*self.tree.labels, *coarse}), coarse), skip_unreadable)
         model, feeder = self._fed()
         untrained = feeder.of(self.config, feeder.device) if self.config.trains_backbone else feeder
         if untrained.digest((self.folder / files.TREE).read_text(encoding="utf-8"), samples) != self.record.inputs:
@@ -132,10 +134,12 @@ class Run:
     def _concepts_of(self, classes: Collection[str]) -> dict[str, str]:
         if skipped := [label for label in classes if label in self.record.skipped]:
             warn(f"These classes are left out, because the run skipped them: {listing(skipped)}.")
+        if coarse := [label for label in classes if label in self.tree.coarse_labels]:
+            warn(f"These labels are left out, because they are coarse and cannot be scored: {listing(coarse)}.")
         found = {
             label: [self.tree.labels[label]] if label in self.tree.labels else self.tree.meanings(label)
             for label in classes
-            if label not in skipped
+            if label not in skipped + coarse
         }
         if new := [repr(label) for label, ids in found.items() if len(ids) != 1]:
             warn(f"The run's tree has no single concept for these classes, so they keep their names: {listing(new)}.")

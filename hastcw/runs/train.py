@@ -21,6 +21,7 @@ from hastcw.data.files import is_utf8
 from hastcw.data.label_map import Labels
 from hastcw.data.reading import checked, read_samples
 from hastcw.data.samples import SPLITS, Samples
+from hastcw.data.splitting import only_for_training
 from hastcw.data.trees import Columns, Pins, Sources, tree_for_classes
 from hastcw.errors import HastcwError, listing, refuse
 from hastcw.graph.parents import Parents
@@ -34,6 +35,7 @@ from hastcw.runs.limits import Limits
 from hastcw.runs.run import Run
 from hastcw.terminal import say, silence
 from hastcw.training.assembly import new_model, trained_part
+from hastcw.training.coarse import narrowed_labels
 from hastcw.training.config import Config
 from hastcw.training.feeds import Feeder
 from hastcw.training.loop import Checkpoint, Trainer, storable
@@ -97,6 +99,7 @@ def train(
     tree = tree_for_classes(
         sources,
         found.label_names,
+        asked.coarse_labels,
         labels=labels,
         root=root,
         keep=keep,
@@ -110,9 +113,10 @@ def train(
     place = choose_device(device)
     with joined(place):
         feeder = Feeder.of(asked, place)
-        samples = checked(found.only(tree.labels), skip_unreadable)
+        ids = {**tree.labels, **tree.coarse_labels}
+        samples = checked(only_for_training(found.only(ids), tree.coarse_labels), skip_unreadable, tree.coarse_labels)
         seen = {own for own, split in zip(samples.labels, samples.splits, strict=True) if split != "test"}
-        tree = tree.with_combinations([tree.labels[label] for label in own] for own in seen)
+        tree = tree.with_combinations([ids[label] for label in own] for own in seen)
         inputs = feeder.digest(tree.to_json(), samples)
         if began and began.inputs != inputs:
             raise HastcwError(
@@ -132,7 +136,7 @@ def train(
                 folder.check_free(out)  # again, since another training may have finished meanwhile
             if rank() == 0 and not earlier:
                 (out / folder.CHECKPOINT).unlink(missing_ok=True)  # or --resume might finish the replaced training
-            skipped = [label for label in found.label_names if label not in tree.labels]
+            skipped = [label for label in found.label_names if label not in ids]
             record = _fit_and_save(samples, tree, feeder, checkpoint, out, skipped)
         wait_for_all()
     return Run(out, record, device)
@@ -146,9 +150,12 @@ def _fit_and_save(
     sizes = {name: len(split) for name, split in splits.items()}
     _announce(sizes, tree, progress, feeder.device)
     feeds = {name: feeder.feed(split, varied=name == "train") for name, split in splits.items() if split}
-    truth = {name: [[tree.labels[label] for label in own] for own in splits[name].labels] for name in feeds}
+    ids = {**tree.labels, **tree.coarse_labels}
+    truth = {name: [[ids[label] for label in own] for own in splits[name].labels] for name in feeds}
     for name in feeds.keys() - {"test"}:
         feeds[name].labels = tree.index(truth[name])
+    if tree.coarse_labels:
+        feeds["train"].labels = narrowed_labels(feeder.features(splits["train"]), feeds["train"].labels, tree)
     if config.fine_tune:
         model = _with_trained_head(splits["train"], feeds["train"].labels, tree, feeder, progress)
     else:
@@ -247,6 +254,13 @@ def _announce(sizes: dict[str, int], tree: ConceptTree, progress: Progress, devi
         place = f"at {listing(config.layers)} of {config.backbone}" if config.layers else "in a head on the features"
     processes = f" in {process_count()} processes" * (process_count() > 1)
     say(f"{counts}; {len(tree.classes):,} classes, {len(tree):,} concepts")
+    if tree.coarse_labels:
+        say(f"Each of these labels stands for some class under it: {listing(tree.coarse_labels)}")
+    elif not tree.combinations and (
+        inner := [label for label, id_ in tree.labels.items() if id_ in tree.inner_classes]
+    ):
+        say(f"These labels are classes of their own, beside those under them: {listing(inner)}")
+        say('If they mean "one of those, we don\'t know which", give --coarse-labels.')
     say(f"Method {config.method} {place}, for {config.epochs} epochs on {device.type}{processes}")
     if progress.history:
         say(f"Resuming after epoch {len(progress.history)}")

@@ -55,6 +55,7 @@ class Config(BaseModel):
     """By default the backbone's own, which a run on photos then records."""
     own_pipeline: bool = True
     """Whether the backbone crops and pools as its makers do. In format 1, none did."""
+    coarse_labels: bool = False
     seed: Annotated[int, Field(ge=0, lt=2**32)] = 0
 
     epochs: PositiveInt = 60

@@ -5,7 +5,7 @@ import json
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Self
 
@@ -154,3 +154,8 @@ class Feeder:
         flips = (False, True) if varied and self.config.mirror else (False,)
         views = [extract(fingerprint=self.fingerprint, mirrored=flip, shared=is_shared()) for flip in flips]
         return FeatureFeed(views, self.device)
+
+    def features(self, samples: Samples) -> np.ndarray:
+        """(N, width) The array's rows, or what the backbone makes of the pictures before any training."""
+        frozen = replace(self, config=self.config.model_copy(update={"layers": (), "fine_tune": False}))
+        return next(frozen.feed(samples).inputs([np.arange(len(samples))], None)).numpy()
