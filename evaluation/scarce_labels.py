@@ -57,7 +57,8 @@ def data_set(samples: Samples, tree: hastcw.ConceptTree, labels: dict[int, str],
     chosen, ids = samples.take([*labels, *tested]), [*labels.values(), *tested.values()]
     if chosen.has_features:
         return {"x": chosen.inputs, "labels": ids, "split": chosen.splits}
-    write_csv(table, [("path", "label", "split"), *zip(chosen.ids, ids, chosen.splits, strict=True)])
+    rows = zip(chosen.ids, ids, chosen.splits, strict=True)
+    write_csv(table, ({"path": path, "label": id_, "split": split} for path, id_, split in rows))
     return table
 
 
