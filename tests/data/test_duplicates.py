@@ -20,7 +20,7 @@ def test_the_pairs_are_those_that_an_exact_search_finds(width):
 def test_a_flood_of_equal_points_is_linked_without_listing_every_pair():
     pairs = near_pairs(np.ones((1000, 8)), 0.1)
     assert [len(linked) for linked in nx.connected_components(nx.from_edgelist(pairs.tolist()))] == [1000]
-    assert len(pairs) < 10_000
+    assert len(pairs) <= 128 * 1000  # eight neighbours in sixteen orders, which rounding may make differ
 
 
 @pytest.mark.parametrize("width", [2, 200])
