@@ -201,7 +201,7 @@ def _figure(value: float | None, digits: int = 2) -> str:
 
 def _with_code(message: str) -> Markup:
     """A message that was written for a terminal, with its `code` set as code."""
-    return Markup(re.sub("`([^`]+)`", r"<code>\1</code>", escape(message)))
+    return Markup(re.sub("`([^`]+)`", r"<code>\1</code>", str(escape(message))))
 
 
 @cache
