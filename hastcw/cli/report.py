@@ -12,10 +12,10 @@ from hastcw.terminal import say
 def report(
     *runs: Annotated[Path, Parameter(required=True)], out: Path, images: Path | None = None, tables: Path | None = None
 ) -> None:
-    """Write one HTML file that opens offline: is the model good, does it respect the ontology, and where does it not?
+    """Write one HTML file that opens offline: which model is better, how good it is, and what to look at first.
 
     Args:
-        runs: Run folders. Several appear side by side.
+        runs: Run folders. Several are compared on their shared test samples.
         out: The .html file to write.
         images: The folder that the runs were trained on, if it has moved.
         tables: A folder in which to save the report's tables as CSV too.

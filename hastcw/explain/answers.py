@@ -34,9 +34,9 @@ class Answers:
 
     @property
     def orders(self) -> dict[str, list[int]]:
-        """Rows to look through, each list from the most doubtful. One that the run cannot support is left out."""
+        """Rows to look through, each list from the most telling. One that the run cannot support is left out."""
         study, decisions = self._study, self.decisions
-        orders = {"mistakes": mistakes(study)}
+        orders = {"all": study.in_turn.tolist(), "mistakes": mistakes(study)}
         if decisions:  # as `audit` ranks them
             orders["suspects"] = sorted(orders["mistakes"], key=lambda row: decisions[row].label_probability)
         if (familiarity := study.run.latents.familiarity) is not None:
@@ -55,6 +55,7 @@ class Answers:
             "familiarity": None if latents.familiarity is None else latents.familiarity.astype(float).round(2).tolist(),
             "unfamiliar": None if latents.unfamiliar is None else latents.unfamiliar.astype(int).tolist(),
             "probability": [round(one.probability, 3) for one in decisions] or None,
+            "ofLabel": [round(one.label_probability, 3) for one in decisions] or None,
             "heading": [one.heading for one in decisions] or None,
             "bars": [one.bars for one in decisions] or None,
         }

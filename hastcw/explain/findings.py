@@ -81,13 +81,12 @@ def _worded(study: Study, mix: Mix, count: int, size: int, reverse: int) -> tupl
         return f"{names[missed]} is missed", f"{share}. If it does show in them, train on more like these."
     shared = sorted(set(study.over([missed])) & set(study.over([given])))
     lowest = [names[one] for one in shared if study.tree.membership.is_under(np.array(shared), one).sum() == 1]
-    if study.tree.membership.severity(np.array(missed), np.array(given)) == 1 and lowest:
-        advice = (
-            f"Both are {' and '.join(lowest[-_SHARED:])}: settle for that, or train on more {noun}s that part them."
-        )
+    kinship = " and ".join(lowest[-_SHARED:])
+    if kinship and study.tree.relations.are_brothers(np.array(missed), np.array(given)):
+        advice = f"Both are {kinship}. If you can tell them apart, train on more that show how. If not, merge them."
     else:
-        apart = f"They meet only at {' and '.join(lowest[-_SHARED:])}" if lowest else "They share no concept"
-        advice = f"{apart}: check the labels, then train on more like these."
+        apart = f"They meet only at {kinship}" if kinship else "They share no concept"
+        advice = f"{apart}. Check these labels, then train on more {noun}s like these."
     back = f", and {reverse:,} go{'es' * (reverse == 1)} the other way" * bool(reverse)
     return f"{names[missed]} is taken for {names[given]}", f"{share}{back}. {advice}"
 

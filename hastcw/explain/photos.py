@@ -16,7 +16,7 @@ from hastcw.terminal import track
 if TYPE_CHECKING:
     from hastcw.data.transforms import Preprocessing
 
-GLIMPSE, TILE, LARGE = 96, 160, 288
+GLIMPSE, TILE, LARGE = 112, 160, 288
 """Sides in pixels: of a photo behind a dot, in a gallery, and under a heat map."""
 
 _BYTES_A_PIXEL = 0.33

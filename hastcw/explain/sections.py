@@ -80,7 +80,7 @@ class Sections:
         self.pair = [study.tree.ids[concept] for concept in two_brothers(study)] if len(study.axes) > 1 else []
         self._answers = Answers(study)
         self.orders = self._answers.orders
-        self.galleries = {name: one_a_class(study, rows) for name, rows in self.orders.items()}
+        self.galleries = {name: one_a_class(study, rows) for name, rows in self.orders.items() if name != "all"}
         self.examples = [self._example(row) for row in _spread_over_tree(study)] if study.column else []
 
         self.show(study.dots.tolist(), GLIMPSE)

@@ -97,13 +97,19 @@ class Study:
         return np.column_stack([self.rank, self.rank + np.bincount(np.concatenate(self.lines))])
 
     @cached_property
-    def dots(self) -> np.ndarray:
-        """The samples that scatter plots show: all, or a seeded sample that takes from the classes in turn."""
+    def in_turn(self) -> np.ndarray:
+        """All the rows, in a seeded order that takes from the classes in turn."""
         shuffled = np.random.default_rng(0).permutation(len(self.labels))
         by_class = shuffled[np.argsort(self.labels[shuffled], kind="stable")]
         turn = np.empty_like(shuffled)
         turn[by_class] = np.arange(len(turn)) - np.searchsorted(self.labels[by_class], self.labels[by_class])
-        return shuffled[np.sort(np.argsort(turn[shuffled], kind="stable")[: self.most_dots])]
+        return shuffled[np.argsort(turn[shuffled], kind="stable")]
+
+    @cached_property
+    def dots(self) -> np.ndarray:
+        """The samples that scatter plots show, shuffled so that no class lies on top of the others."""
+        shuffled = np.random.default_rng(0).permutation(len(self.labels))
+        return shuffled[np.isin(shuffled, self.in_turn[: self.most_dots])]
 
     @property
     def dots_note(self) -> str:

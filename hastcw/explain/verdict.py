@@ -105,7 +105,7 @@ def is_it_good(study: Study) -> Answer:
         words += f", but not for {len(failing):,} of the {np.count_nonzero(totals):,} {kind}"
     if len(failing):
         names = listing((study.names[label] for label in failing), _NAMED)
-        remarks.insert(0, f"Missed more often than found: {names}.")
+        remarks.insert(0, f"Recognised less than half of the time: {names}.")
     if grade.low != grade.high:
         remarks.append(
             f"The test cannot settle it: its margin of error runs from “{_QUALITY[grade.low]}” "
@@ -130,7 +130,8 @@ def does_it_respect(study: Study) -> Answer:
         words = "; ".join(f"its {part} {_EXTENT[grade]}" for part, grade in grades.items()).capitalize() + "."
     if scores.violations:
         names = listing((row.concept for row in scores.violations), _NAMED)
-        remarks.insert(0, f"Placed nearer a cousin than a brother: {names}.")
+        some = f"{len(scores.violations):,} of the {scores['classes']:,} classes"
+        remarks.insert(0, f"It puts {some} nearer a cousin than a brother: {names}.")
     headlines = [_headline(scores, key, study.noun) for key in ("axis_auc", "cpcc", "brother_cousin")]
     return Answer(words, [*filter(None, remarks)], headlines)
 

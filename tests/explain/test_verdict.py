@@ -32,7 +32,7 @@ def test_accuracy_is_judged_against_chance(right, words):
 def test_a_yes_names_the_classes_that_it_does_not_hold_for():
     answer = is_it_good(answered(LETTERS, _each_class(100, 0) | {("c", "c"): 30, ("c", "d"): 70}))
     assert answer.words == "Yes on the whole, but not for 1 of the 10 classes."
-    assert answer.remarks == ["Missed more often than found: c."]
+    assert answer.remarks == ["Recognised less than half of the time: c."]
 
 
 def test_top1_is_said_to_flatter_where_only_the_large_class_is_easy():

@@ -4,7 +4,7 @@ const byId = (id) => document.getElementById(id);
 const all = (selector, within = document) => [...within.querySelectorAll(selector)];
 const element = (tag, properties) => Object.assign(document.createElement(tag), properties);
 const chosenIn = (menuId) => JSON.parse(byId(menuId).value || "null");
-const percent = (share) => (share > 0.995 ? "over 99%" : `${Math.round(100 * share)}%`);
+const percent = (share) => (share > 0.99 ? "over 99%" : share < 0.01 ? "under 1%" : `${Math.round(100 * share)}%`);
 
 const packed = new Blob([Uint8Array.from(atob(byId("data").textContent), (letter) => letter.charCodeAt(0))]);
 const data = await new Response(packed.stream().pipeThrough(new DecompressionStream("gzip"))).json();
@@ -74,7 +74,7 @@ function counterparts(run, row) {
 }
 
 function reasons([number, row]) {
-  const { answer, wrong, probability, runnerUp, familiarity, unfamiliar, heading, bars } = sample(data.runs[number], row);
+  const { answer, wrong, probability, ofLabel, runnerUp, familiarity, unfamiliar, heading, bars } = sample(data.runs[number], row);
   const panel = document.querySelector("#sample template").content.firstElementChild.cloneNode(true);
   const say = (selector, ...words) => panel.querySelector(selector)?.append(...words);
   Object.assign(panel.dataset, { run: number, row });
@@ -82,6 +82,7 @@ function reasons([number, row]) {
   say(".said", wrong ? "Wrong: " : "Right: ", element("strong", { textContent: answer }));
   say(".said", probability === undefined ? "." : `, ${percent(probability)} sure.`);
   if (runnerUp !== undefined) say(".said", " Runner-up: ", element("bdi", { textContent: runnerUp }), ".");
+  if (wrong && ofLabel !== undefined) say(".said", ` It gives the label ${percent(ofLabel)}.`);
   if (familiarity !== undefined) {
     say(".familiar", `${unfamiliar ? "Unlike" : "Like"} the training data (familiarity ${familiarity.toFixed(2)}).`);
   }
@@ -256,6 +257,9 @@ async function asJpeg(uri) {
   return canvas.toDataURL("image/jpeg", 0.9);
 }
 
+// Lines that are as wide as a tile, broken after a word where they can be.
+const wrapped = (text) => text.match(/.{1,20}$|.{1,19}[ _-]|.{1,19}/gu)?.slice(0, 4) ?? [];
+
 // The run's samples that the figure now shows, as one chart.
 async function sheetOf(figure, run) {
   const tiles = [];
@@ -265,9 +269,9 @@ async function sheetOf(figure, run) {
     if (heading) next = SHEET_COLUMNS * Math.ceil(next / SHEET_COLUMNS);
     for (const tile of holder.children) {
       const { uri, name, label, answer, wrong } = sample(run, rowOf(tile));
-      const lines = [label, ...(wrong ? ["taken for", answer] : []), ...(uri ? [name] : [])];
+      const lines = [label, ...(wrong ? [`taken for ${answer}`] : []), ...(uri ? [name] : [])].flatMap(wrapped);
       const [line, place] = [Math.floor(next / SHEET_COLUMNS), next++ % SHEET_COLUMNS];
-      const look = uri ? { uri: await asJpeg(uri) } : { id: name.match(/.{1,18}/gu)?.slice(0, 7) };
+      const look = uri ? { uri: await asJpeg(uri) } : { id: wrapped(name) };
       tiles.push({ line, place, lines, heading, framed: tile.matches(".intruder"), ...look });
       heading = "";
     }
@@ -316,7 +320,7 @@ function lookUp(most = LOOKUP_STEP) {
   const counts = all("#lookup [data-run]").map((panel) => {
     const run = runOf(panel);
     const { file, label, answer } = run.samples;
-    const rows = order === "all" ? [...file.keys()] : run.orders[order];
+    const rows = run.orders[order];
     const texts = (row) => `${file[row]} ${run.names[label[row]]} ${run.names[answer[row]]}`.toLowerCase();
     const found = rows?.filter((row) => words.every((word) => texts(row).includes(word))) ?? [];
     fill(panel.querySelector(".cards"), found.slice(0, most));
