@@ -82,7 +82,8 @@ def test_the_interval_on_accuracy_is_the_same_with_any_tree_where_triples_are_sa
         printed.append(json.loads(_score(capsys, "--json")))
     deep, flat = printed
     assert "sampled" in deep["brother_cousin_note"]
-    assert deep["top1_low"] == flat["top1_low"] < flat["top1_high"] == deep["top1_high"]
+    for key in "top1", "macro_f1":  # the ends of top-1 move in steps, so they may agree by luck
+        assert deep[f"{key}_low"] == flat[f"{key}_low"] < flat[f"{key}_high"] == deep[f"{key}_high"]
 
 
 def test_one_class_gives_reasons_in_place_of_figures(capsys):
