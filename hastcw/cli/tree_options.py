@@ -2,14 +2,10 @@
 
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Annotated
 
 from cyclopts import Parameter
 
 from hastcw.graph.parents import Parents
-
-# Early releases of cyclopts 4 do not pass the app's default on to a dataclass's fields.
-Words = Annotated[list[str], Parameter(consume_multiple=True)]
 
 
 @Parameter(name="*", group="Shaping the tree")
@@ -17,17 +13,17 @@ Words = Annotated[list[str], Parameter(consume_multiple=True)]
 class TreeOptions:
     """Each field is the argument of the same name to `load_tree`, so `**asdict(options)` passes them on."""
 
-    tree_columns: Words = field(default_factory=list)
+    tree_columns: list[str] = field(default_factory=list)
     """How to read a table or records: its levels from the top down, or roles such as id=1 parent=2 name=Title."""
     labels: Path | None = None
     """Prune the tree to the classes of a data set, or of a label map: a CSV file with the columns label and concept."""
     root: str | None = None
     """Use only this concept and those below it."""
-    keep: Words = field(default_factory=list)
+    keep: list[str] = field(default_factory=list)
     """Prune the tree to these concepts and the ancestors at which they part. With labels, keep these too."""
     parents: Parents | None = None
     """Keep all of a concept's parents, or choose one. By default one, unless the tree was saved with all."""
-    pin: Words = field(default_factory=list)
+    pin: list[str] = field(default_factory=list)
     """CONCEPT=PARENT: choose among a concept's several parents."""
     reason: bool = False
     """Add the edges that the HermiT reasoner infers. Needs Java."""
