@@ -1,4 +1,4 @@
-"""The speed tables of docs/layer.md: the layer and the loss beside their floor and their peers, in one run.
+"""The speed of the layer and the loss beside their floor and their peers, in one run.
 
     pip install --no-deps --target peers pytorch-concepts==1.0.0a7 pytorch-metric-learning==2.9.0
     PYTHONPATH=peers python evaluation/layer_speed.py

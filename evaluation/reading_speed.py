@@ -1,4 +1,4 @@
-"""The speed table of docs/ontologies.md: `hastcw.load_tree` beside owlready2, on generated RDF/XML.
+"""The speed of `hastcw.load_tree` beside owlready2, on generated RDF/XML.
 
     python evaluation/reading_speed.py [--classes 10000 100000] [--rounds 3]
 

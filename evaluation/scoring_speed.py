@@ -1,4 +1,4 @@
-"""Time `hastcw.score` on generated latents, and report its peak memory: the table in docs/scores.md.
+"""Time `hastcw.score` on generated latents, and report its peak memory.
 
 python evaluation/scoring_speed.py [--images 100000] [--dimensions 256] [--branching 10 10 10]
 """

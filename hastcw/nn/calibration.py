@@ -22,7 +22,8 @@ def recalibrate(model: nn.Module, batches: Iterable[Batch], *, batch_norm: bool 
     """Give every concept layer the exact μ and Σ of its input on these batches, with dropout off.
 
     A layer's input depends on the layers before it, so each takes one pass, in the order that they run. A converted
-    layer's map back stays as trained, as a BatchNorm's scale and shift would.
+    layer's map back stays as trained, as a BatchNorm's scale and shift would. A layer of over 2,048 channels passes its
+    input on unchanged until it has been measured, so it must not be fed its own output.
 
     With `batch_norm`, BatchNorm layers are refreshed too. Those between two concept layers share one pass in which
     they normalise by the batch, as in training, so the batches should be shuffled.

@@ -28,6 +28,9 @@ def convert(
     """A copy of the model with a concept layer at each of `layers`, which gives the same answers in evaluation.
 
     A BatchNorm is replaced, and any other module gets the layer after it. `batches` are read once, for the statistics.
+    A bare layer would change the answers, so each is followed by a trained 1×1 map back, which follows Q as it turns.
+    `record` reads between the two. A module that is shared, or that does not run exactly once, is refused.
+
     To load saved weights, convert with one batch of any values and then call `load_state_dict`.
     """
     if isinstance(batches, Tensor):

@@ -20,6 +20,7 @@ class TreeBatchSampler(Sampler[list[int]]):
     seed and the epoch alone. Each pass moves on to the next epoch, unless `set_epoch` says otherwise.
 
     A concept with several parents goes under one of them, drawn anew for each epoch, so that it meets all its brothers.
+    A sample with several labels is paired with one of the same set.
     """
 
     _parents: np.ndarray | None = None

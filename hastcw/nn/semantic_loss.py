@@ -85,6 +85,8 @@ class SemanticConstraintLoss(nn.Module):
     Maps (N, C, ...) are pooled first. A batch without brothers gives zero. With several processes the loss gathers
     their batches itself, so every process must call it. Eq. 6 as printed is `reduction="sum", relative=False`.
 
+    A sample with several labels has no brothers or cousins. Memory grows as N², and there is no second derivative.
+
     Args:
         reduction: "mean" averages each term over its pairs or triples; "sum" grows as N³.
         relative: Measure in units of the batch's mean distance, so that the margins are fractions of it and the

@@ -34,9 +34,16 @@ class ConceptWhitening(nn.Module):
     Training uses the batch's μ and Σ, and evaluation running ones. Q is no parameter: an `Aligner` turns it, so that
     channel i of the output answers to the concept `axes[i]`.
 
+    It computes in float32 at least, under autocast and after `half()` too. Dead or duplicate channels, and batches
+    smaller than C, give finite outputs and gradients. A batch with NaN gives NaN, and leaves the running statistics as
+    they were. In training mode there is no second derivative, and on CUDA the host waits once a step for `eigh`.
+
+    A batch with fewer places than channels is whitened through its Gram matrix, so a step grows as C² and not as C³.
+    Evaluation still needs a C × C `eigh` whenever the statistics have changed.
+
     Args:
         channels: C. The input is (N, C) or (N, C, ...), and the output has its shape, dtype and memory layout.
-        tree: The concepts. Without it the layer only whitens.
+        tree: The concepts. Without it the layer only whitens. Too few channels serve those nearest the top.
         shrinkage: ε. The default really whitens; about 1 generalises better from few images.
         momentum: The weight of a new batch in the running statistics.
         channel_dim: Where the channels are: −1 for tokens (N, T, C) and for maps shaped (N, H, W, C).

@@ -1,4 +1,4 @@
-"""The examples in docs/layer.md, run as they are printed."""
+"""The examples of concepts inside a network in docs/own-loop.md, run as they are printed."""
 
 import re
 from pathlib import Path
@@ -13,7 +13,7 @@ from torch.utils.data import DataLoader
 
 import hastcw
 
-MANUAL = Path(__file__).parents[2] / "docs" / "layer.md"
+MANUAL = Path(__file__).parents[2] / "docs" / "own-loop.md"
 
 
 def test_the_examples_train_a_model_whose_axes_are_the_concepts_and_export_it(tmp_path, monkeypatch):
@@ -23,9 +23,10 @@ def test_the_examples_train_a_model_whose_axes_are_the_concepts_and_export_it(tm
     images = torch.randn(4, 3, 8, 8).repeat(500, 1, 1, 1) + 0.3 * torch.randn(2000, 3, 8, 8)
     resnet = ResNet(BasicBlock, [1, 1, 1, 2], channels=(8, 8, 8, 16), num_classes=6)
     scope = {"hastcw": hastcw, "torch": torch, "F": F, "DataLoader": DataLoader}
-    scope |= {"resnet": resnet, "images": list(images), "names": names}
+    scope |= {"resnet": resnet, "images": list(images), "names": names, "tree": hastcw.load_tree("plants.yaml")}
 
-    for example in re.findall(r"```python\n(.*?)```", MANUAL.read_text(encoding="utf-8"), re.DOTALL):
+    page = MANUAL.read_text(encoding="utf-8").partition("## Concepts inside a network")[2]
+    for example in re.findall(r"```python\n(.*?)```", page, re.DOTALL):
         exec(example, scope)
 
     for name in set(names):

@@ -9,8 +9,8 @@ from hastcw import HastcwError
 from tests.tiny import clusters
 from tests.trees import diseases, orchard
 
-PAGE = (Path(__file__).parents[2] / "docs" / "embeddings.md").read_text(encoding="utf-8")
-EXAMPLE = re.search(r"## Your own loop.*?```python\n(.*?)```", PAGE, re.DOTALL)[1]
+PAGE = (Path(__file__).parents[2] / "docs" / "own-loop.md").read_text(encoding="utf-8")
+EXAMPLE = re.search(r"## The default method.*?```python\n(.*?)```", PAGE, re.DOTALL)[1]
 
 
 @pytest.mark.parametrize("tree", [orchard(), diseases()], ids=["tree", "graph"])
