@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from PIL import Image
 
 import hastcw
 from hastcw.cli.app import app, main
@@ -87,7 +88,7 @@ def test_the_readmes_examples_run(rows, monkeypatch, capsys):
     photos = write_images(Path("photos"))
     shutil.copy(photos / "test/Fruit/Apple/Fuji/0.png", "apple.jpg")
     shutil.copy(photos / "test/Fruit/Pear/Bosc/0.png", "pear.jpg")
-    shutil.copy(ROOT / "docs/report.png", "leaf.jpg")
+    Image.new("RGB", (18, 18), "white").save("leaf.jpg")
     answers, _install, *others = FENCE.findall(text("README.md"))
 
     names = follow([*others, answers], **rows)
