@@ -83,7 +83,7 @@ def _worded(study: Study, mix: Mix, count: int, size: int, reverse: int) -> tupl
     lowest = [names[one] for one in shared if study.tree.membership.is_under(np.array(shared), one).sum() == 1]
     kinship = " and ".join(lowest[-_SHARED:])
     if kinship and study.tree.relations.are_brothers(np.array(missed), np.array(given)):
-        advice = f"Both are {kinship}. If you can tell them apart, train on more that show how. If not, merge them."
+        advice = f"Both fall under {kinship}. Train on more {noun}s that tell them apart, or merge them if none can."
     else:
         apart = f"They meet only at {kinship}" if kinship else "They share no concept"
         advice = f"{apart}. Check these labels, then train on more {noun}s like these."

@@ -1,7 +1,6 @@
 """The ontology as an indented outline, with each concept's scores or one photo's activations (the paper's Fig. 7)."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import replace
 from numbers import Integral
 from typing import Any
 
@@ -11,20 +10,15 @@ import numpy as np
 from hastcw.errors import HastcwError
 from hastcw.explain.study import Source, Study
 from hastcw.explain.style import BLUE, FAINT, GREY, MUTED, TIP, WIDTH, Chart, chart_of, expression, finished, in_pixels
+from hastcw.explain.verdict import CONCEPT_FIGURES, shortfall
 from hastcw.graph.relations import TOP
-from hastcw.metrics.scores import TOLERATED_SHORTFALL, ConceptScores
+from hastcw.metrics.scores import TOLERATED_SHORTFALL
 
 MOST_ROWS = 120
 BAR_ROW = 20
 LETTER = 6
 """Pixels, on average."""
 _SCORE_ROW = 17
-_CONCEPT_FIGURES = {
-    "accuracy": "accuracy",
-    "axis_auc": "axis AUC",
-    "cpcc": "CPCC",
-    "brother_cousin": "brother < cousin",
-}
 _HEADINGS = {"accuracy": "Accu-|racy", "axis_auc": "Axis|AUC", "cpcc": "CPCC", "brother_cousin": "Bro. <|cousin"}
 _RIVALS = 2
 _INDENT, _WIDEST_INDENT = 12, 72
@@ -41,15 +35,15 @@ def score_tree(run: Source) -> Chart:
             "y": row["y"],
             "column": column,
             "text": f"{value:z.2f}".replace("-", "−"),
-            "shortfall": round(_shortfall(scores[concept], key), 3),
+            "shortfall": round(shortfall(scores[concept], key), 3),
             "tip": f"{row['tip']}: {title} {value:.2f}",
         }
         for concept, row in zip(concepts, rows, strict=True)
-        for column, (key, title) in enumerate(_CONCEPT_FIGURES.items())
+        for column, (key, title) in enumerate(CONCEPT_FIGURES.items())
         if (value := getattr(scores[concept], key)) is not None
     ]
     cell = "(width < 420 ? 34 : 48)"
-    room = f"(width - {len(_CONCEPT_FIGURES)} * {cell})"
+    room = f"(width - {len(CONCEPT_FIGURES)} * {cell})"
     middle = {"x": f"{room} + (datum.column + 0.5) * {cell}"}
     placed = chart_of(cells).transform_calculate(**middle).encode(**in_pixels(x="x", y="y"), tooltip=TIP)
     fill = alt.Scale(
@@ -57,7 +51,7 @@ def score_tree(run: Source) -> Chart:
     )
     headings = chart_of(
         {"column": column, "y": -5 - 11 * line, "text": text}
-        for column, key in enumerate(_CONCEPT_FIGURES)
+        for column, key in enumerate(CONCEPT_FIGURES)
         for line, text in enumerate(reversed(_HEADINGS[key].split("|")))
     )
     chart = alt.layer(
@@ -175,9 +169,3 @@ def widest(rows: list[dict[str, Any]]) -> int:
 def name_room(needed: int | str, width: str = "width") -> str:
     """An expression for the pixels that names get: about what they need, if the width allows."""
     return f"min(0.64 * {width}, max({needed} + 16, 130))"
-
-
-def _shortfall(row: ConceptScores, key: str) -> float:
-    """Of one of the concept's figures: from 0 at best to 1 at chance."""
-    others: dict[str, Any] = dict.fromkeys(_CONCEPT_FIGURES.keys() - {key})
-    return max(replace(row, **others).shortfalls, default=0)

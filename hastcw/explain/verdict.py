@@ -1,20 +1,21 @@
 """One run's scores in plain words, with how sure they are and what they hide."""
 
 from bisect import bisect_right
-from dataclasses import dataclass
-from typing import NamedTuple
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from hastcw.errors import listing
 from hastcw.explain.study import Study
 from hastcw.metrics.figures import FIGURES
-from hastcw.metrics.scores import Scores
+from hastcw.metrics.scores import ConceptScores, Scores
 
 STEPS = 0.25, 0.5, 0.8
 """The shares of the way from chance to a perfect score at which the wording changes."""
 FLATTERY = 0.05
 """Top-1 flatters when it lies so far above the accuracy of the average class."""
+CONCEPT_FIGURES = {"accuracy": "accuracy", "axis_auc": "axis AUC", "cpcc": "CPCC", "brother_cousin": "brother < cousin"}
 _NAMED = 3
 
 
@@ -44,6 +45,7 @@ WORDING = {
         ".1%", "of the time, a {noun} lies nearer a brother class than a cousin", "keeping brothers together"
     ),
 }
+_PARTS = {"axes": ["axis_auc"], "distances": ["cpcc", "brother_cousin"]}
 _QUALITY = "no", "hardly", "fairly good", "yes"
 _EXTENT = "do not", "partly do", "mostly do", "do"
 _OF_BOTH = (
@@ -117,7 +119,7 @@ def is_it_good(study: Study) -> Answer:
 def does_it_respect(study: Study) -> Answer:
     """Distances are as good as the weaker of their two scores."""
     scores, grades, remarks = study.scores, {}, [study.axes_note]
-    for part, keys in {"axes": ["axis_auc"], "distances": ["cpcc", "brother_cousin"]}.items():
+    for part, keys in _PARTS.items():
         if known := [grade for key in keys if (grade := _grade(study, key))]:
             grades[part], low, high = np.min(known, axis=0).tolist()
             if low != high:
@@ -128,16 +130,27 @@ def does_it_respect(study: Study) -> Answer:
         words = _OF_BOTH[grades["axes"]]
     else:
         words = "; ".join(f"its {part} {_EXTENT[grade]}" for part, grade in grades.items()).capitalize() + "."
-    if scores.violations:
-        names = listing((row.concept for row in scores.violations), _NAMED)
-        some = f"{len(scores.violations):,} of the {scores['classes']:,} classes"
-        remarks.insert(0, f"It puts {some} nearer a cousin than a brother: {names}.")
+    if exceptions := _exceptions(scores, [key for part, grade in grades.items() if grade > 1 for key in _PARTS[part]]):
+        some = f"{len(exceptions):,} of the {len(scores.concepts):,} concepts"
+        remarks.insert(0, f"The exceptions are {some}: {listing(exceptions, _NAMED)}.")
     headlines = [_headline(scores, key, study.noun) for key in ("axis_auc", "cpcc", "brother_cousin")]
     return Answer(words, [*filter(None, remarks)], headlines)
 
 
 def written(key: str, number: float) -> str:
     return format(number, WORDING[key].pattern).replace("-", "−")
+
+
+def shortfall(row: ConceptScores, key: str) -> float:
+    """Of one of the concept's figures: from 0 at best to 1 at chance."""
+    others: dict[str, Any] = dict.fromkeys(CONCEPT_FIGURES.keys() - {key})
+    return max(replace(row, **others).shortfalls, default=0)
+
+
+def _exceptions(scores: Scores, keys: list[str]) -> list[str]:
+    """The concepts that are nearer chance than perfect in any of these figures, worst first."""
+    worst = {row.name: max((shortfall(row, key) for key in keys), default=0) for row in scores.concepts}
+    return sorted((name for name in worst if worst[name] > 0.5), key=lambda name: -worst[name])
 
 
 def _flattery(study: Study) -> str:

@@ -12,7 +12,7 @@ def test_a_rare_class_that_is_lost_comes_before_a_large_ones_slips_and_a_single_
         "Mango is taken for Bosc",
     ]
     assert found[0].words.startswith("In 10 of its 10 test samples. They share no concept")
-    assert found[1].words.startswith("In 50 of its 500 test samples, and 2 go the other way. Both are Apple")
+    assert found[1].words.startswith("In 50 of its 500 test samples, and 2 go the other way. Both fall under Apple")
     assert (found[1].rows, found[0].likeness) == (list(range(450, 500)), None)
     assert 500 <= found[1].likeness < 598
 

@@ -1,7 +1,7 @@
 import pytest
 
 from hastcw.explain.verdict import does_it_respect, is_it_good
-from hastcw.metrics.scores import Scores
+from hastcw.metrics.scores import ConceptScores, Scores
 from tests.explain.studies import answered, made_up
 from tests.trees import nested, orchard
 
@@ -60,6 +60,15 @@ def test_few_samples_leave_the_verdict_open(right, wrong, settled):
 )
 def test_axes_and_distances_are_judged_apart(auc, cpcc, brother, words):
     assert does_it_respect(_scored(axis_auc=(auc, 0.5), cpcc=(cpcc, 0), brother_cousin=(brother, 0.5))).words == words
+
+
+def test_the_exceptions_are_named_for_what_is_said_to_hold():
+    study = _scored(axis_auc=(0.98, 0.5), cpcc=(0.1, 0))
+    study.scores.concepts = [
+        ConceptScores(name, name, 1, 9, 0.1, auc, None, 0.1, None, None, None, None)
+        for name, auc in [("Fuji", 0.7), ("Gala", 0.8), ("Bosc", 0.55)]
+    ]
+    assert does_it_respect(study).remarks == ["The exceptions are 2 of the 3 concepts: Bosc, Fuji."]
 
 
 def test_a_score_that_cannot_be_measured_gives_its_reason():

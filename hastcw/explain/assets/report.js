@@ -82,7 +82,7 @@ function reasons([number, row]) {
   say(".said", wrong ? "Wrong: " : "Right: ", element("strong", { textContent: answer }));
   say(".said", probability === undefined ? "." : `, ${percent(probability)} sure.`);
   if (runnerUp !== undefined) say(".said", " Runner-up: ", element("bdi", { textContent: runnerUp }), ".");
-  if (wrong && ofLabel !== undefined) say(".said", ` It gives the label ${percent(ofLabel)}.`);
+  if (wrong && ofLabel !== undefined) say(".said", ` The label gets ${percent(ofLabel)}.`);
   if (familiarity !== undefined) {
     say(".familiar", `${unfamiliar ? "Unlike" : "Like"} the training data (familiarity ${familiarity.toFixed(2)}).`);
   }
