@@ -232,9 +232,10 @@ class ConceptTree:
 
     def but(self, **changes: Any) -> ConceptTree:
         """A copy, for which some of the constructor's arguments are others."""
-        same = {name: getattr(self, name) for name in ("concepts", "labels", "choices", "prefixes", "kept")}
-        same |= {name: getattr(self, name) for name in ("combinations", "coarse_labels")}
-        return ConceptTree(**same | {"all_parents": self.keeps_all_parents} | changes)
+        names = "concepts", "labels", "choices", "prefixes", "kept", "combinations", "coarse_labels"
+        same = {name: getattr(self, name) for name in names}
+        same["all_parents"] = self.keeps_all_parents
+        return ConceptTree(**same | changes)
 
     def positions(self, labels: Iterable[Any]) -> np.ndarray:
         """The position of each sample's class.
