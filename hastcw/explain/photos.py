@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from hastcw.data.transforms import Preprocessing
 
 GLIMPSE, TILE, LARGE = 112, 160, 288
-"""Sides in pixels: of a photo behind a dot, in a gallery, and under a heat map."""
+"""Sides in pixels: of a photo behind a dot, among the top ones of an axis, and that is to be looked at closely."""
 
 _BYTES_A_PIXEL = 0.33
 

@@ -86,11 +86,11 @@ class Sections:
         self.show(study.dots.tolist(), GLIMPSE)
         self.show([example.row for example in self.examples], LARGE)
         for rows in self.galleries.values():
-            self.show(rows)
+            self.show(rows, LARGE)
         for finding, rows in self.findings:
-            self.show(rows if finding.likeness is None else [*rows, finding.likeness])
+            self.show(rows if finding.likeness is None else [*rows, finding.likeness], LARGE)
 
-    def show(self, rows: list[int], side: int = TILE) -> None:
+    def show(self, rows: list[int], side: int) -> None:
         """Have the page hold these samples' photos."""
         for row in rows if self.study.has_photos else ():
             self._photos[row] = self._album.add(self.study.file(row), side, self.study.preprocessing)
@@ -195,7 +195,7 @@ def _strips(run: Sections, id_: str) -> dict[str, list[Ranked]]:
         return {}
     layers = study.run.activations.items()
     strips = {legible(layer): strongest(study, study.position[id_], activations) for layer, activations in layers}
-    run.show([row for strip in strips.values() for row, _ in strip])
+    run.show([row for strip in strips.values() for row, _ in strip], TILE)
     return strips
 
 

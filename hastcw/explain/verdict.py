@@ -159,10 +159,11 @@ def _flattery(study: Study) -> str:
     average = (np.bincount(which, right) / sizes).mean()
     if right.mean() - average < FLATTERY:
         return ""
+    kind = "set of labels" if study.several_labels else "class"
     return (
-        f"The {right.mean():.0%} of right answers flatters, because the large classes are the easy ones: "
+        f"The {right.mean():.0%} of right answers flatters, because the common cases are the easy ones: "
         f"{study.names[classes[sizes.argmax()]]} alone is {sizes.max() / sizes.sum():.0%} of the test. "
-        f"The average class gets {average:.0%}."
+        f"The average {kind} gets {average:.0%}."
     )
 
 
