@@ -5,9 +5,10 @@ from typing import Any
 
 import numpy as np
 
+from hastcw.errors import HastcwError
 from hastcw.explain.explanation import Bar, contribution_heading, contribution_terms
 from hastcw.explain.galleries import mistakes
-from hastcw.explain.study import Study
+from hastcw.explain.study import Study, legible
 
 
 @dataclass(frozen=True)
@@ -25,12 +26,20 @@ class Answers:
     def __init__(self, study: Study) -> None:
         from hastcw.explain.attribution import replay
 
-        self._study = study
-        self.decisions = [
-            Decision(seen.probability, of_label, contribution_heading(study, seen), contribution_terms(study, seen))
-            for seen, of_label in (replay(study) if study.column and not study.run.config.layers else ())
-        ]
-        """By row. There are none where the rest of a network lies between the axes and the answer."""
+        self._study, self.decisions = study, list[Decision]()
+        """By row."""
+        self.lack = ""
+        """Why there are no decisions, if there are none."""
+        if study.run.config.layers or not study.column:
+            self.lack = "This run's stored axes do not decide its answers."
+            return
+        try:
+            self.decisions = [
+                Decision(seen.probability, of_label, contribution_heading(study, seen), contribution_terms(study, seen))
+                for seen, of_label in replay(study)
+            ]
+        except HastcwError as reason:
+            self.lack = f"The model could not be run. {legible(str(reason))}"
 
     @property
     def orders(self) -> dict[str, list[int]]:
@@ -46,12 +55,12 @@ class Answers:
     def columns(self) -> dict[str, Any]:
         """For the page's script, a list by row of each thing that it says of a sample, or None."""
         study, latents, decisions = self._study, self._study.run.latents, self.decisions
-        has_rival = latents.ranked is not None and latents.ranked.shape[1] > 1
+        second = () if latents.ranked is None else latents.ranked[:, 1:2].ravel()
         return {
             "file": [study.path(row) for row in range(len(study.ids))],
             "label": study.labels.tolist(),
             "answer": study.predicted.tolist(),
-            "runnerUp": study.tree.positions(latents.ranked[:, 1]).tolist() if has_rival else None,
+            "runnerUp": study.tree.positions(second).tolist() if len(second) else None,
             "familiarity": None if latents.familiarity is None else latents.familiarity.astype(float).round(2).tolist(),
             "unfamiliar": None if latents.unfamiliar is None else latents.unfamiliar.astype(int).tolist(),
             "probability": [round(one.probability, 3) for one in decisions] or None,

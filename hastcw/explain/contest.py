@@ -53,6 +53,8 @@ class Contest:
         self.same_tree = len({tree_shape(study.run) for study in studies}) == 1
         keys = [key for key in WORDING if self.same_tree or key in _WITH_ANY_TREE]
         keys = [key for key in keys if all(study.scores[key] is not None for study in studies)]
+        if not any(study.run.record.method.targets for study in studies):  # then the axes are noise in all
+            keys = [key for key in keys if key != "axis_auc"]
         influences = [_influences(study, keys) for study in studies]
         self.rounds = [self._round(key, [found.get(key) for found in influences]) for key in keys]
 
@@ -95,9 +97,12 @@ class Contest:
             elif own is None or (rival := influences[best]) is None:
                 standings.append(Standing(text, f"{_signed(key, gap)} (too few to judge)"))
             else:
-                low, high = gap + self._errors(own[self.rows[at]] - rival[self.rows[best]])
+                ends = gap + self._errors(own[self.rows[at]] - rival[self.rows[best]])
+                low, high = (
+                    _rounded(key, end) for end in ends
+                )  # as they are shown, so that a reader can check the tie
                 spread = f"{_signed(key, gap)} ({_signed(key, low)} to {_signed(key, high)})"
-                standings.append(Standing(text, spread, behind=not low - 1e-9 <= 0 <= high + 1e-9))
+                standings.append(Standing(text, spread, behind=not low <= 0 <= high))
         return Round(key, standings)
 
     def _errors(self, differences: np.ndarray) -> np.ndarray:
@@ -147,6 +152,10 @@ def _influences(study: Study, keys: list[str]) -> dict[str, np.ndarray]:
             if influence := measures[key]().influence:
                 found[key] = influence()
     return found
+
+
+def _rounded(key: str, gap: float) -> float:
+    return round(gap, 3 if "%" in WORDING[key].pattern else 2)
 
 
 def _signed(key: str, gap: float) -> str:

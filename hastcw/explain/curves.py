@@ -50,9 +50,10 @@ def _panel(epochs: list[dict[str, float]], key: str, title: str, kept: int) -> C
     last = max(len(epochs), 2)
     axis = alt.Axis(title="Epoch", format="d", tickCount=min(last - 1, 6), tickMinStep=1, grid=False)
     across = alt.X("epoch:Q", axis=axis, scale=alt.Scale(domain=[1, last], nice=False))
+    height = alt.Scale(domainMax=1) if key == "scores" else alt.Scale()
     lines = chart_of(rows).encode(
         across,
-        alt.Y("value:Q", title=title, axis=alt.Axis(tickCount=4)),
+        alt.Y("value:Q", title=title, axis=alt.Axis(tickCount=4), scale=height),
         numbered_colours("line", colours, key, columns=2 if key == "scores" or len(names) > 3 else 3),
     )
     return (

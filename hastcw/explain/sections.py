@@ -78,8 +78,8 @@ class Sections:
         self.findings = [(finding, spread_out(finding.rows)) for finding in findings(study)]
         self.figures = {name: self._drawn(partial(draw, study)) for name, draw in FIGURES.items()}
         self.pair = [study.tree.ids[concept] for concept in two_brothers(study)] if len(study.axes) > 1 else []
-        self._answers = Answers(study)
-        self.orders = self._answers.orders
+        self.answers = Answers(study)
+        self.orders = self.answers.orders
         self.galleries = {name: one_a_class(study, rows) for name, rows in self.orders.items() if name != "all"}
         self.examples = [self._example(row) for row in _spread_over_tree(study)] if study.column else []
 
@@ -108,9 +108,11 @@ class Sections:
 
     @property
     def strangers_note(self) -> str:
+        from hastcw.runs.limits import UNFAMILIAR_BELOW
+
         study = self.study
-        flagged, right = study.run.latents.unfamiliar != 0, study.labels == study.predicted
-        note = f"{flagged.mean():.0%} of the test {study.noun}s are unfamiliar, where 5% is usual."
+        flagged, right = np.asarray(study.run.latents.unfamiliar, bool), study.labels == study.predicted
+        note = f"{flagged.mean():.0%} of the test {study.noun}s are unfamiliar, where {UNFAMILIAR_BELOW:.0%} is usual."
         if flagged.any() and not flagged.all():
             note += (
                 f" It gets {right[flagged].mean():.0%} of those right, and {right[~flagged].mean():.0%} of the rest."
@@ -127,8 +129,9 @@ class Sections:
             "names": study.names,
             "axes": study.axes.tolist(),
             "activations": base64.b64encode(activations.T.tobytes()).decode(),
+            "caveat": self.answers.lack.replace("`", "") or study.axes_note,
             "hasPhotos": study.has_photos,
-            "samples": self._answers.columns() | {"photo": self._photos},
+            "samples": self.answers.columns() | {"photo": self._photos},
             "orders": self.orders,
         }
 

@@ -33,7 +33,7 @@ WORDING = {
         ".2f", "F1 of the average label, which falls with both misses and false alarms", "finding each label"
     ),
     "mistake_severity": Wording(
-        ".2f", "levels up the tree for the average mistake (a brother is 1)", "keeping its mistakes mild"
+        ".2f", "levels up the tree for the average mistake (a brother is 1)", "keeping mistakes mild"
     ),
     "axis_auc": Wording(
         ".1%", "of the time, a concept's axis ranks its own {noun} above another (AUC)", "giving each concept an axis"
@@ -132,7 +132,7 @@ def does_it_respect(study: Study) -> Answer:
         words = "; ".join(f"its {part} {_EXTENT[grade]}" for part, grade in grades.items()).capitalize() + "."
     if exceptions := _exceptions(scores, [key for part, grade in grades.items() if grade > 1 for key in _PARTS[part]]):
         some = f"{len(exceptions):,} of the {len(scores.concepts):,} concepts"
-        remarks.insert(0, f"The exceptions are {some}: {listing(exceptions, _NAMED)}.")
+        remarks.insert(0, f"Except in {some}: {listing(exceptions, _NAMED)}.")
     headlines = [_headline(scores, key, study.noun) for key in ("axis_auc", "cpcc", "brother_cousin")]
     return Answer(words, [*filter(None, remarks)], headlines)
 

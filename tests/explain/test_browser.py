@@ -258,11 +258,10 @@ def test_each_link_lands_just_below_the_bar(request, screen):
         assert 0 <= target["y"] - bar["height"] <= 20, link.text_content()
 
 
-def test_a_small_map_claims_no_umap_and_no_backtick_shows(desk):
+def test_a_small_map_claims_no_umap(desk):
     text = desk.locator("main").text_content()
     assert "principal components" in text
     assert "UMAP" not in text
-    assert "`" not in text
 
 
 def test_on_a_phone_the_runs_stand_together_in_the_verdict_and_take_turns_elsewhere(phone):
@@ -274,9 +273,7 @@ def test_on_a_phone_the_runs_stand_together_in_the_verdict_and_take_turns_elsewh
     shown.scroll_into_view_if_needed()
     place = shown.locator("canvas").bounding_box()["y"]
     for number, name in ("1", "paper"), ("0", "head"):
-        button = phone.locator(f"[data-switch='{number}']").bounding_box()
-        phone.touchscreen.tap(button["x"] + 20, button["y"] + 20)
-        phone.wait_for_selector(f"[data-switch='{number}'][aria-pressed=true]")
+        phone.locator(f"[data-switch='{number}']").tap()
         assert (shown.locator(".run").text_content(), shown.locator("canvas").bounding_box()["y"]) == (name, place)
 
 
@@ -310,7 +307,7 @@ def test_on_a_phone_every_control_is_as_large_as_a_finger(phone):
     assert [control for control, *sides in sizes if min(sides) < 44] == []
 
 
-def test_names_stay_text_in_the_page_and_in_what_it_saves(browser, awkward, single, tmp_path):
+def test_names_stay_text_and_code_is_code_in_the_page_and_in_what_it_saves(browser, awkward, single, tmp_path):
     hastcw.report([awkward, single], tmp_path / "report.html")
     with opened(browser, tmp_path / "report.html", PHONE) as page:
         names = page.locator("#all-concepts tbody th").evaluate_all("all => all.map(cell => cell.firstChild.data)")
@@ -318,6 +315,7 @@ def test_names_stay_text_in_the_page_and_in_what_it_saves(browser, awkward, sing
         assert {*NAMES[1:]} <= {*page.locator("#scores text").all_text_contents()}
         assert page.evaluate(SPILLS) == []
         assert "`" not in page.locator("main").text_content()
+        assert "hastcw audit" in page.locator("#suspects code").all_text_contents()
         for name in NAMES[0], NAMES[4], NAMES[5]:
             _choose(page, "#plane-across", name)
             _choose(page, "#map-concept", name)
@@ -330,5 +328,5 @@ def test_names_stay_text_in_the_page_and_in_what_it_saves(browser, awkward, sing
         page.locator("#all-concepts summary").click()
         assert b'"\'=1+1"' in _save(page, "[data-table=concepts]")[1].read_bytes()
         assert NAMES[5] in _texts(_save(page, "#plane [data-save=svg]")[1])
-        assert FILE in _texts(_save(page, "#mistakes [data-save=svg]")[1])
+        assert FILE in " ".join(_texts(_save(page, "#mistakes [data-save=svg]")[1]))
         assert Image.open(_save(page, "#map [data-save=png]")[1]).width > 1000

@@ -170,6 +170,16 @@ def test_the_guarantee_and_familiarity_are_those_that_predict_gives(tmp_path):
     assert familiarity == sorted(familiarity)
 
 
+def test_a_model_that_cannot_be_loaded_leaves_the_scores_and_says_why(graph_rows, tmp_path, monkeypatch):
+    def refuse(*_):
+        raise hastcw.HastcwError("Its backbone needs a package.")
+
+    monkeypatch.setattr("hastcw.training.assembly.saved_model", refuse)
+    words = _words(_report(tmp_path, graph_rows.folder))
+    assert "of the test samples get the right answer" in words
+    assert "The model could not be run. Its backbone needs a package." in words
+
+
 def test_stored_runs_of_format_1_report_and_say_what_they_lack(tmp_path):
     released = Path(__file__).parents[1] / "released/format-1"
     with pytest.warns(HastcwWarning, match="missing"):

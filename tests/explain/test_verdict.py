@@ -68,7 +68,7 @@ def test_the_exceptions_are_named_for_what_is_said_to_hold():
         ConceptScores(name, name, 1, 9, 0.1, auc, None, 0.1, None, None, None, None)
         for name, auc in [("Fuji", 0.7), ("Gala", 0.8), ("Bosc", 0.55)]
     ]
-    assert does_it_respect(study).remarks == ["The exceptions are 2 of the 3 concepts: Bosc, Fuji."]
+    assert does_it_respect(study).remarks == ["Except in 2 of the 3 concepts: Bosc, Fuji."]
 
 
 def test_a_score_that_cannot_be_measured_gives_its_reason():

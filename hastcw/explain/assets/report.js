@@ -87,7 +87,8 @@ function reasons([number, row]) {
     say(".familiar", `${unfamiliar ? "Unlike" : "Like"} the training data (familiarity ${familiarity.toFixed(2)}).`);
   }
   say("h4", heading);
-  panel.querySelector(bars ? ".absent" : ".evidence").remove();
+  say(".caveat", data.runs[number].caveat);
+  if (!bars) panel.querySelector(".evidence").remove();
   return panel;
 }
 
