@@ -16,8 +16,9 @@ test: $(VENV)/.installed-dev
 	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
 
 # The tests, with every direct dependency at its lower bound. Old releases have no builds for new Pythons.
+# The oldest torch compiles with setuptools, which --seed installs.
 test-lowest: | $(BIN)/uv
-	$(BIN)/uv venv --allow-existing --python 3.11 $(LOWEST)
+	$(BIN)/uv venv --seed --allow-existing --python 3.11 $(LOWEST)
 	$(BIN)/uv pip install --python $(LOWEST) --upgrade --resolution lowest-direct --all-extras -r pyproject.toml
 	$(BIN)/uv pip install --python $(LOWEST) --no-deps --editable .
 	$(LOWEST)/bin/pytest --numprocesses auto --maxprocesses 4 --dist loadfile

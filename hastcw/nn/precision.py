@@ -14,5 +14,5 @@ def widened(tensor: Tensor) -> Tensor:
 def no_autocast(tensor: Tensor) -> AbstractContextManager[object]:
     """Turn autocast off on the tensor's device. Where it is off already, an exported graph gets no trace of this."""
     device = tensor.device.type
-    is_on = torch.amp.is_autocast_available(device) and torch.is_autocast_enabled(device)
+    is_on = not tensor.is_meta and torch.is_autocast_enabled(device)  # which raises for the meta device
     return torch.autocast(device, enabled=False) if is_on else nullcontext()

@@ -93,6 +93,8 @@ class SemanticConstraintLoss(nn.Module):
             latents' scale does not matter.
     """
 
+    relative = True  # for a pickle from before this was an argument
+
     def __init__(
         self,
         tree: ConceptTree,

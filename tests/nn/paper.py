@@ -11,7 +11,7 @@ def whiten(z, rotation, shrinkage=0.0):
     n, d = z.shape
     mean = sum(z) / n
     covariance = sum(np.outer(sample - mean, sample - mean) for sample in z) / n
-    zca = np.linalg.inv(scipy.linalg.sqrtm(covariance + shrinkage * np.trace(covariance) / d * np.eye(d)))
+    zca = np.linalg.inv(scipy.linalg.sqrtm(covariance + shrinkage * np.trace(covariance) / d * np.eye(d)).real)
     return torch.tensor(np.array([rotation.T @ zca @ (sample - mean) for sample in z]))
 
 
