@@ -229,12 +229,12 @@ def test_a_run_of_format_1_says_how_to_add_familiarity_and_then_has_it(tmp_path)
 
 
 def test_a_combination_that_training_never_saw_is_predicted_and_scored(leaves_run):
-    new = clusters(LEAVES, [["miner", "phoma"]] * 10, seed=1)
+    new = clusters(LEAVES, [["miner", "phoma"]] * 200, seed=1)
     answers = leaves_run.predict(new)
     right = [one.predicted == "miner|phoma" for one in answers]
     answer = answers[right.index(True)]
     assert [step.id for step in answer.concepts] == ["ill", "miner", "fungal", "phoma"]
-    assert leaves_run.embed((new, ["phoma|miner"] * 10)).score(leaves_run.tree)["top1"] == np.mean(right) > 0.5
+    assert leaves_run.embed((new, ["phoma|miner"] * 200)).score(leaves_run.tree)["top1"] == np.mean(right) > 0.5
 
 
 def test_several_labels_may_be_given_together_and_ruled_out(leaves_run):
