@@ -152,7 +152,7 @@ def read_record(folder: Path) -> Record:
 
 
 def _is_edited(record: Record, text: bytes) -> bool:
-    if record.seal:
+    if record.format != 1:
         return record.seal != _seal(text)
     # Other edits change the weights' shapes, which loading checks. But most backbones take images of any size.
     preprocessing = (record.backbone or {}).get("preprocessing", {})

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any, Literal
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, PositiveFloat, PositiveInt
 
 from hastcw.errors import HastcwError
 
@@ -40,9 +40,26 @@ class _Config1(BaseModel):
     method: Literal["plain", "cpcc", "cw", "hcw", "paper", "tree"]
 
 
+class _Preprocessing1(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    image_size: PositiveInt
+    mean: tuple[float, float, float]
+    std: tuple[PositiveFloat, PositiveFloat, PositiveFloat]
+
+
+class _Backbone1(BaseModel):
+    """Format 1 has no seal, so an edit here would otherwise show only as the backbone is built."""
+
+    library: Literal["hastcw", "timm", "torchvision", "hf"]
+    name: str
+    preprocessing: _Preprocessing1
+
+
 class _Format1(BaseModel):
     config: _Config1
     method: _Method1 | None = None
+    backbone: _Backbone1 | None = None
 
 
 def upgraded(text: str | bytes, path: Path) -> dict[str, Any]:

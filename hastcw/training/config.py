@@ -211,7 +211,7 @@ def read_settings(path: Path) -> dict[str, Any]:
         raise HastcwError(f"{path} cannot be read as settings: {fault}") from None
     if not isinstance(pairs, tuple):
         raise HastcwError(f"{path} should hold one setting a line, such as `epochs: 20` (in TOML, `epochs = 20`).")
-    names = [re.sub(r"[- ]", "_", str(name).lower()) for name, _ in pairs]
+    names = [re.sub(r"[- ]", "_", str(name).lower()).encode(errors="replace").decode() for name, _ in pairs]
     refuse(f"{path} is unclear", [f"it sets {name!r} twice" for name, times in Counter(names).items() if times > 1])
     return {name: value for name, (_, value) in zip(names, pairs, strict=True)}
 

@@ -105,6 +105,18 @@ def test_edited_run_of_format_1_is_refused(tmp_path, setting):
         hastcw.load(run, device="cpu").model  # noqa: B018
 
 
+@pytest.mark.parametrize("word", ["hastcw", "library", "name", "preprocessing", "std"])
+def test_damaged_backbone_of_format_1_is_refused(tmp_path, word):
+    run = edited(FORMAT_1, tmp_path / "run", lambda text: text.replace(f'"{word}"', '"other"'))
+    with pytest.raises(HastcwError, match=r"damaged:\n.*run\.json: backbone"):
+        hastcw.load(run)
+
+
+def test_record_without_its_seal_is_refused(head_run, tmp_path):
+    with pytest.raises(HastcwError, match="has been edited"):
+        hastcw.load(edited(head_run.folder, tmp_path / "run", lambda text: text.replace('"seal"', '"other"')))
+
+
 @pytest.mark.parametrize("table", ["path,label\n1.png,a", '\ufeffOur photos\n"File name";"Class"\n1.png;a'])
 def test_run_of_format_1_spares_its_table_of_photos_but_not_its_own_scores(tmp_path, capsys, table):
     run = edited(FORMAT_1, tmp_path / "run", lambda text: text.replace('"/photos"', json.dumps(str(tmp_path))))

@@ -90,3 +90,10 @@ def test_value_that_does_not_fit_its_yaml_tag_is_refused(tmp_path, value):
     (tmp_path / "a.yaml").write_text(f"seed: {value}")
     with pytest.raises(HastcwError, match=r"a\.yaml cannot be read as settings"):
         read_settings(tmp_path / "a.yaml")
+
+
+@pytest.mark.parametrize("name", ["a.json", "a.yaml"])
+def test_name_with_half_a_character_is_refused(tmp_path, name):
+    (tmp_path / name).write_text(r'{"epochs\ud800": 1}')
+    with pytest.raises(HastcwError, match=r"did you mean 'epochs'|not valid YAML"):
+        Config.given(tmp_path / name, {})
