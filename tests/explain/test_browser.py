@@ -273,7 +273,9 @@ def test_on_a_phone_the_runs_stand_together_in_the_verdict_and_take_turns_elsewh
     shown.scroll_into_view_if_needed()
     place = shown.locator("canvas").bounding_box()["y"]
     for number, name in ("1", "paper"), ("0", "head"):
-        phone.locator(f"[data-switch='{number}']").tap()
+        button = phone.locator(f"[data-switch='{number}']").bounding_box()
+        phone.touchscreen.tap(button["x"] + 20, button["y"] + 20)  # a locator would scroll to it first
+        phone.wait_for_selector(f"[data-switch='{number}'][aria-pressed=true]")
         assert (shown.locator(".run").text_content(), shown.locator("canvas").bounding_box()["y"]) == (name, place)
 
 
