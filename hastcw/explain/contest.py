@@ -80,7 +80,7 @@ class Contest:
 
     def _lead(self, leaders: tuple[int, ...]) -> str:
         if len(leaders) == len(self.studies):
-            return "They tie"
+            return "All of them tie" if len(leaders) > 2 else "They tie"
         return f"{self._names(leaders)} {'leads' if len(leaders) == 1 else 'tie for the lead'}"
 
     def _names(self, runs: Iterable[int]) -> str:
