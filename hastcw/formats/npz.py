@@ -43,7 +43,7 @@ def _arrays(archive: ZipFile, wanted: Callable[[str], bool], path: Path) -> dict
         size += count * max(dtype.itemsize, 4)
         if dtype.hasobject:
             faults.append(f"{key} holds Python objects, which are unsafe to load")
-        elif dtype.names:
+        elif dtype.kind == "V":
             faults.append(f"{key} holds records, not plain numbers or text")
         elif count * dtype.itemsize > members[key].file_size:
             faults.append(f"{key} declares the shape {shape}, but has only {members[key].file_size:,} bytes")

@@ -57,7 +57,7 @@ def as_array(values: Any) -> np.ndarray:
 def as_text(values: Any) -> np.ndarray:
     """An array of text. Bytes, as HDF5 files give them, are UTF-8."""
     array = as_array(values)
-    return np.strings.decode(array, errors="replace") if array.dtype.kind == "S" else array.astype(str, copy=False)
+    return np.strings.decode(array, "utf-8", "replace") if array.dtype.kind == "S" else array.astype(str, copy=False)
 
 
 def converted(key: str, values: Any) -> np.ndarray:

@@ -88,3 +88,11 @@ def test_a_newer_format_is_refused(tmp_path):
     np.savez(tmp_path / "a.npz", format=2)
     with pytest.raises(HastcwError, match="Upgrade"):
         Latents.load(tmp_path / "a.npz")
+
+
+def test_bytes_that_are_not_utf_8_are_replaced_and_raw_ones_refused(tmp_path):
+    labels = np.array(["梨".encode(), b"\xff"])
+    assert Latents(np.eye(2), labels).labels.tolist() == ["梨", "\ufffd"]
+    np.savez(tmp_path / "a.npz", z=np.eye(2), labels=labels.view("V3"))
+    with pytest.raises(HastcwError, match="labels holds records"):
+        Latents.load(tmp_path / "a.npz")
