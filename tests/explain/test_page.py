@@ -92,6 +92,19 @@ def test_photos_shrink_to_fit_the_pages_budget(real_data):
     assert 15_000 < sum(map(len, uris)) <= 30_000
 
 
+def test_the_whole_page_keeps_to_its_size_with_every_photo(head, tmp_path, monkeypatch):
+    """The photos are swapped for large ones of noise, which compress badly."""
+    rng, most = np.random.default_rng(0), len(page._vega().encode()) + 300_000
+    for path in map(Path, head.latents.paths):
+        (copy := tmp_path / path.relative_to(head.record.images)).parent.mkdir(parents=True, exist_ok=True)
+        Image.fromarray(rng.integers(256, size=(300, 300, 3), dtype=np.uint8)).save(copy)
+    monkeypatch.setattr(page, "_PAGE_BYTES", most)
+    monkeypatch.setattr(page, "_FEWEST_PHOTO_BYTES", 0)
+    text = _report(tmp_path, head, images=tmp_path)
+    assert most - 100_000 < len(text.encode()) <= most
+    assert len(_photos(text)) == 30
+
+
 def test_moved_photos_are_reported_and_can_be_pointed_at(tmp_path, capsys):
     run = tiny.train(tiny.write_images(tmp_path / "old", sizes={"train": 4, "test": 2}), tmp_path / "run", epochs=1)
     shutil.move(tmp_path / "old", tmp_path / "new")
