@@ -19,7 +19,6 @@ from tests.trees import orchard
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 FENCE = re.compile(r"^```(\w*)\n(.*?)^```", re.DOTALL | re.MULTILINE)
-ANCHORS_NOT_CHECKED = {"results.md", "methods.md"}
 
 
 def text(page):
@@ -65,7 +64,7 @@ def test_links_lead_to_a_file_and_a_heading(page):
     for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", FENCE.sub("", text(page))):
         target = page.parent / path if path else page
         assert target.exists(), path
-        if anchor and target.name not in ANCHORS_NOT_CHECKED:
+        if anchor:
             assert anchor in anchors(target), f"{path}#{anchor}"
 
 
