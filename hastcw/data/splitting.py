@@ -42,6 +42,8 @@ def only_for_training(samples: Samples, labels: Collection[str]) -> Samples:
 
     Where the splits were drawn they join the training split, unless that would part a group. The others are left out.
     """
+    if not labels:
+        return samples
     rows, keys = range(len(samples)), samples.groups or range(len(samples))
     held_out = {row for row in rows if samples.splits[row] != "train"}
     unscored = {row for row in held_out if any(label in labels for label in samples.labels[row])}

@@ -136,6 +136,11 @@ class Feeder:
         """Of the backbone's first weights, which a frozen one keeps."""
         return "" if self.backbone is None else self.backbone.fingerprint
 
+    @cached_property
+    def _folded(self) -> Backbone:
+        assert self.backbone is not None
+        return folded(self.backbone)
+
     def digest(self, tree_json: str, samples: Samples) -> str:
         """Of all that a run starts from. It goes by contents and not places, so it holds on another machine."""
         return hashlib.sha256(json.dumps([tree_json, samples.contents(), self.fingerprint]).encode()).hexdigest()
@@ -150,7 +155,7 @@ class Feeder:
             return FeatureFeed([np.asarray(samples.inputs)], self.device)
         if self.config.trains_backbone:
             return PixelFeed(samples, backbone, self.config)
-        extract = partial(cached_features, samples.files, folded(backbone), backbone.preprocessing, device=self.device)
+        extract = partial(cached_features, samples.files, self._folded, backbone.preprocessing, device=self.device)
         flips = (False, True) if varied and self.config.mirror else (False,)
         views = [extract(fingerprint=self.fingerprint, mirrored=flip, shared=is_shared()) for flip in flips]
         return FeatureFeed(views, self.device)
