@@ -24,6 +24,7 @@ from unittest.mock import Mock, patch
 import torch
 import torch.nn.functional as F
 import torchvision
+from tables import heading, row
 from torch import Tensor, nn
 
 from hastcw import (
@@ -58,14 +59,9 @@ def best_times(rounds: int, *rivals: Callable[[], object]) -> list[float]:
     return [1000 * min(own[1:]) for own in times]
 
 
-def heading(title: str, *columns: str) -> None:
+def titled(title: str, *columns: str) -> None:
     print(f"\n{title}\n")
-    row(*columns)
-    row(*["---"] * len(columns))
-
-
-def row(*cells: str) -> None:
-    print("| " + " | ".join(cells) + " |", flush=True)
+    heading(*columns)
 
 
 class PeerOnMaps(nn.Module):
@@ -116,7 +112,7 @@ def both_ways(layer: nn.Module, z: Tensor, grad: Tensor) -> None:
 def layer_table(rounds: int, compiled: bool) -> None:
     columns = ["input", "layout", "ours, ms", "ours / floor", "peer / ours", "bfloat16 / float32"]
     columns += ["compiled / eager"] * compiled + ["our error", "peer's error"]
-    heading(f"The layer, forward and backward at batch {BATCH}", *columns)
+    titled(f"The layer, forward and backward at batch {BATCH}", *columns)
     for channels, side in SHAPES:
         ours, peer, maps = ConceptWhitening(channels), PeerOnMaps(channels), ill_conditioned(channels, side)
         rows = maps.movedim(1, -1).flatten(0, -2)
@@ -145,7 +141,7 @@ def wide_floor(rows: Tensor, matrix: Tensor, gram: Tensor) -> None:
 
 
 def wide_table(rounds: int) -> None:
-    heading(f"A wide layer, forward and backward at batch {WIDE_BATCH}", "width", "ours, ms", "ours / floor")
+    titled(f"A wide layer, forward and backward at batch {WIDE_BATCH}", "width", "ours, ms", "ours / floor")
     for channels in WIDTHS:
         layer, (z, grad) = ConceptWhitening(channels, shrinkage=1), torch.randn(2, WIDE_BATCH, channels)
         own, least = best_times(
@@ -176,7 +172,7 @@ def big_tree_table() -> None:
         "`recalibrate` on 8,192 samples": lambda: recalibrate(layer, batches[:8]),
         "`align` on 50,000 samples, after `recalibrate`": lambda: Aligner(layer, tree, targets="wide").align(batches),
     }
-    heading(f"{len(tree.classes):,} classes at width {channels:,}", "job", "seconds", "peak so far, GB")
+    titled(f"{len(tree.classes):,} classes at width {channels:,}", "job", "seconds", "peak so far, GB")
     for name, job in jobs.items():
         start = clock()
         job()
@@ -207,7 +203,7 @@ def peak_memory(size: int) -> float:
 def loss_table(rounds: int) -> None:
     from pytorch_metric_learning.losses import TripletMarginLoss
 
-    heading("The loss, forward and backward", "ours at 512, ms", "peer / ours", "whole process at 4,096, GB")
+    titled("The loss, forward and backward", "ours at 512, ms", "peer / ours", "whole process at 4,096, GB")
     ours, peer, batch = SemanticConstraintLoss(even_tree()), TripletMarginLoss(), latents(512)
     own, theirs = best_times(rounds, lambda: ours(*batch).backward(), lambda: peer(*batch).backward())
     # From a fork server, since a child's peak starts at that of the process that forked it.
@@ -229,7 +225,7 @@ def training_step(model: nn.Module, images: Tensor, bfloat16: bool) -> Callable[
 
 
 def network_table(rounds: int, side: int, bfloat16: bool) -> None:
-    heading(f"A ResNet18 training step at {side} px", "layout", "precision", "plain, ms", "converted / plain")
+    titled(f"A ResNet18 training step at {side} px", "layout", "precision", "plain, ms", "converted / plain")
     for name, in_bfloat16 in [("NCHW", False), ("channels last", False)] + [("channels last", True)] * bfloat16:
         images = torch.randn(BATCH, 3, side, side).contiguous(memory_format=LAYOUTS[name])
         plain = torchvision.models.resnet18(num_classes=81).to(memory_format=LAYOUTS[name])
