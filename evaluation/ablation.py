@@ -7,16 +7,17 @@ Runs that have finished in FOLDER are not trained again, so the script can be st
 
 import argparse
 import statistics
-from collections import defaultdict
 from pathlib import Path
 
 import numpy as np
+from paper_figures import show_figures
 from sklearn.linear_model import LogisticRegression
 from sklearn.preprocessing import StandardScaler
 from tables import cell, heading, row
 
 import hastcw
 from hastcw.data.reading import read_samples
+from hastcw.data.samples import Samples
 from hastcw.metrics.scores import Scores
 from hastcw.training.feeds import Feeder
 from hastcw.training.processes import choose_device
@@ -31,9 +32,9 @@ COLUMNS = {
 }
 
 
-def logistic_regression(data: Path, run: hastcw.Run) -> Scores:
+def logistic_regression(samples: Samples, run: hastcw.Run) -> Scores:
     """On the features and views that the run's head saw. Validation chooses C, and whether to standardise."""
-    samples = read_samples(data, skip_unmatched=True).only(run.tree.labels)
+    assert list(samples.split("test").ids) == list(run.latents.paths), "the run was tested on other samples"
     feeder = Feeder.of(run.config, choose_device(None))
     x, y = {}, {}
     for name in ("train", "val", "test"):
@@ -53,17 +54,23 @@ def logistic_regression(data: Path, run: hastcw.Run) -> Scores:
     return hastcw.score(x["test"], y["test"], run.tree, predicted=max(fitted, key=lambda one: one[0])[1])
 
 
+def linear_scores(data: Path, runs: list[hastcw.Run]) -> list[Scores]:
+    """One for each split: a set that has none of its own is divided anew by each seed."""
+    scores = {}
+    for run in runs:
+        samples = read_samples(data, seed=run.config.seed, skip_unmatched=True).only(run.tree.labels)
+        if (tested := samples.split("test").ids) not in scores:
+            scores[tested] = logistic_regression(samples, run)
+    return list(scores.values())
+
+
 def top1(scores: list[Scores]) -> str:
     low, high = (statistics.fmean(one[f"top1_{end}"] for one in scores) for end in ("low", "high"))
     return f"{cell([one['top1'] for one in scores])} ({low:.3f} to {high:.3f})"
 
 
-def auc_by_level(scores: Scores) -> str:
-    levels = defaultdict(list)
-    for concept in scores.concepts:
-        if concept.axis_auc is not None:
-            levels[concept.depth].append(concept.axis_auc)
-    return ", ".join(f"{statistics.fmean(levels[depth]):.3f}" for depth in sorted(levels))
+def show(name: str, scores: list[Scores]) -> None:
+    row(name, top1(scores), *(cell(one.get(key) for one in scores) for key in COLUMNS))
 
 
 def main() -> None:
@@ -74,27 +81,26 @@ def main() -> None:
     parser.add_argument("--methods", nargs="+", choices=METHODS, default=METHODS)
     parser.add_argument("--seeds", type=int, default=3)
     parser.add_argument("--linear", action="store_true", help="add logistic regression on the same features")
-    parser.add_argument("--levels", action="store_true", help="add the first seed's axis AUC by level, from the top")
+    parser.add_argument("--figures", action="store_true", help="add a table of what the paper's Figs. 5 to 7 show")
     parser.add_argument("--set", nargs="+", default=[], metavar="NAME=VALUE", help="an argument of every training")
     given = parser.parse_args()
     settings = dict(setting.split("=", 1) for setting in given.set)
 
-    def show(name: str, scores: list[Scores]) -> None:
-        cells = [cell([one.get(key) for one in scores]) for key in COLUMNS]
-        row(name, top1(scores), *cells, *[auc_by_level(scores[0])] * given.levels)
-
-    heading("method", "top-1", *COLUMNS.values(), *["axis AUC by level"] * given.levels)
+    heading("method", "top-1", *COLUMNS.values())
+    runs = {}
     for method in given.methods:
-        runs = [
+        runs[method] = [
             hastcw.train(
                 given.data, given.tree, out=given.out / f"{method}-{seed}", method=method, seed=seed, resume=True,
                 **settings,
             )
             for seed in range(given.seeds)
         ]  # fmt: skip
-        show(f"`{method}`", [run.score() for run in runs])
+        show(f"`{method}`", [run.score() for run in runs[method]])
     if given.linear:
-        show("logistic regression", [logistic_regression(given.data, runs[0])])
+        show("logistic regression", linear_scores(given.data, runs[method]))
+    if given.figures:
+        show_figures(runs)
 
 
 if __name__ == "__main__":
