@@ -113,6 +113,11 @@ def tree_for_classes(
     return tree
 
 
+def all_labels(tree: ConceptTree) -> dict[str, str]:
+    """The concept of each label that samples may have, exact or coarse."""
+    return {**tree.labels, **tree.coarse_labels}
+
+
 def save_tree(tree: ConceptTree, path: str | Path) -> None:
     """Write the tree as YAML, OWL or JSON, as the name's ending says. `load_tree` reads each back."""
     path = output_file(path, WRITERS)

@@ -98,9 +98,7 @@ class Contest:
                 standings.append(Standing(text, f"{_signed(key, gap)} (too few to judge)"))
             else:
                 ends = gap + self._errors(own[self.rows[at]] - rival[self.rows[best]])
-                low, high = (
-                    _rounded(key, end) for end in ends
-                )  # as they are shown, so that a reader can check the tie
+                low, high = (_rounded(key, end) for end in ends)  # as shown, so that a reader can check the tie
                 spread = f"{_signed(key, gap)} ({_signed(key, low)} to {_signed(key, high)})"
                 standings.append(Standing(text, spread, behind=not low <= 0 <= high))
         return Round(key, standings)

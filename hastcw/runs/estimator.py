@@ -11,7 +11,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import _check_feature_names_in, check_is_fitted, validate_data
 
 from hastcw.data.arrays import as_features, label_sets
-from hastcw.data.trees import Sources, tree_for_classes
+from hastcw.data.trees import Sources, all_labels, tree_for_classes
 from hastcw.errors import HastcwError
 from hastcw.graph.concept_graph import Concept
 from hastcw.graph.parents import Parents
@@ -95,7 +95,7 @@ class ConceptClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):
         source = ConceptTree(Concept(name, name) for name in names) if self.tree is None else self.tree
         config, features = self._config(), as_features(X)
         tree = tree_for_classes(source, names, config.coarse_labels, parents=self.parents)
-        ids = {**tree.labels, **tree.coarse_labels}
+        ids = all_labels(tree)
         truth = [[ids[name] for name in own] for own in sets]
         self.tree_ = tree.with_combinations(truth)
         self.classes_ = self.classes_[[name in tree.labels for name in names]]

@@ -5,7 +5,6 @@ from __future__ import annotations
 import os
 from collections.abc import Iterable, Mapping
 from contextlib import nullcontext
-from dataclasses import replace
 from functools import partial
 from importlib.metadata import version
 from pathlib import Path
@@ -22,7 +21,7 @@ from hastcw.data.label_map import Labels
 from hastcw.data.reading import checked, read_samples
 from hastcw.data.samples import SPLITS, Samples
 from hastcw.data.splitting import only_for_training
-from hastcw.data.trees import Columns, Pins, Sources, tree_for_classes
+from hastcw.data.trees import Columns, Pins, Sources, all_labels, tree_for_classes
 from hastcw.errors import HastcwError, listing, refuse
 from hastcw.graph.parents import Parents
 from hastcw.graph.tree import ConceptTree
@@ -113,7 +112,7 @@ def train(
     place = choose_device(device)
     with joined(place):
         feeder = Feeder.of(asked, place)
-        ids = {**tree.labels, **tree.coarse_labels}
+        ids = all_labels(tree)
         samples = checked(only_for_training(found.only(ids), tree.coarse_labels), skip_unreadable, tree.coarse_labels)
         seen = {own for own, split in zip(samples.labels, samples.splits, strict=True) if split != "test"}
         tree = tree.with_combinations([ids[label] for label in own] for own in seen)
@@ -150,7 +149,7 @@ def _fit_and_save(
     sizes = {name: len(split) for name, split in splits.items()}
     _announce(sizes, tree, progress, feeder.device)
     feeds = {name: feeder.feed(split, varied=name == "train") for name, split in splits.items() if split}
-    ids = {**tree.labels, **tree.coarse_labels}
+    ids = all_labels(tree)
     truth = {name: [[ids[label] for label in own] for own in splits[name].labels] for name in feeds}
     for name in feeds.keys() - {"test"}:
         feeds[name].labels = tree.index(truth[name])
@@ -201,7 +200,7 @@ def _with_trained_head(
 ) -> ConceptModel:
     """Where fine-tuning starts. The gradients of an untrained head would undo what the backbone knows."""
     config = progress.config.before_fine_tuning(len(samples), tree)
-    features = replace(feeder, config=config).feed(samples, varied=True)
+    features = feeder.frozen_feed(samples, varied=True)
     features.labels = labels
     model = new_model(feeder.backbone, tree, progress.method, config, features)
     if not progress.history:  # else the checkpoint replaces it

@@ -5,7 +5,7 @@ import json
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Self
 
@@ -147,20 +147,22 @@ class Feeder:
 
     def feed(self, samples: Samples, *, varied: bool = False) -> Feed:
         """Only the training split needs to be `varied`."""
-        backbone = self.backbone
-        if samples.has_features != (backbone is None):
+        if self.backbone is not None and self.config.trains_backbone and not samples.has_features:
+            return PixelFeed(samples, self.backbone, self.config)
+        return self.frozen_feed(samples, varied=varied)
+
+    def frozen_feed(self, samples: Samples, *, varied: bool = False) -> FeatureFeed:
+        """The array's rows, or what the backbone makes of the pictures before any training."""
+        if samples.has_features != (self.backbone is None):
             kinds = ("photos", "rows of features")[:: 1 if samples.has_features else -1]
             raise HastcwError("This model takes {}, but the data holds {}.".format(*kinds))
-        if backbone is None:
+        if self.backbone is None:
             return FeatureFeed([np.asarray(samples.inputs)], self.device)
-        if self.config.trains_backbone:
-            return PixelFeed(samples, backbone, self.config)
-        extract = partial(cached_features, samples.files, self._folded, backbone.preprocessing, device=self.device)
+        extract = partial(cached_features, samples.files, self._folded, self.backbone.preprocessing, device=self.device)
         flips = (False, True) if varied and self.config.mirror else (False,)
         views = [extract(fingerprint=self.fingerprint, mirrored=flip, shared=is_shared()) for flip in flips]
         return FeatureFeed(views, self.device)
 
     def features(self, samples: Samples) -> np.ndarray:
-        """(N, width) The array's rows, or what the backbone makes of the pictures before any training."""
-        frozen = replace(self, config=self.config.model_copy(update={"layers": (), "fine_tune": False}))
-        return next(frozen.feed(samples).inputs([np.arange(len(samples))], None)).numpy()
+        """(N, width) All of the `frozen_feed`."""
+        return next(self.frozen_feed(samples).inputs([np.arange(len(samples))], None)).numpy()
