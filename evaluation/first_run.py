@@ -18,7 +18,7 @@ from tables import heading, row
 
 def measure(title: str, *arguments: str | Path) -> None:
     start = time.perf_counter()
-    with subprocess.Popen([sys.executable, "-m", "hastcw", *arguments], stdout=subprocess.DEVNULL) as process:
+    with subprocess.Popen([sys.executable, "-m", "hastcw", *arguments], stdout=sys.stderr) as process:
         _, status, usage = os.wait4(process.pid, 0)
     if status:
         sys.exit(f"{title} failed")
