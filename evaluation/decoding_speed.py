@@ -15,7 +15,6 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-import timm
 import torch
 from PIL import Image
 from torch import Tensor
@@ -25,6 +24,8 @@ from torchvision.transforms import v2
 
 from hastcw.data.files import find_images
 from hastcw.data.transforms import Crop, Preprocessing, image_batches
+from hastcw.models.backbones import load_backbone
+from hastcw.models.backbones.folding import folded
 
 BATCH = 16
 PREPROCESSING = Preprocessing()
@@ -77,10 +78,11 @@ def main() -> None:
                 own, theirs = (rate(partial(loader, paths, crop)) for loader in (ours, torchvisions))
                 print(f"| {kind} | {crop} | {own:,.0f} | {theirs:,.0f} | {own / theirs:.1f} |", flush=True)
 
-    network, some = timm.create_model("resnet18").eval().requires_grad_(False), small[: len(small) // 8]
-    decoded = list(ours(some, "centre"))
-    alone, fed = rate(lambda: map(network, decoded)), rate(lambda: map(network, ours(some, "centre")))
-    print(f"\nResNet18 forward: {alone:,.0f} on decoded images, {fed:,.0f} from files ({fed / alone:.0%}).")
+    network, some = load_backbone("resnet18.a1_in1k").requires_grad_(False), small[: len(small) // 8]
+    quicker, decoded = folded(network), list(ours(some, "centre"))
+    published, alone = rate(lambda: map(network, decoded)), rate(lambda: map(quicker, decoded))
+    fed = rate(lambda: map(quicker, ours(some, "centre")))
+    print(f"\nResNet18 forward: {published:,.0f} as published, {alone:,.0f} folded, {fed:,.0f} folded and from files.")
 
 
 if __name__ == "__main__":
