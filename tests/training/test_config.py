@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import pytest
 
 from hastcw import HastcwError
@@ -17,6 +19,15 @@ def test_every_wrong_setting_is_named_at_once():
 def test_paper_inside_the_network_takes_a_cayley_step_every_30_batches_throughout():
     config = Config.of({"method": "Paper", "layers": "layer4.1.bn1"}).settle(2640, flat(96))
     assert (config.solver, config.align_every, config.align_until, config.sampler) == ("cayley", 30, 1, "tree")
+
+
+def test_the_file_of_the_papers_settings_gives_what_the_paper_states():
+    """Its section IV-A2, its Algorithm 2 and its Eq. 6."""
+    stated = {"optimizer": "adam", "learning_rate": 0.1, "batch_size": 64, "weight_decay": 0.01, "alpha": 1, "beta": 1}
+    stated |= {"sampler": "random", "solver": "cayley", "align_every": 30, "align_until": 1, "shrinkage": 0}
+    stated |= {"reduction": "sum", "relative": False, "concept_images": 64}
+    config = Config.given(Path(__file__).parents[2] / "evaluation/paper.toml", {}).settle(2640, flat(96))
+    assert config.model_dump(include=set(stated)) == stated
 
 
 def test_head_is_widened_for_many_concepts_and_trained_longer_on_few_samples():
