@@ -2,7 +2,8 @@
 
     python evaluation/ablation.py DATA TREE... --out FOLDER [--methods plain tree] [--seeds 3] [--set NAME=VALUE...]
 
-Runs that have finished in FOLDER are not trained again, so the script can be stopped and started.
+Runs that have finished in FOLDER are not trained again, so the script can be stopped and started. They keep the
+settings that they began with, so give other settings another FOLDER.
 """
 
 import argparse
@@ -19,6 +20,7 @@ import hastcw
 from hastcw.data.reading import read_samples
 from hastcw.data.samples import Samples
 from hastcw.metrics.scores import Scores
+from hastcw.training.config import Config
 from hastcw.training.feeds import Feeder
 from hastcw.training.processes import choose_device
 
@@ -85,6 +87,8 @@ def main() -> None:
     parser.add_argument("--set", nargs="+", default=[], metavar="NAME=VALUE", help="an argument of every training")
     given = parser.parse_args()
     settings = dict(setting.split("=", 1) for setting in given.set)
+    if given.linear and Config.of({name: settings.get(name) for name in ("layers", "fine_tune")}).trains_backbone:
+        parser.error("--linear needs a frozen backbone")
 
     heading("method", "top-1", *COLUMNS.values())
     runs = {}

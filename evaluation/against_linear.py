@@ -12,6 +12,7 @@ from sklearn.metrics import f1_score
 from sklearn.multiclass import OneVsRestClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MultiLabelBinarizer, StandardScaler
+from tables import heading, row
 
 import hastcw
 
@@ -33,22 +34,22 @@ def one_label(name: str, x: np.ndarray, y: np.ndarray) -> None:
         model.fit(x[:-TESTED], y[:-TESTED]).score(x[-TESTED:], y[-TESTED:])
         for model in (hastcw.ConceptClassifier(), *peers)
     )
-    print(f"| {name} | {len(x) - TESTED:,} × {x.shape[1]:,} | {ours:.3f} | {max(theirs):.3f} |", flush=True)
+    row(name, f"{len(x) - TESTED:,} × {x.shape[1]:,}", f"{ours:.3f}", f"{max(theirs):.3f}")
 
 
 def many_labels(labels: int = 40, count: int = 3000, width: int = 128) -> None:
     truth = RANDOM.random((count + TESTED, labels)) < 0.15
     x = RANDOM.normal(truth @ RANDOM.normal(0, 0.35, (labels, width)))
     names = np.array([f"label {number}" for number in range(labels)])
-    answers = hastcw.ConceptClassifier().fit(x[:count], [list(names[row]) for row in truth[:count]]).predict(x[count:])
+    answers = hastcw.ConceptClassifier().fit(x[:count], [list(names[own]) for own in truth[:count]]).predict(x[count:])
     ours = MultiLabelBinarizer(classes=names).fit_transform([filter(None, one.split("|")) for one in answers])
     theirs = OneVsRestClassifier(LogisticRegression()).fit(x[:count], truth[:count]).predict(x[count:])
-    figures = " | ".join(f"{f1_score(truth[count:], given, average='macro'):.3f}" for given in (ours, theirs))
-    print(f"| {labels} independent labels, macro F1 | {count:,} × {width} | {figures} |")
+    figures = (f"{f1_score(truth[count:], given, average='macro'):.3f}" for given in (ours, theirs))
+    row(f"{labels} independent labels, macro F1", f"{count:,} × {width}", *figures)
 
 
 def main() -> None:
-    print("| data | samples × features | hastcw | logistic regression |\n| --- | --- | --- | --- |")
+    heading("data", "samples × features", "hastcw", "logistic regression")
     x, y = load_digits(return_X_y=True)
     rows = RANDOM.permutation(len(y))[: 300 + TESTED]
     one_label("scikit-learn's digits", x[rows], y[rows])

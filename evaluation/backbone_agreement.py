@@ -10,6 +10,7 @@ import timm
 import torch
 import transformers
 from PIL import Image
+from tables import heading, row
 
 from hastcw.data.transforms import image_batches
 from hastcw.models.backbones import load_backbone
@@ -40,12 +41,11 @@ def main() -> None:
         # A classifier, saved without a pooler.
         "hf:google/vit-base-patch16-224": from_transformers("google/vit-base-patch16-224", photos, pooled=False),
     }
-    print("| backbone |", *(f"{photo.width} × {photo.height} |" for photo in photos))
-    print("| --- |", *["--- |"] * len(photos))
+    heading("backbone", *(f"{photo.width} × {photo.height}" for photo in photos))
     for name, expected in theirs.items():
         backbone = load_backbone(name)
         ours = backbone(next(image_batches(paths, [range(len(paths))], backbone.preprocessing)))
-        print(f"| `{name}` |", *(f"{cosine:.4f} |" for cosine in torch.cosine_similarity(ours, expected)))
+        row(f"`{name}`", *(f"{cosine:.4f}" for cosine in torch.cosine_similarity(ours, expected)))
 
 
 if __name__ == "__main__":

@@ -16,6 +16,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
+from tables import heading, row
 
 from hastcw import check
 from hastcw.data.cache import image_signatures
@@ -60,7 +61,7 @@ def main() -> None:
     photos = find_images(arguments.photos)
     with TemporaryDirectory() as scratch:
         os.environ["HASTCW_CACHE"] = f"{scratch}/cache"
-        print("| photos | seconds | again | copies found | other pairs |\n| --- | --- | --- | --- | --- |")
+        heading("photos", "seconds", "again", "copies found", "other pairs")
         for size in arguments.sizes:
             root = Path(scratch, str(size))
             planted = lay_out(photos, size, root / "photos")
@@ -70,7 +71,7 @@ def main() -> None:
                 times.append(time.process_time())
             first, again = np.diff(times)
             hits = f"{len(found & planted)} of {len(planted)}"
-            print(f"| {size:,} | {first:.2f} | {again:.2f} | {hits} | {len(found - planted)} |")
+            row(f"{size:,}", f"{first:.2f}", f"{again:.2f}", hits, f"{len(found - planted)}")
         for size in arguments.signatures:
             time_search(image_signatures(find_images(root)), size)
 

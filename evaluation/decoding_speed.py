@@ -17,6 +17,7 @@ from typing import Any
 
 import torch
 from PIL import Image
+from tables import heading, row
 from torch import Tensor
 from torch.utils.data import DataLoader
 from torchvision.datasets.folder import pil_loader
@@ -71,12 +72,12 @@ def main() -> None:
     arguments = parser.parse_args()
     small = find_images(arguments.photos)[: arguments.images]
 
-    print("| photos | crop | hastcw | torchvision | ratio |\n| --- | --- | --- | --- | --- |")
+    heading("photos", "crop", "hastcw", "torchvision", "ratio")
     with TemporaryDirectory() as folder:
         for kind, paths in ("256 px", small), ("12 megapixels", enlarged(small[:: 4 * BATCH], Path(folder)) * 4):
             for crop in CROPS:
                 own, theirs = (rate(partial(loader, paths, crop)) for loader in (ours, torchvisions))
-                print(f"| {kind} | {crop} | {own:,.0f} | {theirs:,.0f} | {own / theirs:.1f} |", flush=True)
+                row(kind, crop, f"{own:,.0f}", f"{theirs:,.0f}", f"{own / theirs:.1f}")
 
     network, some = load_backbone("resnet18.a1_in1k").requires_grad_(False), small[: len(small) // 8]
     quicker, decoded = folded(network), list(ours(some, "centre"))

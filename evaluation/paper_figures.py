@@ -40,6 +40,8 @@ def figures(run: hastcw.Run) -> dict[str, float | None]:
         "five strongest images": strongest_images(activations, under),
         "AUC against brothers": scores["axis_auc_brothers"],
         "strongest axes": strongest_axes(activations, under),
+        "parent < uncle": scores["parent_uncle"],
+        "axis correlation": scores["axis_correlation"],
     }
 
 

@@ -17,6 +17,8 @@ from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from typing import NamedTuple
 
+from tables import heading, row
+
 NAMESPACE = "http://example.org/generated#"
 HEADER = """<?xml version="1.0"?>
 <rdf:RDF xmlns:rdf="http://www.w3.org/1999/02/22-rdf-syntax-ns#" xmlns:rdfs="http://www.w3.org/2000/01/rdf-schema#"
@@ -76,7 +78,7 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=3)
     arguments = parser.parse_args()
 
-    print("| classes | file | hastcw | its peak memory | owlready2 | its peak memory | speed-up |\n|" + " --- |" * 7)
+    heading("classes", "file", "hastcw", "its peak memory", "owlready2", "its peak memory", "speed-up")
     # A fork server stays small. A child of this process would count this one's memory as its own peak.
     context = multiprocessing.get_context("forkserver")
     with tempfile.TemporaryDirectory() as folder, ProcessPoolExecutor(1, context, max_tasks_per_child=1) as pool:
@@ -87,10 +89,8 @@ def main() -> None:
             ours, theirs = min(readings[::2]), min(readings[1::2])
             if ours.classes != theirs.classes:
                 sys.exit(f"The two readers disagree on the file of {classes:,} classes.")
-            print(
-                f"| {classes:,} | {path.stat().st_size / 1e6:.0f} MB | {ours.seconds:.2f} s | {ours.megabytes:.0f} MB "
-                f"| {theirs.seconds:.2f} s | {theirs.megabytes:.0f} MB | {theirs.seconds / ours.seconds:.1f}× |"
-            )
+            costs = (text for one in (ours, theirs) for text in (f"{one.seconds:.2f} s", f"{one.megabytes:.0f} MB"))
+            row(f"{classes:,}", f"{path.stat().st_size / 1e6:.0f} MB", *costs, f"{theirs.seconds / ours.seconds:.1f}×")
 
 
 if __name__ == "__main__":
