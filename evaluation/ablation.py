@@ -87,7 +87,8 @@ def main() -> None:
     parser.add_argument("--set", nargs="+", default=[], metavar="NAME=VALUE", help="an argument of every training")
     given = parser.parse_args()
     settings = dict(setting.split("=", 1) for setting in given.set)
-    if given.linear and Config.of({name: settings.get(name) for name in ("layers", "fine_tune")}).trains_backbone:
+    modes = {name: settings.get(name) for name in ("layers", "fine_tune")}
+    if given.linear and Config.given(settings.get("config"), modes).trains_backbone:
         parser.error("--linear needs a frozen backbone")
 
     heading("method", "top-1", *COLUMNS.values())
