@@ -12,8 +12,8 @@ import transformers
 from PIL import Image
 from tables import heading, row
 
-from hastcw.data.transforms import image_batches
-from hastcw.models.backbones import load_backbone
+from hastcw.encoders.backbones import load_backbone
+from hastcw.encoders.transforms import image_batches
 
 
 def from_timm(name: str, photos: list[Image.Image]) -> torch.Tensor:

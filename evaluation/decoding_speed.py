@@ -24,9 +24,9 @@ from torchvision.datasets.folder import pil_loader
 from torchvision.transforms import v2
 
 from hastcw.data.files import find_images
-from hastcw.data.transforms import Crop, Preprocessing, image_batches
-from hastcw.models.backbones import load_backbone
-from hastcw.models.backbones.folding import folded
+from hastcw.encoders.backbones import load_backbone
+from hastcw.encoders.backbones.folding import folded
+from hastcw.encoders.transforms import Crop, Preprocessing, image_batches
 
 BATCH = 16
 PREPROCESSING = Preprocessing()

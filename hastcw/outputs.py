@@ -75,8 +75,8 @@ def _identity(path: Path) -> tuple[int, int, int] | None:
     return status.st_dev, status.st_ino, status.st_mtime_ns
 
 
-def output_file(path: str | Path, suffixes: Collection[str]) -> Path:
-    """The path, unless it is of another kind, or writing to it would destroy an input or damage a run."""
+def output_file(path: str | Path, suffixes: Collection[str], *, overwrite: bool = True) -> Path:
+    """The path, unless it is of another kind, or writing to it would destroy an input, a run or another file."""
     path = Path(path).expanduser()
     record = path.parent / RUN_RECORD
     if path.suffix.lower() not in suffixes or path.is_dir():
@@ -84,6 +84,8 @@ def output_file(path: str | Path, suffixes: Collection[str]) -> Path:
     if record.is_file() and (path == record or f'"{path.name}"' in record.read_text("utf-8", "replace")):
         raise HastcwError(f"{path} is part of the run in that folder, which would be damaged. Give another name.")
     note_outputs(path)
+    if path.exists() and not overwrite:
+        raise HastcwError(f"{path} exists. Give another name, or replace it with --overwrite.")
     return path
 
 

@@ -11,7 +11,7 @@ from PIL import Image
 
 import hastcw
 from hastcw.cli.app import app, main
-from hastcw.models.backbones import load_backbone
+from hastcw.encoders.backbones import load_backbone
 from hastcw.training.config import Config
 from tests.tiny import ARRAYS, clusters, write_images
 from tests.trees import orchard

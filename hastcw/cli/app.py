@@ -33,7 +33,6 @@ _COMMANDS = {
     "embed": "RUN IMAGES --out PATH",
     "score": "SOURCE",
     "predict": "RUN IMAGES...",
-    "calibrate": "RUN DATA",
     "compare": "RUNS...",
     "report": "RUNS... --out PATH",
     "export": "RUN --out PATH",

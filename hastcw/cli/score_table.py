@@ -8,8 +8,8 @@ from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
-from hastcw.metrics.figures import CORE, FIGURES
-from hastcw.metrics.scores import ConceptScores, Figure, Scores
+from hastcw.metrics.catalogue import CORE, METRICS
+from hastcw.metrics.scores import ConceptScores, Metric, Scores
 from hastcw.runs.comparison import Group
 from hastcw.terminal import printable
 
@@ -21,7 +21,7 @@ _CONCEPT_COLUMNS = {
     "f1": ("F1", "Harmonic mean of the concept's precision and recall"),
     "average_precision": ("Avg.\nprec.", "How well the concept's samples are ranked first"),
 } | {
-    key: (FIGURES[key].heading, FIGURES[key].meaning)
+    key: (METRICS[key].heading, METRICS[key].meaning)
     for key in ("cpcc", "brother_cousin", "parent_uncle", "axis_auc", "axis_auc_brothers")
 }
 """Each column's heading and meaning."""
@@ -37,7 +37,7 @@ def print_scores(scores: Scores, *, every_figure: bool = False) -> None:
     samples, classes = _count(scores["images"], "sample", "samples"), _count(scores["classes"], "class", "classes")
     groups = f", in {_count(scores['groups'], 'group', 'groups')}" if "groups" in scores else ""
     _show([_text(f"{samples} of {classes}{groups}")])
-    _show(_figures("Core figures", [FIGURES[key] for key in CORE], scores))
+    _show(_figures("Core figures", [METRICS[key] for key in CORE], scores))
     if every_figure:
         _show(_other_figures(scores))
         _show(_series(scores))
@@ -55,14 +55,14 @@ def print_concepts(scores: Scores) -> None:
 
 def print_comparison(groups: Sequence[Group]) -> None:
     """A row for each group of runs, then what the columns mean and what the groups are."""
-    runs = _table("Run", ["Seeds", *(FIGURES[key].heading for key in CORE)])
-    runs.add_row("better if", "", *(FIGURES[key].better for key in CORE), style="dim")
+    runs = _table("Run", ["Seeds", *(METRICS[key].heading for key in CORE)])
+    runs.add_row("better if", "", *(METRICS[key].better for key in CORE), style="dim")
     for group in groups:
         runs.add_row(_text(group.name), str(len(group.runs)), *(_cell(group, key) for key in CORE))
     _show([runs, ""])
     if any(len(group.runs) > 1 for group in groups):
         _show([_text("Means over the seeds, ± their standard deviation.")])
-    _show(_glossary((FIGURES[key].title, FIGURES[key].meaning) for key in CORE))
+    _show(_glossary((METRICS[key].title, METRICS[key].meaning) for key in CORE))
     for group in groups:
         _show(_description(group))
 
@@ -73,7 +73,7 @@ def _glossary(terms: Iterable[tuple[str, str]]) -> Iterator[RenderableType]:
     yield _text(_KIN, "dim")
 
 
-def _figures(title: str, figures: Iterable[Figure], scores: Scores) -> Iterator[RenderableType]:
+def _figures(title: str, figures: Iterable[Metric], scores: Scores) -> Iterator[RenderableType]:
     row = "{:<22}{:>7}{:>19}{:>9}   {}".format
     yield from ("", _text(row(title, "Value", "95% interval", "Chance", "Better"), "bold"))
     for figure in figures:
@@ -115,7 +115,7 @@ def _series(scores: Scores) -> Iterator[RenderableType]:
 
 def _notes(scores: Scores) -> Iterator[RenderableType]:
     for key, note in scores.notes.items():
-        yield _text(f"{FIGURES[key].title if key in FIGURES else 'Chance'} was {note}.")
+        yield _text(f"{METRICS[key].title if key in METRICS else 'Chance'} was {note}.")
 
 
 def _disagreements(scores: Scores) -> Iterator[RenderableType]:
@@ -163,9 +163,9 @@ def _description(group: Group) -> Iterator[RenderableType]:
         yield _indented(", ".join(f"{key}={value}" for key, value in group.settings.items()))
     for key in CORE:
         if group.mean(key) is None:
-            yield _indented(f"{FIGURES[key].title}: none, because {group.scores[0].reasons[key]}.")
+            yield _indented(f"{METRICS[key].title}: none, because {group.scores[0].reasons[key]}.")
     for key, note in group.scores[0].notes.items():
-        yield _indented(f"{FIGURES[key].title} was {note}.")
+        yield _indented(f"{METRICS[key].title} was {note}.")
 
 
 def _text(words: str, style: str = "") -> Text:

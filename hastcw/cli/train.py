@@ -63,7 +63,7 @@ def train(
         resume: Go on from the last checkpoint in --out.
         overwrite: Replace the run in --out, once the new one has finished.
     """
-    from hastcw.metrics.figures import FIGURES
+    from hastcw.metrics.catalogue import METRICS
 
     try:
         run = hastcw.train(
@@ -96,5 +96,5 @@ def train(
     scores = {key: value for key in _FOLLOWED if (value := run.history[kept - 1].validation.get(key)) is not None}
     say(f"{out} holds the model of epoch {kept}." + " On the validation split, where 1 is perfect:" * bool(scores))
     for key, value in scores.items():
-        say(f"  {key:<9}{value:6.3f}  {FIGURES[key].meaning}")
+        say(f"  {key:<9}{value:6.3f}  {METRICS[key].meaning}")
     say(f"Next:\n  hastcw score {folder}\n  hastcw report {folder} --out report.html")

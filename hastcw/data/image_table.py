@@ -1,10 +1,8 @@
 """Photos listed in a table, with their labels and perhaps their splits and groups."""
 
 import os
-import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from contextlib import suppress
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -16,9 +14,9 @@ from hastcw.data.files import find_images
 from hastcw.data.layout import places, split_named
 from hastcw.data.samples import SPLIT_CALLED, Samples, caseless, label_set
 from hastcw.errors import HastcwError, listing, refuse, warn
-from hastcw.formats.table import MOST_TITLE_ROWS, SEPARATORS, Table, read_table, rows_in
+from hastcw.formats.table import Table, read_table, rows_in
 from hastcw.formats.text import read_text
-from hastcw.graph.names import fold, words
+from hastcw.graph.names import words
 from hastcw.outputs import note_inputs
 from hastcw.terminal import say
 
@@ -69,16 +67,6 @@ def gives_labels(source: Path) -> bool:
     except HastcwError:
         return False
     return None not in (table.column(*HEADINGS["path"]), table.column(*HEADINGS["label"]))
-
-
-def tables_of_photos(folder: Path) -> Iterator[Path]:
-    """The CSV files there that have the usual headings for a path and a label. Only their starts are looked at."""
-    for path in folder.glob("*.[cC][sS][vV]"):
-        with suppress(OSError), path.open(encoding="utf-8-sig", errors="replace") as file:
-            lines = file.read(1 << 16).splitlines()[:MOST_TITLE_ROWS]
-            rows = [{fold(cell.strip(' "')) for cell in re.split(f"[{SEPARATORS}]", line)} for line in lines]
-            if any(all(row.intersection(map(fold, HEADINGS[role])) for role in ("path", "label")) for row in rows):
-                yield path
 
 
 def _table(source: Path, columns: Columns) -> Table:

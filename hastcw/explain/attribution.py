@@ -11,12 +11,12 @@ from torch import Tensor, nn
 
 from hastcw.data.decoding import Picture
 from hastcw.data.reading import read_inputs
+from hastcw.encoders.backbones.backbone import Backbone, token_map
 from hastcw.errors import HastcwError
 from hastcw.explain.photos import opened
 from hastcw.explain.study import Study
-from hastcw.metrics.decisions import Answer, Beliefs
-from hastcw.models.backbones.backbone import Backbone, token_map
-from hastcw.models.networks import Converted, Head, Headed, Outputs
+from hastcw.labels.predictions import Answer, Predictions
+from hastcw.training.networks import Converted, Head, Headed, Outputs
 
 _PATH_MAPS = 3
 _PATCHES = 6
@@ -105,12 +105,12 @@ def replay(study: Study, rows: Sequence[int] | None = None) -> Iterator[tuple[At
         yield from zip(decisions, beliefs.of_answers(labels).tolist(), strict=True)
 
 
-def _beliefs(study: Study, outputs: Outputs) -> Beliefs:
-    return Beliefs.of((outputs.logits / study.run.model.learner.temperature).detach().cpu().numpy(), study.run.tree)
+def _beliefs(study: Study, outputs: Outputs) -> Predictions:
+    return Predictions.of((outputs.logits / study.run.model.learner.temperature).detach().cpu().numpy(), study.run.tree)
 
 
 def _decisions(
-    study: Study, outputs: Outputs, output: Tensor, beliefs: Beliefs, answers: Sequence[Answer]
+    study: Study, outputs: Outputs, output: Tensor, beliefs: Predictions, answers: Sequence[Answer]
 ) -> Iterator[Attribution]:
     """For each sample of a batch, without maps."""
     learner = study.run.model.learner

@@ -11,8 +11,8 @@ import numpy as np
 from hastcw.explain.study import Study
 from hastcw.explain.verdict import WORDING, written
 from hastcw.metrics import axes, centroids, detection, predictions, triples
+from hastcw.metrics.catalogue import METRICS
 from hastcw.metrics.estimate import Estimate, UnsupportedError, bootstrap_errors
-from hastcw.metrics.figures import FIGURES
 from hastcw.metrics.inputs import checked
 from hastcw.metrics.points import Points
 from hastcw.runs.comparison import tested_on, tree_shape
@@ -88,7 +88,7 @@ class Contest:
 
     def _round(self, key: str, influences: list[np.ndarray | None]) -> Round:
         values = np.array([study.scores[key] for study in self.studies], float)
-        best = int(values.argmin() if FIGURES[key].better == "lower" else values.argmax())
+        best = int(values.argmin() if METRICS[key].better == "lower" else values.argmax())
         standings = []
         for at, (value, own) in enumerate(zip(values.tolist(), influences, strict=True)):
             text, gap = written(key, value), value - values[best]

@@ -6,13 +6,13 @@ import altair as alt
 
 from hastcw.explain.study import Source, Study
 from hastcw.explain.style import MUTED, PALETTE, TIP, WIDTH, Chart, chart_of, constants, finished, numbered_colours
-from hastcw.metrics.figures import FIGURES
+from hastcw.metrics.catalogue import METRICS
 from hastcw.training.methods import METHODS
 
 _FOLLOWED = "top1", "cpcc", "brother_cousin", "axis_auc"
 _KNOWN = {
     "losses": list(dict.fromkeys(f"{term.loss} loss" for method in METHODS.values() for term in method.losses)),
-    "scores": [FIGURES[key].title for key in _FOLLOWED],
+    "scores": [METRICS[key].title for key in _FOLLOWED],
 }
 """A line's place here decides its colour, which is so the same in every run."""
 
@@ -23,7 +23,7 @@ def training_curves(run: Source) -> Chart:
     record = study.run.record
     losses = [{f"{name} loss": value for name, value in epoch.losses.items()} for epoch in record.history]
     scores = [
-        {FIGURES[key].title: value for key in _FOLLOWED if (value := epoch.validation.get(key)) is not None}
+        {METRICS[key].title: value for key in _FOLLOWED if (value := epoch.validation.get(key)) is not None}
         for epoch in record.history
     ]
     panels = [_panel(losses, "losses", "Training loss", record.kept_epoch)]

@@ -27,7 +27,7 @@ from hastcw.explain.photos import Album
 from hastcw.explain.sections import Gallery, Sections, concept_choices
 from hastcw.explain.study import MOST_DOTS, Source, Study, legible, studies_of
 from hastcw.explain.style import GREY, finished
-from hastcw.metrics.figures import FIGURES
+from hastcw.metrics.catalogue import METRICS
 from hastcw.metrics.scores import TOLERATED_SHORTFALL
 from hastcw.outputs import csv_text, note_outputs, replacing, sparing_inputs
 from hastcw.runs.comparison import tested_on, tree_shape
@@ -133,7 +133,7 @@ def _template() -> Template:
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
     environment.filters |= {"count_of": _count_of, "figure": _figure, "with_code": _with_code}
     environment.globals |= {
-        "figures": FIGURES,
+        "figures": METRICS,
         "wording": verdict.WORDING,
         "steps": verdict.STEPS,
         "tolerated": TOLERATED_SHORTFALL,

@@ -14,7 +14,7 @@ from hastcw.errors import HastcwError
 from hastcw.terminal import track
 
 if TYPE_CHECKING:
-    from hastcw.data.transforms import Preprocessing
+    from hastcw.encoders.transforms import Preprocessing
 
 GLIMPSE, TILE, LARGE = 112, 160, 288
 """Sides in pixels: of a photo behind a dot, among the top ones of an axis, and that is to be looked at closely."""

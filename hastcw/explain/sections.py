@@ -26,7 +26,7 @@ from hastcw.explain.trees import activation_tree, score_tree
 
 EXAMPLES = 6
 MOST_GALLERY_ROWS = 200
-FIGURES: dict[str, Callable[[Study], Chart]] = {
+METRICS: dict[str, Callable[[Study], Chart]] = {
     "confusions": confusions,
     "curves": training_curves,
     "map": latent_map,
@@ -76,7 +76,7 @@ class Sections:
         self._photos: list[int | None] = [None] * len(study.ids)
         self.good, self.respects = verdict.is_it_good(study), verdict.does_it_respect(study)
         self.findings = [(finding, spread_out(finding.rows)) for finding in findings(study)]
-        self.figures = {name: self._drawn(partial(draw, study)) for name, draw in FIGURES.items()}
+        self.figures = {name: self._drawn(partial(draw, study)) for name, draw in METRICS.items()}
         self.pair = [study.tree.ids[concept] for concept in two_brothers(study)] if len(study.axes) > 1 else []
         self.answers = Answers(study)
         self.orders = self.answers.orders

@@ -18,7 +18,7 @@ from hastcw.metrics.scores import Scores
 from hastcw.runs.run import Run, load
 
 if TYPE_CHECKING:
-    from hastcw.data.transforms import Preprocessing
+    from hastcw.encoders.transforms import Preprocessing
 
 MOST_DOTS = 3000
 _NOT_IN_XML = re.compile("[\x00-\x1f\ud800-\udfff\ufffe\uffff]")
@@ -62,7 +62,7 @@ class Study:
     @cached_property
     def preprocessing(self) -> Preprocessing:
         """Which part of a photo the model sees."""
-        from hastcw.data.transforms import Preprocessing
+        from hastcw.encoders.transforms import Preprocessing
 
         assert self.run.record.backbone is not None
         return Preprocessing(**self.run.record.backbone["preprocessing"])

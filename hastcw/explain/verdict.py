@@ -8,7 +8,7 @@ import numpy as np
 
 from hastcw.errors import listing
 from hastcw.explain.study import Study
-from hastcw.metrics.figures import FIGURES
+from hastcw.metrics.catalogue import METRICS
 from hastcw.metrics.scores import ConceptScores, Scores
 
 STEPS = 0.25, 0.5, 0.8
@@ -180,11 +180,11 @@ def _grade(study: Study, key: str) -> Grade | None:
 def _headline(scores: Scores, key: str, noun: str) -> Headline:
     value, chance, interval = scores[key], scores.chance(key), scores.interval(key)
     if value is None:
-        return Headline(f"{FIGURES[key].title} cannot be measured: {scores.reasons[key]}.")
+        return Headline(f"{METRICS[key].title} cannot be measured: {scores.reasons[key]}.")
     return Headline(
         WORDING[key].words.format(noun=noun),
         written(key, value),
         "" if chance is None else written(key, chance),
         " to ".join(written(key, end) for end in interval or ()),
-        None if chance is None or FIGURES[key].better == "lower" else (max(value, 0), max(chance, 0)),
+        None if chance is None or METRICS[key].better == "lower" else (max(value, 0), max(chance, 0)),
     )

@@ -9,7 +9,7 @@ TOLERATED_SHORTFALL = 0.2
 
 
 @dataclass(frozen=True)
-class Figure:
+class Metric:
     """One score: how to compute it and how to show it. With `{}` in its key it is a series, such as one by level."""
 
     key: str
@@ -86,7 +86,7 @@ class Scores(dict[str, float | None]):
 
     def __init__(self) -> None:
         super().__init__()
-        self.figures: list[Figure] = []
+        self.figures: list[Metric] = []
         """The figures, without their intervals and chance levels, in the order to show them."""
         self.reasons: dict[str, str] = {}
         """Why each None is None, by key."""

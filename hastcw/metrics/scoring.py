@@ -11,12 +11,12 @@ import numpy as np
 
 from hastcw.graph.tree import ConceptTree
 from hastcw.metrics.by_concept import concept_table
+from hastcw.metrics.catalogue import CORE, METRICS
 from hastcw.metrics.centroids import Centroids
 from hastcw.metrics.estimate import SHUFFLES, Estimate, UnsupportedError, bootstrap_errors
-from hastcw.metrics.figures import CORE, FIGURES
 from hastcw.metrics.inputs import ARRAYS, checked, named, some_rows
 from hastcw.metrics.points import Points
-from hastcw.metrics.scores import Figure, Scores
+from hastcw.metrics.scores import Metric, Scores
 from hastcw.metrics.triples import violations
 from hastcw.metrics.under import find_tops, restricted, top_parts
 
@@ -82,7 +82,7 @@ def score(
     # With one label under one parent, a sample lies under one top concept, and the table by concept tells all.
     if "predicted" in given and (len(tops) > 1 or _branches(labels, tree)):
         given["parts"] = top_parts(labels, given["predicted"], tree)
-    estimates = _record(FIGURES, given, scores, seed)
+    estimates = _record(METRICS, given, scores, seed)
     scores.update(images=len(labels), classes=len(centroids.classes), seed=int(seed))
     if "groups" in given:
         scores["groups"] = len(np.unique(given["groups"]))
@@ -115,7 +115,7 @@ def _branches(labels: np.ndarray, tree: ConceptTree) -> bool:
     return bool((tree.membership.labels[labels].sum(1) > 1).any() or (parents != parents[:, :1]).any())
 
 
-def _measure(figure: Figure, given: dict[str, Any]) -> Any:
+def _measure(figure: Metric, given: dict[str, Any]) -> Any:
     parameters = signature(figure.measure).parameters
     for name, parameter in parameters.items():
         if name not in given and parameter.default is parameter.empty:
@@ -127,7 +127,7 @@ def _record(keys: Iterable[str], given: dict[str, Any], scores: Scores, seed: in
     """Put each figure, or the reason that there is none, in `scores`, and return those that there are."""
     estimates = {}
     for key in keys:
-        figure, is_series = FIGURES[key], "{}" in key
+        figure, is_series = METRICS[key], "{}" in key
         try:
             found = _measure(figure, given)
         except UnsupportedError as reason:

@@ -19,7 +19,6 @@ from hastcw.errors import HastcwError, listing, warn
 from hastcw.graph.tree import JOINER, ConceptTree
 from hastcw.metrics.latents import Latents
 from hastcw.metrics.scores import Scores
-from hastcw.models.networks import Head
 from hastcw.nn.distributed import single_process
 from hastcw.runs.embedding import embed
 from hastcw.terminal import silence, track
@@ -27,6 +26,7 @@ from hastcw.training.config import Config
 from hastcw.training.feeds import FeatureFeed, Feeder
 from hastcw.training.inference import infer
 from hastcw.training.loop import fit_head
+from hastcw.training.networks import Head
 from hastcw.training.processes import choose_device
 
 TREE_OPTIONS = {name for name, one in signature(tree_for_classes).parameters.items() if one.kind is one.KEYWORD_ONLY}

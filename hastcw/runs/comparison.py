@@ -11,7 +11,7 @@ from pathlib import PurePath
 from typing import TYPE_CHECKING, Any
 
 from hastcw.errors import listing, warn
-from hastcw.metrics.figures import CORE
+from hastcw.metrics.catalogue import CORE
 from hastcw.metrics.scores import Scores
 from hastcw.metrics.scoring import core_scores
 from hastcw.terminal import track

@@ -8,14 +8,14 @@ from scipy.sparse import csr_array
 
 from hastcw.data.samples import Samples
 from hastcw.graph.tree import JOINER, ConceptTree
-from hastcw.metrics.decisions import Beliefs, concepts_under
+from hastcw.labels.predictions import Predictions, concepts_under
 from hastcw.metrics.latents import Latents
-from hastcw.models.networks import ConceptModel
 from hastcw.nn.readout import AxisGain
 from hastcw.runs.limits import UNFAMILIAR_BELOW, Limits
 from hastcw.terminal import track
 from hastcw.training.feeds import Feed
 from hastcw.training.inference import infer
+from hastcw.training.networks import ConceptModel
 
 RANKED = 20
 """How many of a sample's likeliest classes its latents keep."""
@@ -67,7 +67,7 @@ def embed(
     return latents, {name: np.concatenate(parts) for name, parts in shallower.items()}
 
 
-def _answers(beliefs: Beliefs, truth: csr_array) -> dict[str, np.ndarray]:
+def _answers(beliefs: Predictions, truth: csr_array) -> dict[str, np.ndarray]:
     tree, depth = beliefs.tree, beliefs.tree.membership.depth
     found = {"predicted": np.array(beliefs.ids(beliefs.likeliest()))}
     if tree.combinations:

@@ -16,7 +16,7 @@ from hastcw.errors import HastcwError
 from hastcw.graph.concept_graph import Concept
 from hastcw.graph.parents import Parents
 from hastcw.graph.tree import JOINER, ConceptTree
-from hastcw.metrics.decisions import Beliefs
+from hastcw.labels.predictions import Predictions
 from hastcw.nn.distributed import single_process
 from hastcw.training.coarse import narrowed_labels
 from hastcw.training.config import Config
@@ -160,7 +160,7 @@ class ConceptClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):
         with single_process():
             yield from infer(self.model_, ((inputs.double(), labels) for inputs, labels in batches), self.tree_)
 
-    def _probabilities(self, beliefs: list[Beliefs]) -> np.ndarray:
+    def _probabilities(self, beliefs: list[Predictions]) -> np.ndarray:
         """Labels that mean one concept share its probability."""
         of_classes = np.concatenate([some.of_classes for some in beliefs])
         return of_classes[:, self._columns] / np.bincount(self._columns)[self._columns]

@@ -11,8 +11,8 @@ from torch import Tensor, nn
 
 from hastcw.errors import HastcwError
 from hastcw.graph.tree import ConceptTree
-from hastcw.models.networks import ConceptModel, Head, blank_images
 from hastcw.outputs import output_file, replacing
+from hastcw.training.networks import ConceptModel, Head, blank_images
 
 NOTES = "hastcw.json"
 """The key under which the file says what its inputs and columns are."""

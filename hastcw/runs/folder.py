@@ -1,7 +1,5 @@
 """The files of a run folder. `run.json` is written last and vouches for the others, so a run is whole or refused."""
 
-import hashlib
-import json
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
@@ -11,10 +9,9 @@ from filelock import FileLock, Timeout
 from pydantic import BaseModel, ValidationError
 
 from hastcw.data.cache import file_digest
-from hastcw.data.image_table import tables_of_photos
 from hastcw.errors import HastcwError, listing, refuse
 from hastcw.outputs import RUN_CHECKPOINT, RUN_LOCK, RUN_RECORD, RUN_TREE, note_inputs, replacing
-from hastcw.runs.versions import FORMAT, upgraded
+from hastcw.runs.versions import FORMAT, seal, upgraded
 from hastcw.training.config import Config
 from hastcw.training.methods import Method
 from hastcw.training.progress import Epoch
@@ -61,7 +58,7 @@ class Record(BaseModel):
     files: dict[str, str] = {}
     """The SHA-256 of each of the other files."""
     seal: str = ""
-    """A digest of the parts from which the model is rebuilt. Format 1 has none."""
+    """A digest of the parts from which the model is rebuilt."""
 
 
 def check_free(folder: Path) -> None:
@@ -100,7 +97,7 @@ def write_files(folder: Path, record: Record, writers: Mapping[str, Callable[[Pa
         for name, write in writers.items():
             write(scratch[name])
         record.format, record.files = FORMAT, record.files | {name: file_digest(scratch[name]) for name in writers}
-        record.seal = _seal(record.model_dump_json())
+        record.seal = seal(record.model_dump(mode="json"))
         scratch[RECORD].write_text(record.model_dump_json(indent=1), encoding="utf-8")
 
 
@@ -129,7 +126,7 @@ def read_record(folder: Path) -> Record:
         raise HastcwError(f"{folder} is not a run folder: {why}. Give the folder that `hastcw train --out` wrote.")
     text = (folder / RECORD).read_bytes()
     try:
-        record = Record.model_validate(upgraded(text, folder / RECORD))
+        record = Record.model_validate(stored := upgraded(text, folder / RECORD))
     except ValidationError as invalid:
         faults = [": ".join([RECORD, *map(str, error["loc"]), error["msg"]]) for error in invalid.errors()]
     else:
@@ -140,28 +137,10 @@ def read_record(folder: Path) -> Record:
         ]
     remedy = "Finish it with --resume." if (folder / CHECKPOINT).exists() else "Copy it again, or train it again."
     refuse(f"The run in {folder} is damaged", faults, remedy)
-    if _is_edited(record, text):
+    if record.seal != seal(stored):
         raise HastcwError(
             f"{folder / RECORD} has been edited, and no longer describes the weights beside it.\n"
             "Put its config, method and backbone back as they were. Other settings need a new training."
         )
-    if record.format == 1 and record.images:  # which names only the folder that its table was in
-        record.sources = sorted(tables_of_photos(record.images))
     note_inputs(*record.sources)
     return record
-
-
-def _is_edited(record: Record, text: bytes) -> bool:
-    if record.format != 1:
-        return record.seal != _seal(text)
-    # Other edits change the weights' shapes, which loading checks. But most backbones take images of any size.
-    preprocessing = (record.backbone or {}).get("preprocessing", {})
-    return "image_size" in preprocessing and record.config.image_size not in (None, preprocessing["image_size"])
-
-
-def _seal(text: str | bytes) -> str:
-    """Of the JSON as it is stored, which later defaults cannot change. Spacing, order and 1 for 1.0 do not count."""
-    stored = json.loads(text, parse_int=float)
-    stored["config"].pop("weights", None)  # a path, which must be mended if the file moves
-    parts = [stored[name] for name in ("config", "method", "backbone")]
-    return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()

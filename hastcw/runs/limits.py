@@ -19,11 +19,11 @@ from scipy.stats import binom
 from hastcw.data.samples import Samples
 from hastcw.errors import HastcwError, warn
 from hastcw.graph.tree import JOINER, ConceptTree
-from hastcw.metrics.decisions import concepts_under
-from hastcw.models.networks import ConceptModel
+from hastcw.labels.predictions import concepts_under
 from hastcw.terminal import say, track
 from hastcw.training.feeds import Feeder
 from hastcw.training.inference import infer
+from hastcw.training.networks import ConceptModel
 
 UNFAMILIAR_BELOW = 0.05
 MOST_SAMPLES, MOST_NUMBERS = 20_000, 2**24

@@ -8,8 +8,7 @@ import numpy as np
 from hastcw.data.samples import Samples
 from hastcw.errors import HastcwError
 from hastcw.graph.tree import JOINER, NO_CONCEPT, ConceptTree
-from hastcw.metrics.decisions import Answer, Beliefs
-from hastcw.models.networks import ConceptModel, Head
+from hastcw.labels.predictions import Answer, Predictions
 from hastcw.nn.distributed import single_process
 from hastcw.runs.limits import UNFAMILIAR_BELOW, Limits
 from hastcw.runs.question import Question
@@ -17,6 +16,7 @@ from hastcw.terminal import printable, track
 from hastcw.training.config import Config
 from hastcw.training.feeds import Feed, Feeder, PixelFeed
 from hastcw.training.inference import infer
+from hastcw.training.networks import ConceptModel, Head
 
 CANDIDATES = 3
 
@@ -145,7 +145,7 @@ def _feed(model: ConceptModel, config: Config, samples: Samples) -> Feed:
     return PixelFeed(samples, model.backbone, config)
 
 
-def _said(beliefs: Beliefs, row: int, answer: Answer, asserted: np.ndarray, bar: float) -> dict:
+def _said(beliefs: Predictions, row: int, answer: Answer, asserted: np.ndarray, bar: float) -> dict:
     tree, of_classes, of_concepts = beliefs.tree, beliefs.of_classes[row], beliefs.of_concepts[row]
 
     def steps(positions: Iterable[int], probabilities: Iterable[float]) -> tuple[Step, ...]:
@@ -183,7 +183,7 @@ def _trust(features: np.ndarray, limits: Limits | None, nearest: int) -> Iterato
         yield {"familiarity": familiarity, "unfamiliar": familiarity < UNFAMILIAR_BELOW, "nearest": neighbours}
 
 
-def _why(beliefs: Beliefs, row: int, answer: Answer, evidence: np.ndarray) -> dict:
+def _why(beliefs: Predictions, row: int, answer: Answer, evidence: np.ndarray) -> dict:
     """The runner-up is the likeliest class that the answer rules out. Several labels do not compete, so have none."""
     tree, of_classes = beliefs.tree, beliefs.of_classes[row]
     why: dict = {"evidence": dict(zip(tree.ids, evidence.tolist(), strict=True))}

@@ -10,8 +10,8 @@ from scipy.sparse import csr_array
 
 from hastcw.errors import HastcwError, listing, warn
 from hastcw.graph.tree import ConceptTree
-from hastcw.metrics.costs import Costs, position_of, read_costs
-from hastcw.metrics.decisions import Answer, Beliefs, concepts_under
+from hastcw.labels.costs import Costs, position_of, read_costs
+from hastcw.labels.predictions import Answer, Predictions, concepts_under
 from hastcw.runs.limits import Limits
 
 
@@ -21,7 +21,7 @@ class Question:
     present: csr_array
     """(1, concepts) What every input falls under."""
     absent: list[int]
-    choose: Callable[[Beliefs], list[Answer]]
+    choose: Callable[[Predictions], list[Answer]]
     bar: float
     """The probability that an answer must exceed. Below it an empty one means "unsure", and not "none of these"."""
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import shlex
 from collections.abc import Collection, Iterable
 from functools import cached_property
 from pathlib import Path
@@ -17,12 +16,12 @@ from hastcw.runs import folder as files
 
 if TYPE_CHECKING:
     from hastcw.data.columns import ColumnSpecs
-    from hastcw.metrics.costs import Costs
+    from hastcw.labels.costs import Costs
     from hastcw.metrics.scores import Scores
-    from hastcw.models.networks import ConceptModel
     from hastcw.runs.limits import Limits
     from hastcw.runs.prediction import Prediction
     from hastcw.training.feeds import Feeder
+    from hastcw.training.networks import ConceptModel
 
 
 def load(folder: str | Path, *, device: str | None = None) -> Run:
@@ -107,30 +106,6 @@ class Run:
         limits = self._limits if self.record.sizes["val"] else None  # else these may be what it was calibrated on
         return embed(model, feeder.feed(kept), self.tree, kept, truth, limits)[0]
 
-    def calibrate(self, images: Any, *, columns: ColumnSpecs | None = None, skip_unreadable: bool = False) -> None:
-        """Measure familiarity and guarantees from the data that the run was trained on, and save them in it.
-
-        It is for runs of format 1, since `train` now does this itself.
-        """
-        from hastcw.data.reading import read_samples, readable
-        from hastcw.data.splitting import only_for_training
-        from hastcw.runs.limits import Limits
-
-        found = read_samples(images, seed=self.config.seed, columns=columns, skip_unmatched=True)
-        coarse = self.tree.coarse_labels
-        samples = readable(only_for_training(found.only({*self.tree.labels, *coarse}), coarse), skip_unreadable)
-        model, feeder = self._fed()
-        untrained = feeder.of(self.config, feeder.device) if self.config.trains_backbone else feeder
-        if untrained.digest((self.folder / files.TREE).read_text(encoding="utf-8"), samples) != self.record.inputs:
-            raise HastcwError(
-                f"These are not the samples and labels that the run in {self.folder} was trained on.\n"
-                "Give those, unchanged, or samples that it has seen could count as held out."
-            )
-        limits = Limits.measure(model, self.tree, feeder, samples)
-        with files.claimed(self.folder):
-            files.write_files(self.folder, self.record, {files.LIMITS: limits.save})
-        self._limits = limits
-
     def _concepts_of(self, classes: Collection[str]) -> dict[str, str]:
         if skipped := [label for label in classes if label in self.record.skipped]:
             warn(f"These classes are left out, because the run skipped them: {listing(skipped)}.")
@@ -182,7 +157,7 @@ class Run:
                 "See an estimate with --explain, or train with the default method and `dimensions`, and no --layers."
             )
         if self._limits is None:
-            remedy = f"Add that with: hastcw calibrate {shlex.quote(str(self.folder))} DATA_IT_WAS_TRAINED_ON"
+            remedy = "Train it again to add that."
             if guarantee is not None or nearest:
                 raise HastcwError(f"The run holds nothing of its training data, which this needs. {remedy}")
             warn(f"This run cannot tell when an input is unlike its training data. {remedy}")

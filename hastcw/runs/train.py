@@ -25,7 +25,6 @@ from hastcw.data.trees import Columns, Pins, Sources, all_labels, tree_for_class
 from hastcw.errors import HastcwError, listing, refuse
 from hastcw.graph.parents import Parents
 from hastcw.graph.tree import ConceptTree
-from hastcw.models.networks import ConceptModel
 from hastcw.outputs import note_outputs, noted_inputs, sparing_inputs
 from hastcw.runs import folder
 from hastcw.runs.checkpoint import load_checkpoint, save_checkpoint
@@ -38,6 +37,7 @@ from hastcw.training.coarse import narrowed_labels
 from hastcw.training.config import Config
 from hastcw.training.feeds import Feeder
 from hastcw.training.loop import Checkpoint, Trainer, storable
+from hastcw.training.networks import ConceptModel
 from hastcw.training.processes import choose_device, joined, process_count, rank, wait_for_all
 from hastcw.training.progress import Progress
 
@@ -111,7 +111,7 @@ def train(
     asked.check(len(tree.axes))
     place = choose_device(device)
     with joined(place):
-        feeder = Feeder.of(asked, place)
+        feeder = Feeder.of(asked, place, began.backbone if began else None)
         ids = all_labels(tree)
         samples = checked(only_for_training(found.only(ids), tree.coarse_labels), skip_unreadable, tree.coarse_labels)
         seen = {own for own, split in zip(samples.labels, samples.splits, strict=True) if split != "test"}
@@ -128,7 +128,8 @@ def train(
 
         settled = feeder.config.settle(samples.splits.count("train"), tree, samples.width)
         method = settled.method_for(len(tree.axes))
-        checkpoint = earlier or Checkpoint(Progress(config=settled, method=method, inputs=inputs))
+        recipe = None if feeder.backbone is None else feeder.backbone.recipe
+        checkpoint = earlier or Checkpoint(Progress(config=settled, method=method, backbone=recipe, inputs=inputs))
         _check_sizes(samples.splits.count("train"), settled)
         with folder.claimed(out) if rank() == 0 else nullcontext():
             if rank() == 0 and not (earlier or overwrite):

@@ -1,5 +1,7 @@
 """The formats of `run.json` and of a checkpoint. An older one is upgraded as it is read, and never rewritten."""
 
+import hashlib
+import json
 from pathlib import Path
 from typing import Any, Literal
 
@@ -7,13 +9,20 @@ from pydantic import BaseModel, ConfigDict, PositiveFloat, PositiveInt
 
 from hastcw.errors import HastcwError
 
-FORMAT = 2
+FORMAT = 3
 
 
 class _Versioned(BaseModel):
     model_config = ConfigDict(extra="allow")
 
     format: int
+
+
+class _Sealed(BaseModel):
+    config: dict[str, Any]
+    method: Any = None
+    backbone: Any = None
+    seal: str = ""
 
 
 class _Method1(BaseModel):
@@ -69,7 +78,28 @@ def upgraded(text: str | bytes, path: Path) -> dict[str, Any]:
         raise HastcwError(
             f"{path} has format {stored['format']}, and this hastcw reads up to {FORMAT}. Upgrade hastcw."
         )
-    return _from_format_1(stored) if stored["format"] == 1 else stored
+    if stored["format"] == FORMAT:
+        return stored
+    is_sound = _is_sound(stored)
+    stored = _from_format_2(_from_format_1(stored) if stored["format"] == 1 else stored)
+    return stored | {"seal": seal(stored) if is_sound else ""}
+
+
+def seal(stored: dict[str, Any]) -> str:
+    """A digest of the JSON from which a model is rebuilt. Spacing, order and 1 for 1.0 do not count."""
+    config, *others = json.loads(json.dumps([stored[key] for key in ("config", "method", "backbone")]), parse_int=float)
+    config.pop("weights", None)  # a path, which must be mended if the file moves
+    return hashlib.sha256(json.dumps([config, *others], sort_keys=True).encode()).hexdigest()
+
+
+def _is_sound(stored: dict[str, Any]) -> bool:
+    """Whether an older record is as it was written. A checkpoint has a digest of its own."""
+    old = _Sealed.model_validate(stored)
+    if stored["format"] > 1:
+        return old.seal == seal(old.model_dump())
+    # Format 1 has no seal. Other edits change the weights' shapes, but most backbones take images of any size.
+    backbone = _Format1.model_validate(stored).backbone
+    return backbone is None or old.config.get("image_size") in (None, backbone.preprocessing.image_size)
 
 
 def tensor_name(stored: str) -> str:
@@ -93,3 +123,13 @@ def _from_format_1(stored: dict[str, Any]) -> dict[str, Any]:
         "config": stored["config"] | {"own_pipeline": False},
         "method": {"losses": losses, "targets": method.targets, "gain": method.gain},
     }
+
+
+def _from_format_2(stored: dict[str, Any]) -> dict[str, Any]:
+    """A checkpoint had no recipe for its backbone, and a setting said whether it cropped and pooled as in format 1."""
+    config, recipe = dict(stored["config"]), {}
+    if not config.pop("own_pipeline", True):
+        short_side = round((config.get("image_size") or 224) * 256 / 224)
+        crop = {"short_side": short_side, "fit": "crop", "interpolation": "bilinear", "centring": "round"}
+        recipe = {"preprocessing": crop | {"channels": "rgb"}, "use_pooler": False, "config": {"mask_ratio": 0.75}}
+    return {"backbone": recipe} | stored | {"config": config}

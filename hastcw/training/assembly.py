@@ -9,13 +9,13 @@ import torch
 from scipy.sparse import csr_array
 from torch import Tensor
 
+from hastcw.encoders.backbones import Backbone, build_backbone
 from hastcw.errors import HastcwError, HastcwWarning
 from hastcw.graph.tree import ConceptTree
-from hastcw.models.backbones import Backbone, build_backbone
-from hastcw.models.networks import Architecture, ConceptModel, Converted, Head, Headed, Learner, blank_images
 from hastcw.training.config import Config
 from hastcw.training.feeds import Feed
 from hastcw.training.methods import Method
+from hastcw.training.networks import Architecture, ConceptModel, Converted, Head, Headed, Learner, blank_images
 from hastcw.training.objective import axis_shares
 from hastcw.training.processes import seeded
 from hastcw.training.scaling import centre_and_scale, discriminants

@@ -8,12 +8,12 @@ from torch import Tensor
 
 from hastcw.errors import HastcwError, listing, refuse
 from hastcw.graph.tree import ConceptTree, check_is_tree
-from hastcw.models.networks import Head, Outputs
 from hastcw.nn.alignment import Aligner
 from hastcw.nn.batches import check_positions, repeatable
 from hastcw.nn.calibration import recalibrate
 from hastcw.training.assembly import architecture
 from hastcw.training.config import Config
+from hastcw.training.networks import Head, Outputs
 from hastcw.training.objective import Objective, Task, axis_shares, parameter_groups
 
 _SETTINGS = {"method", "dimensions", "hidden", "dropout", "shrinkage", "unassigned_gain", "label_smoothing"}

@@ -37,7 +37,7 @@ FEW_SAMPLES = 1000, 4096
 
 _NOT_SETTINGS = {"tree", "out", "labels", "root", "pin", "reason", "skip_unmatched", "skip_unreadable", "device"}
 _NOT_SETTINGS |= {"parents", "keep", "columns", "tree_columns"}
-_OF_IMAGES = "backbone", "weights", "layers", "fine_tune", "image_size", "own_pipeline", "crop", "mirror"
+_OF_IMAGES = "backbone", "weights", "layers", "fine_tune", "image_size", "crop", "mirror"
 
 
 class Config(BaseModel):
@@ -53,8 +53,6 @@ class Config(BaseModel):
     fine_tune: bool = False
     image_size: Annotated[int, Field(ge=8)] | None = None
     """By default the backbone's own, which a run on photos then records."""
-    own_pipeline: bool = True
-    """Whether the backbone crops and pools as its makers do. In format 1, none did."""
     coarse_labels: bool = False
     seed: Annotated[int, Field(ge=0, lt=2**32)] = 0
 

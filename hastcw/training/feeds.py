@@ -7,19 +7,19 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from hastcw.data.features import Features, cached_features
 from hastcw.data.samples import Samples
-from hastcw.data.transforms import Crop, image_batches
+from hastcw.encoders.backbones import Backbone, load_backbone
+from hastcw.encoders.backbones.folding import folded
+from hastcw.encoders.features import Features, cached_features
+from hastcw.encoders.transforms import Crop, image_batches
 from hastcw.errors import HastcwError
 from hastcw.graph.relations import TOP
-from hastcw.models.backbones import Backbone, load_backbone
-from hastcw.models.backbones.folding import folded
 from hastcw.nn.convert import check_layers
 from hastcw.nn.distributed import is_shared
 from hastcw.training.config import Config
@@ -118,17 +118,18 @@ class Feeder:
     device: torch.device
 
     @classmethod
-    def of(cls, config: Config, device: torch.device) -> Self:
-        """With the backbone that the settings name, as it is before training, and with its image size in them."""
+    def of(cls, config: Config, device: torch.device, recipe: dict[str, Any] | None = None) -> Self:
+        """With the backbone that the settings name, as it is before training. A resumed run gives its `recipe`."""
         if config.backbone is None:
             return cls(None, config, device)
-        options = config.model_dump(include={"weights", "image_size", "own_pipeline"})
+        options = config.model_dump(include={"weights", "image_size"})
         with seeded(device, config.seed):
             backbone = load_backbone(config.backbone, **options).to(device)
-        if config.layers:
+        if recipe is not None:
+            backbone.adopt(recipe)
+        elif config.layers:
             check_layers(backbone.network, config.layers)
-            if config.own_pipeline:  # or else a run of format 1 may have begun with such a layer
-                backbone.check_connected(config.layers)
+            backbone.check_connected(config.layers)
         return cls(backbone, config.model_copy(update={"image_size": backbone.preprocessing.image_size}), device)
 
     @cached_property

@@ -8,10 +8,10 @@ from torch import Tensor
 
 from hastcw.errors import HastcwError
 from hastcw.graph.tree import ConceptTree
-from hastcw.metrics.decisions import Beliefs
-from hastcw.models.networks import ConceptModel
+from hastcw.labels.predictions import Predictions
 from hastcw.nn.batches import evaluating
 from hastcw.nn.distributed import gather
+from hastcw.training.networks import ConceptModel
 
 
 @dataclass(frozen=True)
@@ -20,7 +20,7 @@ class Inferred:
 
     rows: slice
     """Where the batch lies in its pass."""
-    beliefs: Beliefs
+    beliefs: Predictions
     z: np.ndarray
     activations: dict[str, np.ndarray]
     features: np.ndarray
@@ -48,7 +48,7 @@ def infer(model: ConceptModel, batches: Iterable[tuple[Tensor, Tensor]], tree: C
             )
         yield Inferred(
             slice(done, done := done + len(z)),
-            Beliefs.of(logits, tree),
+            Predictions.of(logits, tree),
             z,
             {name: _whole(activations) for name, activations in outputs.activations.items()},
             _whole(features),

@@ -15,7 +15,6 @@ from torch import Tensor, nn
 from hastcw.errors import HastcwError, listing
 from hastcw.graph.tree import ConceptTree
 from hastcw.metrics.scoring import core_scores
-from hastcw.models.networks import ConceptModel, Head
 from hastcw.nn.alignment import Aligner, concept_images
 from hastcw.nn.calibration import recalibrate
 from hastcw.nn.distributed import gather, is_shared, totals
@@ -25,6 +24,7 @@ from hastcw.training.assembly import new_model
 from hastcw.training.config import WIDE, Config
 from hastcw.training.feeds import FeatureFeed, Feed, Pass, even_batches
 from hastcw.training.inference import infer
+from hastcw.training.networks import ConceptModel, Head
 from hastcw.training.objective import ClassLoss, Objective, Task, axis_shares, parameter_groups
 from hastcw.training.processes import has_bfloat16, rank, seeded
 from hastcw.training.progress import Epoch, Progress

@@ -9,7 +9,6 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from hastcw.graph.tree import ConceptTree
-from hastcw.models.networks import Learner, Outputs
 from hastcw.nn.distributed import gather
 from hastcw.nn.losses import AxisLoss, MembershipRows, cpcc_loss
 from hastcw.nn.precision import widened
@@ -17,6 +16,7 @@ from hastcw.nn.readout import AxisGain, Evidence
 from hastcw.nn.semantic_loss import SemanticConstraintLoss
 from hastcw.training.config import Config
 from hastcw.training.methods import Method
+from hastcw.training.networks import Learner, Outputs
 
 PER_AXIS_RATE = 3e-2
 """The least peak learning rate of the gains, scales and biases, which have far to go."""

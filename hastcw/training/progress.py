@@ -1,5 +1,7 @@
 """How far a training has come."""
 
+from typing import Any
+
 from pydantic import BaseModel
 
 from hastcw.training.config import Config
@@ -20,6 +22,8 @@ class Progress(BaseModel):
     config: Config
     method: Method
     """What `config.method` stood for when training began, since a later release may tune it."""
+    backbone: dict[str, Any] | None = None
+    """Its recipe, since a later release may prepare photos in another way."""
     inputs: str = ""
     """A digest of the tree, the samples and the backbone's first weights."""
     history: list[Epoch] = []

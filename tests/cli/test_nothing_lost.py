@@ -117,18 +117,6 @@ def test_record_without_its_seal_is_refused(head_run, tmp_path):
         hastcw.load(edited(head_run.folder, tmp_path / "run", lambda text: text.replace('"seal"', '"other"')))
 
 
-@pytest.mark.parametrize("table", ["path,label\n1.png,a", '\ufeffOur photos\n"File name";"Class"\n1.png;a'])
-def test_run_of_format_1_spares_its_table_of_photos_but_not_its_own_scores(tmp_path, capsys, table):
-    run = edited(FORMAT_1, tmp_path / "run", lambda text: text.replace('"/photos"', json.dumps(str(tmp_path))))
-    (tmp_path / "photos.csv").write_text(table, encoding="utf-8")
-    assert "photos.csv is being read, or the run was made" in refusal(
-        capsys, "score", run, "--csv", tmp_path / "photos.csv"
-    )
-    assert (tmp_path / "photos.csv").read_text(encoding="utf-8") == table
-    for _ in range(2):
-        main(["score", str(run), "--csv", str(tmp_path / "concepts.csv")])
-
-
 @pytest.mark.parametrize(
     ("command", "name"), [("export run --out", "m.pt2"), ("score run --csv", "t.csv"), ("tree run --out", "t.owl")]
 )

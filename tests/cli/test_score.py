@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from hastcw.cli.app import main
-from hastcw.metrics.figures import CORE, FIGURES
+from hastcw.metrics.catalogue import CORE, METRICS
 from hastcw.metrics.latents import Latents
 from tests.metrics import oracles
 from tests.trees import nested, orchard
@@ -57,10 +57,10 @@ def test_each_core_figure_is_printed_with_its_meaning_and_direction(capsys):
     expected = oracles.core(_save(orchard()))
     lines = _score(capsys).splitlines()
     for key in CORE:
-        row = next(row for row, line in enumerate(lines) if line.startswith(FIGURES[key].title + "  "))
+        row = next(row for row, line in enumerate(lines) if line.startswith(METRICS[key].title + "  "))
         assert f"{expected[key]:.3f}" in lines[row]
-        assert lines[row].endswith(FIGURES[key].better)
-        assert FIGURES[key].meaning in lines[row + 1]
+        assert lines[row].endswith(METRICS[key].better)
+        assert METRICS[key].meaning in lines[row + 1]
     assert any("is nearer its cousin" in line for line in lines)
 
 

@@ -18,7 +18,7 @@ from PIL import Image
 import hastcw
 from hastcw import HastcwWarning
 from hastcw.cli.app import main
-from hastcw.data.transforms import Preprocessing
+from hastcw.encoders.transforms import Preprocessing
 from hastcw.explain import matrices, page, photos, sections, tanglegram, trees
 from hastcw.graph.tree import ConceptTree
 from tests import tiny

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, settings
 
 from hastcw.graph.tree import Concept, ConceptTree
-from hastcw.metrics.figures import CORE
+from hastcw.metrics.catalogue import CORE
 from hastcw.metrics.latents import Latents
 from hastcw.metrics.scoring import core_scores, score
 from tests.metrics import oracles

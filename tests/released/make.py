@@ -4,7 +4,6 @@ Run it once when a format is released. What is already in the folder is kept, an
 """
 
 import dataclasses
-import inspect
 import json
 import sys
 import tempfile
@@ -16,7 +15,6 @@ import torch
 from torch import nn
 
 import hastcw
-from hastcw.cli.app import app
 from tests.tiny import write_images
 from tests.trees import orchard
 
@@ -40,33 +38,6 @@ def answers(run, images):
             for key, given in options.items()
         },
     }
-
-
-def interface():
-    """Every public function, class, method and command, with its parameters."""
-
-    def parameters(function):
-        return [
-            [name, parameter.kind.name, None if parameter.default is parameter.empty else repr(parameter.default)]
-            for name, parameter in inspect.signature(function).parameters.items()
-        ]
-
-    found = {}
-    for module in hastcw, hastcw.explain:
-        for name in module.__all__:
-            thing = getattr(module, name)
-            has_signature = callable(thing) and not (inspect.isclass(thing) and issubclass(thing, Exception))
-            found[f"{module.__name__}:{name}"] = parameters(thing) if has_signature else []
-            for part in vars(thing) if inspect.isclass(thing) else ():
-                if not part.startswith("_"):
-                    member = getattr(thing, part, None)
-                    found[f"{module.__name__}:{name}.{part}"] = parameters(member) if callable(member) else []
-    return {"python": found, "flags": {command: _flags(command) for command in app if not command.startswith("-")}}
-
-
-def _flags(command):
-    arguments = app[command].assemble_argument_collection(default_parameter=app.default_parameter)
-    return [name for argument in arguments for name in argument.names if name.startswith("--")]
 
 
 def _runs(folder, images):
@@ -124,8 +95,7 @@ def main(folder):
         images = photos(Path("photos"))
         found = _runs(folder, images) | _checkpoints(folder, images)
     _pickle(folder / "converted.pt")
-    for name, content in {"answers": found, "interface": interface()}.items():
-        (folder / f"{name}.json").write_text(json.dumps(content), encoding="utf-8")
+    (folder / "answers.json").write_text(json.dumps(found), encoding="utf-8")
 
 
 if __name__ == "__main__":

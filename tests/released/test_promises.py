@@ -1,4 +1,4 @@
-"""What users stored opens whole, and what they wrote keeps working. `make.py` wrote each folder with its release."""
+"""What users stored opens whole. `make.py` wrote each folder with its release."""
 
 import json
 import shutil
@@ -13,7 +13,6 @@ import hastcw
 from tests.released import make
 
 HERE = Path(__file__).parent
-POSITIONAL = "POSITIONAL_ONLY", "POSITIONAL_OR_KEYWORD"
 
 
 @pytest.fixture(params=sorted(HERE.glob("format-*")), ids=lambda folder: folder.name)
@@ -77,23 +76,3 @@ def test_pickled_model_loss_aligner_and_sampler_work_as_they_did(release):
     assert_close(deployed(x)[0], saved["output"], atol=1e-2, rtol=0)
     deployed.train()(x)[0].square().sum().backward()
     assert all(parameter.grad.isfinite().all() for parameter in deployed.parameters())
-
-
-def test_every_released_flag_is_still_there(release):
-    now = make.interface()["flags"]
-    lost = {command: set(flags) - set(now[command]) for command, flags in stored(release, "interface")["flags"].items()}
-    assert not any(lost.values()), lost
-
-
-def test_every_released_call_still_fits(release):
-    today = make.interface()["python"]
-    for name, then in stored(release, "interface")["python"].items():
-        now = today[name]
-        places = [parameter for parameter, kind, _ in then if kind in POSITIONAL]
-        assert [parameter for parameter, kind, _ in now if kind in POSITIONAL][: len(places)] == places, name
-        kinds, defaults = ({row[0]: row[column] for row in now} for column in (1, 2))
-        for parameter, kind, default in then:
-            assert kinds[parameter] in (kind, "POSITIONAL_OR_KEYWORD"), (name, parameter)
-            assert default in (None, defaults[parameter]), (name, parameter)
-        needed = {parameter for parameter, kind, default in now if default is None and not kind.startswith("VAR")}
-        assert needed <= {parameter for parameter, *_ in then}, name

@@ -1,5 +1,4 @@
 import json
-import shutil
 
 import numpy as np
 import pytest
@@ -12,7 +11,6 @@ import hastcw
 from hastcw import HastcwError, HastcwWarning
 from hastcw.cli.app import main
 from hastcw.runs import limits
-from hastcw.runs.checkpoint import load_checkpoint
 from tests.released import make
 from tests.released.test_promises import HERE
 from tests.tiny import ARRAYS, clusters, train
@@ -206,26 +204,14 @@ def test_limits_that_were_calibrated_on_the_test_split_are_not_scored_on_it(tmp_
     assert run.predict(x[0])[0].familiarity == 1
 
 
-def test_a_run_of_format_1_says_how_to_add_familiarity_and_then_has_it(tmp_path):
-    photos, folder = make.photos(tmp_path / "photos"), shutil.copytree(HERE / "format-1/head-tree", tmp_path / "old")
-    picture = photos / "train/Fruit/Apple/Fuji/0.ppm"
-    # The run saw these pixels as PNG, whose bytes vary by compressor. The checkpoint has their digest as PPM.
-    inputs = load_checkpoint(HERE / "format-1/unfinished-head/checkpoint.safetensors").progress.inputs
-    (folder / "run.json").write_text(json.dumps(json.loads((folder / "run.json").read_text()) | {"inputs": inputs}))
-    with pytest.warns(HastcwWarning, match="hastcw calibrate"):
-        (before,) = hastcw.load(folder).predict(picture)
-    for options, cause in ({"guarantee": 0.9}, "hastcw calibrate"), ({"evidence": True}, "free classifier"):
+def test_a_run_of_format_1_says_what_it_lacks(tmp_path):
+    picture = make.photos(tmp_path / "photos") / "train/Fruit/Apple/Fuji/0.ppm"
+    run = hastcw.load(HERE / "format-1/head-tree")
+    with pytest.warns(HastcwWarning, match="Train it again"):
+        assert run.predict(picture)[0].familiarity is None
+    for options, cause in ({"guarantee": 0.9}, "Train it again"), ({"evidence": True}, "free classifier"):
         with pytest.raises(HastcwError, match=cause):
-            hastcw.load(folder).predict(picture, **options)
-    swapped = shutil.copytree(photos, tmp_path / "swapped")
-    for source, target in ("train", "val"), ("val", "train"):
-        shutil.copy(photos / source / "Fruit/Pear/Bosc/0.ppm", swapped / target / "Fruit/Pear/Bosc/0.ppm")
-    with pytest.raises(HastcwError, match="not the samples and labels"):
-        hastcw.load(folder).calibrate(swapped)
-    main(["calibrate", str(folder), str(photos)])
-    (after,) = hastcw.load(folder).predict(picture, nearest=1)
-    assert (before.familiarity, after.familiarity, after.path) == (None, 1, before.path)
-    assert after.nearest[0].path == str(picture)
+            run.predict(picture, **options)
 
 
 def test_a_combination_that_training_never_saw_is_predicted_and_scored(leaves_run):

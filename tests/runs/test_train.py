@@ -9,7 +9,7 @@ import torch
 
 import hastcw
 from hastcw import HastcwError, HastcwWarning
-from hastcw.models.backbones import Backbone
+from hastcw.encoders.backbones import Backbone
 from tests.tiny import COLOURS, FINE_TUNED, HEAD, INSIDE, train, write_images
 from tests.trees import nested
 

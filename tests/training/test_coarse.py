@@ -64,7 +64,6 @@ def test_drawn_splits_put_every_coarse_sample_in_training(tmp_path):
     assert [answer.predicted for answer in run.predict(clusters(orchard(), zip(truth), seed=1))] == truth
     with pytest.warns(HastcwWarning, match="coarse and cannot be scored"):
         assert len(run.embed((x, labels)).z) == 7 * 5
-    run.calibrate((x, labels))  # which knows the data again
 
 
 @pytest.mark.parametrize("mode", [HEAD, INSIDE], ids=["head", "inside"])

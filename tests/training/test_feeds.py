@@ -4,7 +4,7 @@ import torch
 from PIL import Image
 
 from hastcw.data.samples import Samples
-from hastcw.models.backbones import load_backbone
+from hastcw.encoders.backbones import load_backbone
 from hastcw.training.config import Config
 from hastcw.training.feeds import Feeder, even_batches
 

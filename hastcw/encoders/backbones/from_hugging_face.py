@@ -10,10 +10,10 @@ from typing import Any, Self
 import torch
 from torch import Tensor, nn
 
-from hastcw.data.transforms import Preprocessing
+from hastcw.encoders.backbones.backbone import Backbone, downloading, token_map
+from hastcw.encoders.backbones.image_processor import preprocessing_of
+from hastcw.encoders.transforms import Preprocessing
 from hastcw.errors import HastcwError
-from hastcw.models.backbones.backbone import Backbone, downloading, token_map
-from hastcw.models.backbones.image_processor import preprocessing_of
 from hastcw.outputs import note_inputs
 
 # A configuration can name code on the Hub, as the model itself or as its attention kernel.
@@ -31,7 +31,7 @@ class HuggingFace(Backbone):
         super().__init__(name, network, preprocessing)
 
     @classmethod
-    def load(cls, name: str, weights: Path | None, image_size: int | None, own_pipeline: bool) -> Self:
+    def load(cls, name: str, weights: Path | None, image_size: int | None) -> Self:
         if weights:
             raise HastcwError("For local weights, name the folder that save_pretrained wrote: --backbone hf:FOLDER")
         note_inputs(*Path(name).glob("*.safetensors"))
@@ -42,7 +42,7 @@ class HuggingFace(Backbone):
             config = transformers.AutoConfig.from_pretrained(name, trust_remote_code=False)
             config = getattr(config, "vision_config", config)
             _check_kind(name, config.model_type)
-            if own_pipeline and config.model_type == "vit_mae":
+            if config.model_type == "vit_mae":
                 config.mask_ratio = 0.0
             network, loading = transformers.AutoModel.from_pretrained(
                 name, config=config, output_loading_info=True, **_BUILT_IN_CODE
@@ -50,12 +50,9 @@ class HuggingFace(Backbone):
             if network.main_input_name != "pixel_values":
                 raise HastcwError(f"hf:{name} is not a model of images. Choose one such as hf:facebook/dinov2-small.")
             processor = transformers.AutoImageProcessor.from_pretrained(name, trust_remote_code=False)
-            if own_pipeline:
-                preprocessing = preprocessing_of(processor, f"hf:{name}")
-            else:
-                preprocessing = Preprocessing(mean=processor.image_mean, std=processor.image_std)
+            preprocessing = preprocessing_of(processor, f"hf:{name}")
             untrained_pooler = any(_POOLERS.intersection(key.split(".")) for key in loading["missing_keys"])
-            return cls(name, network.float(), preprocessing.at(image_size), own_pipeline and not untrained_pooler)
+            return cls(name, network.float(), preprocessing.at(image_size), not untrained_pooler)
 
     @classmethod
     def build(cls, recipe: dict[str, Any], preprocessing: Preprocessing) -> Self:
@@ -72,6 +69,12 @@ class HuggingFace(Backbone):
     def recipe(self) -> dict[str, Any]:
         config = json.loads(self.network.config.to_json_string())
         return super().recipe | {"config": config, "use_pooler": self.use_pooler}
+
+    def adopt(self, recipe: dict[str, Any]) -> None:
+        super().adopt(recipe)
+        self.use_pooler = recipe.get("use_pooler", self.use_pooler)
+        if self._unmasked:
+            self.network.config.mask_ratio = recipe.get("config", {}).get("mask_ratio", 0.0)
 
     @property
     def _identity(self) -> str:

@@ -6,9 +6,9 @@ from typing import Any, Self
 
 from torch import Tensor, nn
 
-from hastcw.data.transforms import Preprocessing
-from hastcw.models.backbones.backbone import Backbone, downloading, token_map, wrong_size
-from hastcw.models.backbones.local_weights import fill, read_weights
+from hastcw.encoders.backbones.backbone import Backbone, downloading, token_map, wrong_size
+from hastcw.encoders.backbones.local_weights import fill, read_weights
+from hastcw.encoders.transforms import Preprocessing
 
 # The published DenseNet files say `norm.1` where the model says `norm1`.
 _OLD_DENSENET_DOT = re.compile(r"(denselayer\d+\.(?:norm|conv))\.(?=[12]\.)")
@@ -18,18 +18,18 @@ class Torchvision(Backbone):
     library = "torchvision"
 
     @classmethod
-    def load(cls, name: str, weights: Path | None, image_size: int | None, own_pipeline: bool) -> Self:
+    def load(cls, name: str, weights: Path | None, image_size: int | None) -> Self:
         from torchvision import models
 
         published = models.get_model_weights(name)["DEFAULT"]
         transform = published.transforms()
-        own = {
-            "image_size": transform.crop_size[0],
-            "short_side": transform.resize_size[0],
-            "interpolation": transform.interpolation.value,
-        }
-        preprocessing = Preprocessing(mean=transform.mean, std=transform.std, **own if own_pipeline else {})
-        preprocessing = preprocessing.at(image_size)
+        preprocessing = Preprocessing(
+            image_size=transform.crop_size[0],
+            mean=transform.mean,
+            std=transform.std,
+            short_side=transform.resize_size[0],
+            interpolation=transform.interpolation.value,
+        ).at(image_size)
         if weights:
             network = cls._create(name, None, preprocessing.image_size)
             saved = {_OLD_DENSENET_DOT.sub(r"\1", key): value for key, value in read_weights(weights).items()}

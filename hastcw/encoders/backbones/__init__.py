@@ -5,33 +5,27 @@ from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
-from hastcw.data.transforms import Preprocessing
+from hastcw.encoders.backbones.backbone import Backbone
+from hastcw.encoders.backbones.from_hugging_face import HuggingFace
+from hastcw.encoders.backbones.from_timm import Timm
+from hastcw.encoders.backbones.from_torchvision import Torchvision
+from hastcw.encoders.backbones.small_cnn import SmallCnn
+from hastcw.encoders.transforms import Preprocessing
 from hastcw.errors import HastcwError, listing
-from hastcw.models.backbones.backbone import Backbone
-from hastcw.models.backbones.from_hugging_face import HuggingFace
-from hastcw.models.backbones.from_timm import Timm
-from hastcw.models.backbones.from_torchvision import Torchvision
-from hastcw.models.backbones.small_cnn import SmallCnn
 
 __all__ = ["Backbone", "build_backbone", "load_backbone"]
-
-_KEEPS_IMAGENET_CROP = "resnet18.a1_in1k"
-"""The default backbone: its features are cached, and its results were measured, with that crop and not timm's."""
 
 _LIBRARIES: dict[str, type[Backbone]] = {kind.library: kind for kind in (SmallCnn, Timm, Torchvision, HuggingFace)}
 
 
-def load_backbone(
-    name: str, *, weights: Path | None = None, image_size: int | None = None, own_pipeline: bool = True
-) -> Backbone:
+def load_backbone(name: str, *, weights: Path | None = None, image_size: int | None = None) -> Backbone:
     """A backbone by name: timm's, `torchvision:NAME`, `hf:OWNER/NAME`, `hf:FOLDER` or the untrained `small-cnn`.
 
     Published weights are downloaded on first use, unless `weights` names a file to take instead. The size is by default
-    the backbone's own. Without `own_pipeline`, it crops and pools as every backbone did in runs of format 1.
+    the backbone's own.
     """
     library, bare = _find(name)
-    own_pipeline = own_pipeline and (library, bare) != (Timm, _KEEPS_IMAGENET_CROP)
-    return library.load(bare, Path(weights).expanduser() if weights else None, image_size, own_pipeline)
+    return library.load(bare, Path(weights).expanduser() if weights else None, image_size)
 
 
 def build_backbone(recipe: dict[str, Any]) -> Backbone:

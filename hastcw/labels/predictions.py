@@ -17,7 +17,7 @@ from scipy.special import expit, softmax
 
 from hastcw.errors import HastcwError
 from hastcw.graph.tree import JOINER, ConceptTree
-from hastcw.metrics.costs import Cost, cost_matrix, miss_costs
+from hastcw.labels.costs import Cost, cost_matrix, miss_costs
 
 Answer = tuple[int, ...]
 """The most specific concepts that are asserted, in tree order. Their ancestors are asserted with them."""
@@ -38,14 +38,14 @@ def _rows(sets: Sequence[Collection[int]], tree: ConceptTree) -> csr_array:
 
 
 @dataclass(frozen=True, eq=False)
-class Beliefs(ABC):
+class Predictions(ABC):
     """What a model makes of N samples."""
 
     logits: np.ndarray
     tree: ConceptTree
 
     @staticmethod
-    def of(logits: np.ndarray, tree: ConceptTree) -> "Beliefs":
+    def of(logits: np.ndarray, tree: ConceptTree) -> "Predictions":
         """From logits for `tree.classes` or, if the tree has combinations of labels, for `tree.axes`."""
         if not tree.combinations:
             return OneLabel(logits.astype(float), tree)
@@ -125,7 +125,7 @@ class Beliefs(ABC):
         return self._lines[:, list(concepts)].sum(1) > 0
 
 
-class OneLabel(Beliefs):
+class OneLabel(Predictions):
     """The logits are (N, classes)."""
 
     @cached_property
@@ -160,7 +160,7 @@ class OneLabel(Beliefs):
         return [(at,) if row[at] else () for row, at in zip(allowed, deepest.tolist(), strict=True)]
 
 
-class SeveralLabels(Beliefs):
+class SeveralLabels(Predictions):
     """The logits are (N, concepts). A concept is as probable as the least probable of itself and its ancestors."""
 
     @cached_property

@@ -7,7 +7,7 @@ import torch
 from torch import nn
 from torch.nn.utils.fusion import fuse_conv_bn_eval
 
-from hastcw.models.backbones.backbone import Backbone
+from hastcw.encoders.backbones.backbone import Backbone
 
 
 def folded(backbone: Backbone) -> Backbone:

@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 from scipy.special import expit, logit, softmax
 
 from hastcw.errors import HastcwError
-from hastcw.metrics.costs import read_costs
-from hastcw.metrics.decisions import Beliefs, concepts_under
+from hastcw.labels.costs import read_costs
+from hastcw.labels.predictions import Predictions, concepts_under
 from tests.metrics.oracles import Family
 from tests.trees import TOP, nested, orchard, random_graphs, random_trees
 
@@ -20,17 +20,17 @@ def _beliefs(draw, several=False):
     tree = tree.but(labels={id_: id_ for id_ in sorted(draw(st.sets(st.sampled_from(tree.ids), min_size=1)))})
     tree = tree.with_combinations([[]]) if several else tree
     columns = len(tree.axes if several else tree.classes)
-    return Beliefs.of(np.random.default_rng(draw(st.integers(0, 99))).normal(0, 2, (4, columns)), tree)
+    return Predictions.of(np.random.default_rng(draw(st.integers(0, 99))).normal(0, 2, (4, columns)), tree)
 
 
 def _one(**probabilities):
-    return Beliefs.of(np.log([[probabilities.get(id_, 1e-30) for id_ in orchard().classes]]), orchard())
+    return Predictions.of(np.log([[probabilities.get(id_, 1e-30) for id_ in orchard().classes]]), orchard())
 
 
 def _leaf(none=False, **probabilities):
     tree = nested({"healthy": None, "ill": {"miner": None, "fungal": ["rust", "phoma"]}})
     tree = tree.with_combinations([["miner", "rust"], *[[]] * none])
-    return Beliefs.of(logit([[probabilities.get(id_, 0.01) for id_ in tree.axes]]), tree)
+    return Predictions.of(logit([[probabilities.get(id_, 0.01) for id_ in tree.axes]]), tree)
 
 
 @given(_beliefs())

@@ -6,16 +6,16 @@ from typing import Any, Self
 
 from torch import Tensor, nn
 
-from hastcw.data.transforms import Preprocessing
-from hastcw.models.backbones.backbone import Backbone
-from hastcw.models.backbones.local_weights import fill, read_weights
+from hastcw.encoders.backbones.backbone import Backbone
+from hastcw.encoders.backbones.local_weights import fill, read_weights
+from hastcw.encoders.transforms import Preprocessing
 
 
 class SmallCnn(Backbone):
     library = "hastcw"
 
     @classmethod
-    def load(cls, name: str, weights: Path | None, image_size: int | None, own_pipeline: bool) -> Self:
+    def load(cls, name: str, weights: Path | None, image_size: int | None) -> Self:
         network = _stages()
         if weights:
             fill(network, read_weights(weights), f"{weights} does not fit {name}")

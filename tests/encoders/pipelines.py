@@ -5,7 +5,7 @@ import json
 import numpy as np
 import torch
 
-from hastcw.models.backbones import build_backbone
+from hastcw.encoders.backbones import build_backbone
 from tests.data.pictures import noise
 
 PHOTOS = [noise(seed, 20, 15).resize(size) for seed, size in enumerate([(203, 150), (131, 190), (170, 101), (40, 30)])]

@@ -8,10 +8,13 @@ from typing import Any, Self
 
 from torch import Tensor, nn
 
-from hastcw.data.transforms import Preprocessing
+from hastcw.encoders.backbones.backbone import Backbone, downloading, token_map, wrong_size
+from hastcw.encoders.backbones.local_weights import fill, read_weights
+from hastcw.encoders.transforms import Preprocessing
 from hastcw.errors import HastcwError
-from hastcw.models.backbones.backbone import Backbone, downloading, token_map, wrong_size
-from hastcw.models.backbones.local_weights import fill, read_weights
+
+_KEEPS_IMAGENET_CROP = "resnet18.a1_in1k"
+"""The default backbone is touchy about scale: timm's crop of 0.95 costs it 0.04 of top-1 on photos of groceries."""
 
 
 class Timm(Backbone):
@@ -25,7 +28,7 @@ class Timm(Backbone):
         self.design = design
 
     @classmethod
-    def load(cls, name: str, weights: Path | None, image_size: int | None, own_pipeline: bool) -> Self:
+    def load(cls, name: str, weights: Path | None, image_size: int | None) -> Self:
         import timm
 
         design: dict[str, Any] = {}
@@ -33,11 +36,13 @@ class Timm(Backbone):
             published = timm.get_pretrained_cfg(name)
             if not (weights or published.has_weights):
                 raise HastcwError(f"timm publishes no weights for {name}. Give a file of your own with --weights.")
-            preprocessing = _preprocessing(published.to_dict(), image_size, own_pipeline)
+            preprocessing = _preprocessing(published.to_dict(), image_size)
+            if name == _KEEPS_IMAGENET_CROP:
+                preprocessing = Preprocessing().at(image_size)
         else:
             with downloading(name):
                 published, design = _described(name)
-                preprocessing = _preprocessing(published, image_size, own_pipeline)
+                preprocessing = _preprocessing(published, image_size)
                 weights = weights or _saved_weights(name)
         if weights:
             network = cls._create(name, design, preprocessing.image_size, pretrained=False)
@@ -113,18 +118,21 @@ def _saved_weights(name: str) -> Path:
     return Path(download_from_hf(place, "pytorch_model.bin"))
 
 
-def _preprocessing(published: dict[str, Any], image_size: int | None, own_pipeline: bool) -> Preprocessing:
+def _preprocessing(published: dict[str, Any], image_size: int | None) -> Preprocessing:
     """What `timm.data.create_transform` does for evaluation."""
     from timm.data import resolve_data_config
 
     data = resolve_data_config(pretrained_cfg=published)
     size = image_size or min(data["input_size"][1:])
-    own = {
-        "short_side": math.floor(size / data["crop_pct"]),
-        "fit": {"squash": "squash", "border": "pad"}.get(data["crop_mode"], "crop"),
-        "interpolation": data["interpolation"],
-    }
-    return Preprocessing(image_size=size, mean=data["mean"], std=data["std"], **own if own_pipeline else {})
+    fits: dict[str, Any] = {"squash": "squash", "border": "pad"}
+    return Preprocessing(
+        image_size=size,
+        mean=data["mean"],
+        std=data["std"],
+        short_side=math.floor(size / data["crop_pct"]),
+        fit=fits.get(data["crop_mode"], "crop"),
+        interpolation=data["interpolation"],
+    )
 
 
 def _adapted(weights: dict[str, Tensor], network: nn.Module) -> dict[str, Tensor]:

@@ -7,14 +7,14 @@ from torch.testing import assert_close
 from torchvision import transforms as T
 
 import hastcw
+from hastcw.encoders.backbones import build_backbone, load_backbone
+from hastcw.encoders.backbones.image_processor import preprocessing_of
 from hastcw.errors import HastcwError, HastcwWarning
-from hastcw.models.backbones import build_backbone, load_backbone
-from hastcw.models.backbones.image_processor import preprocessing_of
 from hastcw.runs.versions import upgraded
 from hastcw.training.assembly import saved_model
 from hastcw.training.config import Config
 from hastcw.training.feeds import Feeder
-from tests.models.pipelines import assert_rebuilds, assert_same_pixels, seen
+from tests.encoders.pipelines import assert_rebuilds, assert_same_pixels, seen
 from tests.tiny import train
 
 hf = pytest.importorskip("transformers")
@@ -76,8 +76,9 @@ def test_the_features_are_the_poolers(tmp_path, kind, config, side):
     images = seen(backbone)
     assert_close(backbone(images), model(images).pooler_output)
     assert backbone.feature_map(images).shape[1:] == (backbone.width, side, side)
-    assert backbone.fingerprint != load_backbone(name, image_size=48, own_pipeline=False).fingerprint
     assert_rebuilds(backbone)
+    (unpooled := load_backbone(name)).adopt({"use_pooler": False})
+    assert unpooled.fingerprint != backbone.fingerprint
 
 
 def test_a_learnt_pooler_gives_the_map_too(tmp_path):

@@ -17,7 +17,7 @@ from safetensors.torch import load_file, save
 from torch import Tensor
 
 from hastcw.data.cache import cache_path, file_digest, image_digests
-from hastcw.data.transforms import Preprocessing, image_batches
+from hastcw.encoders.transforms import Preprocessing, image_batches
 from hastcw.errors import HastcwError, refuse, warn
 from hastcw.outputs import replacing
 from hastcw.terminal import track
@@ -71,7 +71,7 @@ def cached_features(
     refuse("Some images cannot be read", faults)
     digests = [bytes.fromhex(digest_of[path]) for path in paths]
     images = dict(zip(digests, paths, strict=True))
-    shards = _Shards(cache_path("features", _VERSION, fingerprint, preprocessing.cache_key, mirrored), images)
+    shards = _Shards(cache_path("features", _VERSION, fingerprint, preprocessing.model_dump(), mirrored), images)
 
     @torch.inference_mode()
     def compute(wanted: list[bytes]) -> None:

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from PIL import Image
 from torchvision.transforms import v2
 
-from hastcw.data.transforms import Preprocessing, image_batches
+from hastcw.encoders.transforms import Preprocessing, image_batches
 from hastcw.errors import HastcwError
 from tests.data.pictures import noise, write_pictures
 
@@ -32,12 +32,6 @@ def test_the_centre_crop_is_torchvisions_within_rounding(width, height):
     expected = v2.CenterCrop(28)(v2.Resize(32)(image))
     actual = Preprocessing(image_size=28).square(image)
     assert np.abs(np.asarray(actual, int) - np.asarray(expected, int)).max() <= 1
-
-
-def test_each_way_to_make_the_square_has_its_own_place_in_the_cache():
-    ways = {"short_side": 224, "fit": "pad", "interpolation": "bicubic", "centring": "floor", "channels": "bgr"}
-    keys = [Preprocessing().cache_key, *(Preprocessing(**{name: way}).cache_key for name, way in ways.items())]
-    assert len(set(map(str, keys))) == 6
 
 
 def test_normalising_is_torchvisions():

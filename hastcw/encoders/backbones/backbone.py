@@ -12,7 +12,7 @@ from typing import Any, ClassVar, Self
 import torch
 from torch import Tensor, nn
 
-from hastcw.data.transforms import Preprocessing
+from hastcw.encoders.transforms import Preprocessing
 from hastcw.errors import HastcwError, listing, refuse
 from hastcw.nn.convert import candidate_layers
 
@@ -39,7 +39,7 @@ class Backbone(nn.Module, ABC):
 
     @classmethod
     @abstractmethod
-    def load(cls, name: str, weights: Path | None, image_size: int | None, own_pipeline: bool) -> Self:
+    def load(cls, name: str, weights: Path | None, image_size: int | None) -> Self:
         """With the weights in the file, or else the published ones. `load_backbone` describes the arguments."""
 
     @classmethod
@@ -91,6 +91,10 @@ class Backbone(nn.Module, ABC):
     def recipe(self) -> dict[str, Any]:
         """What `build_backbone` needs, as JSON can hold it."""
         return {"library": self.library, "name": self.name, "preprocessing": self.preprocessing.model_dump(mode="json")}
+
+    def adopt(self, recipe: dict[str, Any]) -> None:
+        """Prepare and pool as a stored recipe says, where it says anything. A resumed run must end as it began."""
+        self.preprocessing = Preprocessing(**self.preprocessing.model_dump() | recipe.get("preprocessing", {}))
 
     @property
     def fingerprint(self) -> str:

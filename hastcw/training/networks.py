@@ -10,8 +10,8 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
+from hastcw.encoders.backbones import Backbone
 from hastcw.graph.tree import ConceptTree
-from hastcw.models.backbones import Backbone
 from hastcw.nn.activation import channel_dim_of, pool, record
 from hastcw.nn.alignment import spread
 from hastcw.nn.convert import convert

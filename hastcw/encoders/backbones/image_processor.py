@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from hastcw.data.transforms import Preprocessing
+from hastcw.encoders.transforms import Preprocessing
 from hastcw.errors import HastcwError, HastcwWarning
 
 _ROUNDING = 2

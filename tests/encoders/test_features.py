@@ -8,9 +8,9 @@ import pytest
 import torch
 import torch.distributed as dist
 
-from hastcw.data import features
-from hastcw.data.features import cached_features
-from hastcw.data.transforms import Preprocessing
+from hastcw.encoders import features
+from hastcw.encoders.features import cached_features
+from hastcw.encoders.transforms import Preprocessing
 from hastcw.errors import HastcwError, HastcwWarning
 from tests.data.pictures import noise, write_pictures
 

@@ -1,4 +1,3 @@
-import json
 from pathlib import Path
 
 import pytest
@@ -7,10 +6,10 @@ import torch
 import torchvision
 from safetensors.torch import save_file
 
+from hastcw.encoders.backbones import build_backbone, load_backbone
 from hastcw.errors import HastcwError
-from hastcw.models.backbones import build_backbone, load_backbone
 from hastcw.training.config import Config
-from tests.models.pipelines import assert_rebuilds, assert_same_pixels, seen
+from tests.encoders.pipelines import assert_rebuilds, assert_same_pixels, seen
 
 IMAGES = torch.randn(2, 3, 64, 64, generator=torch.Generator().manual_seed(0))
 
@@ -57,15 +56,13 @@ def test_a_timm_backbone_sees_what_timms_transform_gives(tmp_path, monkeypatch, 
     assert_same_pixels(backbone, timm_transform(model, img_size=size))
 
 
-def test_the_default_backbone_keeps_its_crop_its_fingerprint_and_its_place_in_the_cache(tmp_path):
+def test_the_default_backbone_keeps_its_crop_and_its_fingerprint(tmp_path):
     zeros = {name: value.zero_() for name, value in timm.create_model("resnet18").state_dict().items()}
     save_file(zeros, tmp_path / "w.safetensors")
     backbone = load_backbone(Config().backbone, weights=tmp_path / "w.safetensors")
     assert_same_pixels(backbone, torchvision.models.ResNet18_Weights.IMAGENET1K_V1.transforms())
-    # Both as release 0.1.0 gave them.
+    # As release 0.1.0 gave it, whose checkpoints hold it.
     assert backbone.fingerprint.startswith("1ac0b91817156f51")
-    key = '{"image_size": 224, "mean": [0.485, 0.456, 0.406], "std": [0.229, 0.224, 0.225]}'
-    assert json.dumps(backbone.preprocessing.cache_key) == key
 
 
 def test_a_transformers_map_has_each_patch_in_its_place(tmp_path):

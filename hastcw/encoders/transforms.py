@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from random import Random
-from typing import Any, Literal, Self
+from typing import Literal, Self
 
 import numpy as np
 import torch
@@ -44,12 +44,6 @@ class Preprocessing(BaseModel):
     """Where an odd number of pixels is cut off: torchvision rounds the margin, and transformers rounds it down."""
     channels: Literal["rgb", "bgr"] = "rgb"
     """The order in which the network, `mean` and `std` have them."""
-
-    @property
-    def cache_key(self) -> dict[str, Any]:
-        """The size, mean and deviation, and whatever else is not ImageNet's. So a new field empties no cache."""
-        usual = Preprocessing(image_size=self.image_size).model_dump(exclude={"image_size", "mean", "std"})
-        return {name: value for name, value in self.model_dump().items() if value != usual.get(name)}
 
     def at(self, image_size: int | None) -> Self:
         """The same part of a picture at another size, if one is given.

@@ -4,8 +4,8 @@ import torch
 import torchvision
 from torch import nn
 
-from hastcw.models.backbones import load_backbone
-from hastcw.models.backbones.folding import folded
+from hastcw.encoders.backbones import load_backbone
+from hastcw.encoders.backbones.folding import folded
 
 IMAGES = torch.randn(4, 3, 32, 32, generator=torch.Generator().manual_seed(0))
 
