@@ -42,7 +42,7 @@ def print_scores(scores: Scores, *, every_figure: bool = False) -> None:
         _show(_other_figures(scores))
         _show(_series(scores))
     _show(["", _text(_LEGEND.format("whole groups" if groups else "the samples") + f" {_KIN}", "dim")])
-    _show(_notes(scores))
+    _show(map(_text, _notes(scores)))
     _show(_disagreements(scores))
 
 
@@ -50,19 +50,20 @@ def print_concepts(scores: Scores) -> None:
     """The whole table by concept, nested as the tree is, and what its columns mean."""
     _show([_concept_table(scores.concepts, nested=True), ""])
     _show(_glossary(_CONCEPT_COLUMNS[key] for key in _filled_columns(scores.concepts)))
-    _show(_notes(scores))
+    _show(map(_text, _notes(scores)))
 
 
 def print_comparison(groups: Sequence[Group]) -> None:
     """A row for each group of runs, then what the columns mean and what the groups are."""
-    runs = _table("Run", ["Seeds", *(METRICS[key].heading for key in CORE)])
-    runs.add_row("better if", "", *(METRICS[key].better for key in CORE), style="dim")
+    keys = list(groups[0].scores[0])
+    runs = _table("Run", ["Seeds", *(METRICS[key].heading for key in keys)])
+    runs.add_row("better if", "", *(METRICS[key].better for key in keys), style="dim")
     for group in groups:
-        runs.add_row(_text(group.name), str(len(group.runs)), *(_cell(group, key) for key in CORE))
+        runs.add_row(_text(group.name), str(len(group.runs) or "-"), *(_cell(group, key) for key in keys))
     _show([runs, ""])
     if any(len(group.runs) > 1 for group in groups):
         _show([_text("Means over the seeds, ± their standard deviation.")])
-    _show(_glossary((METRICS[key].title, METRICS[key].meaning) for key in CORE))
+    _show(_glossary((METRICS[key].title, METRICS[key].meaning) for key in keys))
     for group in groups:
         _show(_description(group))
 
@@ -113,9 +114,12 @@ def _series(scores: Scores) -> Iterator[RenderableType]:
         yield from ("", lines)
 
 
-def _notes(scores: Scores) -> Iterator[RenderableType]:
+def _notes(scores: Scores) -> Iterator[str]:
     for key, note in scores.notes.items():
-        yield _text(f"{METRICS[key].title if key in METRICS else 'Chance'} was {note}.")
+        if key == "images":
+            yield f"{note}."
+        else:
+            yield f"{METRICS[key].title if key in METRICS else 'Chance'} was {note}."
 
 
 def _disagreements(scores: Scores) -> Iterator[RenderableType]:
@@ -158,14 +162,15 @@ def _cell(group: Group, key: str) -> str:
 
 
 def _description(group: Group) -> Iterator[RenderableType]:
-    yield from ("", _text(group.name, "bold"), _indented(", ".join(str(run.folder) for run in group.runs)))
+    yield from ("", _text(group.name, "bold"))
+    if group.runs:
+        yield _indented(", ".join(str(run.folder) for run in group.runs))
     if group.settings:
         yield _indented(", ".join(f"{key}={value}" for key, value in group.settings.items()))
-    for key in CORE:
+    for key in group.scores[0]:
         if group.mean(key) is None:
             yield _indented(f"{METRICS[key].title}: none, because {group.scores[0].reasons[key]}.")
-    for key, note in group.scores[0].notes.items():
-        yield _indented(f"{METRICS[key].title} was {note}.")
+    yield from map(_indented, _notes(group.scores[0]))
 
 
 def _text(words: str, style: str = "") -> Text:

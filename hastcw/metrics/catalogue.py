@@ -3,7 +3,7 @@
 from functools import partial
 from math import inf
 
-from hastcw.metrics import axes, centroids, dendrogram, detection, limits, predictions, triples, under
+from hastcw.metrics import axes, centroids, dendrogram, detection, limits, predictions, retrieval, triples, under
 from hastcw.metrics.scores import Metric
 
 # fmt: off
@@ -38,6 +38,8 @@ METRICS = {figure.key: figure for figure in [
     Metric("parent_uncle", "Distances", "Parent < uncle", "higher",
            "How often a concept is nearer its parent than an uncle",
            centroids.parent_uncle, core=True, heading="Par.<\nuncle", chance="shuffled"),
+    Metric("r_precision", "Distances", "R-precision", "higher", "Share of a sample's nearest latents in its own class",
+           retrieval.r_precision, heading="R-\nprec.", chance="own"),
     Metric("distortion", "Distances", "Distortion", "lower", "Relative gap between class and tree distances",
            centroids.distortion, chance="shuffled"),
     Metric("dendrogram_purity", "Distances", "Dendrogram purity", "higher",
@@ -85,3 +87,5 @@ METRICS = {figure.key: figure for figure in [
 """By key, in the order to show them."""
 # fmt: on
 CORE = tuple(key for key, figure in METRICS.items() if figure.core)
+COMPARED = (*CORE, "r_precision")
+"""What `compare` shows."""

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, fields
+from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +13,7 @@ from hastcw.errors import HastcwError, listing, refuse, warn
 from hastcw.formats.npz import read_npz
 from hastcw.graph.pruning import pruned
 from hastcw.graph.tree import ConceptTree
-from hastcw.metrics.inputs import ARRAYS, converted, named
+from hastcw.metrics.arrays import ARRAYS, Arrays, converted, named, some_rows
 from hastcw.metrics.scores import Scores
 from hastcw.metrics.scoring import score
 from hastcw.outputs import replacing
@@ -22,48 +23,38 @@ _HOW_TO_SAVE = "Save latents with numpy.savez(path, z=z, labels=numpy.array(labe
 
 
 @dataclass(frozen=True, eq=False)
-class Latents:
-    """What a model made of n samples. Concepts are given by id, and only `z` and `labels` are needed."""
-
-    z: np.ndarray
-    """(n, d) The concept layer's output."""
-    labels: np.ndarray
-    """(n,) Each sample's class. Several labels are joined by `|`, and none is ""."""
-    predicted: np.ndarray | None = None
-    """(n,) The class that the model chose."""
-    paths: np.ndarray | None = None
-    """(n,) Each sample's file, or its id."""
-    axes: np.ndarray | None = None
-    """(k,) The concept of each of the first k columns of `z`."""
-    ranked: np.ndarray | None = None
-    """(n, any) The likeliest classes, in order."""
-    gain: np.ndarray | None = None
-    """(d,) Each axis's scale: `z / gain` is the output before the gain."""
-    predicted_without_axes: np.ndarray | None = None
-    """(n,) The class that the model chose with the concept axes zeroed."""
-    probabilities: np.ndarray | None = None
-    """(n, c) The probability that the sample falls under each of `concepts`."""
-    concepts: np.ndarray | None = None
-    """(c,)"""
-    groups: np.ndarray | None = None
-    """(n,) The plant, patient or site that each sample is of, or "" for one that stands alone."""
-    predicted_given: np.ndarray | None = None
-    """(n, levels) The class that the model chose when it was given the true concept at level 1, 2 and so on."""
-    guarantees: np.ndarray | None = None
-    """(m,) Shares of answers that the model was asked to keep true."""
-    guaranteed: np.ndarray | None = None
-    """(n, m) Its answer under each: the concepts that it asserts, or "" for no answer."""
-    familiarity: np.ndarray | None = None
-    """(n,) From 0 to 1, how like the training data the sample is."""
-    unfamiliar: np.ndarray | None = None
-    """(n,) Whether that is too low to trust."""
+class Latents(Arrays):
+    """What a model made of its samples: the fields of `Arrays`. Concepts are ids. Only `z` and `labels` are needed."""
 
     def __post_init__(self) -> None:
         for key, values in self._arrays().items():
             object.__setattr__(self, key, converted(key, values))
 
     def _arrays(self) -> dict[str, Any]:
-        return {field.name: values for field in fields(self) if (values := getattr(self, field.name)) is not None}
+        return {key: values for key in ARRAYS if (values := getattr(self, key)) is not None}
+
+    def take(self, rows: Any) -> Latents:
+        """The latents of some samples, given by their rows, a mask or a slice."""
+        return Latents(**some_rows(self._arrays(), rows))
+
+    @classmethod
+    def concatenate(cls, parts: Sequence[Latents]) -> Latents:
+        """The samples of all the parts, which hold the same arrays and columns. Gains that differ are dropped."""
+        joined, faults = {}, []
+        for key, layout in ARRAYS.items():
+            arrays = [array for part in parts if (array := getattr(part, key)) is not None]
+            if not arrays:
+                continue
+            if len(arrays) < len(parts):
+                faults.append(f"only some hold {key}")
+            elif not layout.columns_of:
+                joined[key] = np.concatenate(arrays)
+            elif all(np.array_equal(array, arrays[0]) for array in arrays):
+                joined[key] = arrays[0]
+            elif key != "gain":
+                faults.append(f"their {key} differ")
+        refuse("These latents cannot be joined", faults)
+        return cls(**joined)
 
     def save(self, path: str | Path) -> None:
         """Write the file, whole or not at all."""
@@ -99,12 +90,11 @@ class Latents:
 
     def score(self, tree: ConceptTree, **options: Any) -> Scores:
         """`hastcw.score`, given all that the latents hold."""
-        arrays = {key: values for key, values in self._arrays().items() if key in ARRAYS}
-        return score(tree=tree, **arrays | options)
+        return score(tree=tree, **self._arrays() | options)
 
 
 def _read(path: Path) -> dict[str, np.ndarray]:
-    saved = read_npz(path, {"format", *(field.name for field in fields(Latents))}.__contains__)
+    saved = read_npz(path, {"format", *ARRAYS}.__contains__)
     arrays = {key: array for key, array in saved.items() if array is not None}
     missing = [key for key in ("z", "labels") if key not in arrays]
     faults = [f"{key} is missing; the file holds {listing(saved) or 'nothing'}" for key in missing]

@@ -91,7 +91,7 @@ class Scores(dict[str, float | None]):
         self.reasons: dict[str, str] = {}
         """Why each None is None, by key."""
         self.notes: dict[str, str] = {}
-        """What was sampled, by key. It is empty when every figure used every sample."""
+        """What was sampled or left out, by key. It is empty when every metric used every sample."""
         self.concepts: list[ConceptScores] = []
         """Each concept that has samples, depth-first."""
         self.violations: list[Violation] = []

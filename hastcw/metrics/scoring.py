@@ -9,12 +9,14 @@ from typing import Any
 
 import numpy as np
 
+from hastcw.errors import HastcwError, warn
 from hastcw.graph.tree import ConceptTree
+from hastcw.metrics.arrays import named, some_rows
 from hastcw.metrics.by_concept import concept_table
-from hastcw.metrics.catalogue import CORE, METRICS
+from hastcw.metrics.catalogue import COMPARED, CORE, METRICS
 from hastcw.metrics.centroids import Centroids
 from hastcw.metrics.estimate import SHUFFLES, Estimate, UnsupportedError, bootstrap_errors
-from hastcw.metrics.inputs import ARRAYS, checked, named, some_rows
+from hastcw.metrics.inputs import checked
 from hastcw.metrics.points import Points
 from hastcw.metrics.scores import Metric, Scores
 from hastcw.metrics.triples import violations
@@ -31,22 +33,10 @@ def score(
     labels: Any,
     tree: ConceptTree,
     *,
-    predicted: Any = None,
-    axes: Any = None,
-    ranked: Any = None,
-    gain: Any = None,
-    predicted_without_axes: Any = None,
-    probabilities: Any = None,
-    concepts: Any = None,
-    groups: Any = None,
-    predicted_given: Any = None,
-    guarantees: Any = None,
-    guaranteed: Any = None,
-    familiarity: Any = None,
-    unfamiliar: Any = None,
     under: str | Iterable[str] | None = None,
     skip_unmatched: bool = False,
     seed: int = 0,
+    **arrays: Any,
 ) -> Scores:
     """Score how well latents respect a tree: every figure, with intervals, chance levels and a table by concept.
 
@@ -56,28 +46,17 @@ def score(
         z: (samples, d) The latents, as an array, lists or a tensor.
         labels: (samples,) Each sample's class. Several labels are a list, or joined by `|`. None at all is "".
         tree: The tree to score against, used as it is.
-        predicted: (samples,) The class that the model chose.
-        axes: (k ≤ d,) The concept of each of the first k columns of `z`.
-        ranked: (samples, any) The likeliest classes, in order.
-        gain: (d,) Each axis's scale, so that `z / gain` is the output before it.
-        predicted_without_axes: (samples,) The class that the model chose with the concept axes zeroed.
-        probabilities: (samples, c) The probability that the sample falls under each of `concepts`.
-        concepts: (c,)
-        groups: (samples,) The plant, patient or site that each sample is of. Intervals then resample whole groups.
-        predicted_given: (samples, levels) The class that the model chose, given the true concept at level 1, 2...
-        guarantees: (m,) Shares of answers that the model was asked to keep true.
-        guaranteed: (samples, m) Its answer under each: the concepts that it asserts, or "" for no answer.
-        familiarity: (samples,) How like the training data each sample is.
-        unfamiliar: (samples,) Whether that is too low to trust.
         under: Score only what the labels and predictions say of these concepts and those below them.
         skip_unmatched: Leave out, with a warning, the samples whose labels are not in the tree.
         seed: Fixes the resamples, the shuffles and, on large inputs, the samples.
+        arrays: Any other arrays of `Latents`, such as `predicted`, `axes`, `probabilities` and `groups`.
     """
-    arrays = {key: values for key, values in locals().items() if key in ARRAYS}
-    arrays, tree = checked(tree=tree, skip_unmatched=skip_unmatched, **arrays)
+    arrays, tree = checked(z, labels, tree, skip_unmatched=skip_unmatched, **arrays)
+    scores = Scores()
+    arrays = _held_out(arrays, scores)
     if tops := [] if under is None else find_tops(under, tree):
         arrays, tree = restricted(arrays, tree, tops)
-    given, scores = _given(arrays, tree, seed), Scores()
+    given = _given(arrays, tree, seed)
     labels, centroids = given["labels"], given["centroids"]
     # With one label under one parent, a sample lies under one top concept, and the table by concept tells all.
     if "predicted" in given and (len(tops) > 1 or _branches(labels, tree)):
@@ -93,13 +72,32 @@ def score(
     return scores
 
 
-def core_scores(
-    z: Any, labels: Any, tree: ConceptTree, *, predicted: Any = None, axes: Any = None, seed: int = 0
-) -> Scores:
-    """The eight core figures of `score` alone, quickly enough to follow a training run."""
+def core_scores(z: Any, labels: Any, tree: ConceptTree, *, seed: int = 0, **arrays: Any) -> Scores:
+    """The eight core metrics of `score` alone, quickly enough to follow a training run."""
+    return _values_only(CORE, *checked(z, labels, tree, **arrays), seed)
+
+
+def compared_scores(z: Any, labels: Any, tree: ConceptTree, *, seed: int = 0, **arrays: Any) -> Scores:
+    """The metrics that `compare` shows."""
+    return _values_only(COMPARED, *checked(z, labels, tree, **arrays), seed)
+
+
+def _values_only(keys: Iterable[str], arrays: dict[str, np.ndarray], tree: ConceptTree, seed: int) -> Scores:
     scores = Scores()
-    _record(CORE, _given(*checked(z, labels, tree, predicted=predicted, axes=axes), seed), scores, seed)
+    _record(keys, _given(_held_out(arrays, scores), tree, seed), scores, seed)
     return scores
+
+
+def _held_out(arrays: dict[str, np.ndarray], scores: Scores) -> dict[str, np.ndarray]:
+    """Without the samples that the model learned from, which would flatter it."""
+    if "trained_on" not in arrays or not (learned := arrays["trained_on"] != 0).any():
+        return arrays
+    if learned.all():
+        raise HastcwError("The model learned from all these samples, so their scores would flatter it. Give others.")
+    note = f"{learned.sum():,} of {len(learned):,} samples are left out, as the model learned from them"
+    scores.notes["images"] = note
+    warn(f"{note}.")
+    return some_rows(arrays, ~learned)
 
 
 def _given(arrays: dict[str, np.ndarray], tree: ConceptTree, seed: int) -> dict[str, Any]:

@@ -10,8 +10,8 @@ import numpy as np
 from hastcw.errors import HastcwError, listing, refuse
 from hastcw.graph.relations import TOP
 from hastcw.graph.tree import ConceptTree
+from hastcw.metrics.arrays import named
 from hastcw.metrics.estimate import Estimate, UnsupportedError
-from hastcw.metrics.inputs import named
 
 MOST_PARTS = 30
 Part = tuple[np.ndarray, np.ndarray, ConceptTree]

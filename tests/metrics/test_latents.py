@@ -1,10 +1,10 @@
 from contextlib import suppress
-from dataclasses import fields
+from dataclasses import fields, replace
 
 import numpy as np
 import pytest
 
-from hastcw.errors import HastcwError
+from hastcw.errors import HastcwError, HastcwWarning
 from hastcw.metrics.latents import Latents
 from tests.trees import orchard
 
@@ -29,6 +29,8 @@ def latents():
         guaranteed=[["Apple"], [""]],
         familiarity=[0.5, 0.0],
         unfamiliar=[False, True],
+        evidence=[[np.inf], [-1.0]],
+        trained_on=[False, False],
     )
 
 
@@ -96,3 +98,30 @@ def test_bytes_that_are_not_utf_8_are_replaced_and_raw_ones_refused(tmp_path):
     np.savez(tmp_path / "a.npz", z=np.eye(2), labels=labels.view("V3"))
     with pytest.raises(HastcwError, match="labels holds records"):
         Latents.load(tmp_path / "a.npz")
+
+
+def test_parts_that_were_taken_join_up_again(latents):
+    joined = Latents.concatenate([latents.take([True, False]), latents.take([1])])
+    for key in (field.name for field in fields(Latents)):
+        assert getattr(joined, key).tolist() == getattr(latents, key).tolist()
+    assert latents.take([1]).paths.tolist() == ["b/2.jpg"]
+
+
+def test_parts_lose_gains_that_differ_and_must_agree_on_the_rest(latents):
+    assert Latents.concatenate([latents, replace(latents, gain=[3, 4])]).gain is None
+    with pytest.raises(HastcwError, match=r"(?s)their axes differ.*only some hold trained_on"):
+        Latents.concatenate([latents, replace(latents, axes=["Pear"], trained_on=None)])
+
+
+def test_samples_that_the_model_learned_from_are_not_scored(latents):
+    with pytest.warns(HastcwWarning, match="1 of 2 samples are left out"):
+        flat = replace(latents, trained_on=[True, False]).score(orchard()).flat()
+    assert (flat["images"], flat["top1"]) == (1, 0)
+    assert "learned from" in flat["images_note"]
+    with pytest.raises(HastcwError, match="learned from all"):
+        replace(latents, trained_on=[True, True]).score(orchard())
+
+
+def test_an_unknown_array_is_refused(latents):
+    with pytest.raises(TypeError, match="takes no prediction"):
+        latents.score(orchard(), prediction=None)

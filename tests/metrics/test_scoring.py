@@ -73,7 +73,7 @@ def test_latents_alone_get_the_distances_and_reasons_for_the_rest():
     case = clustered(orchard(), per_class=4, noise=0.5, seed=0)
     scores = score(case.z, case.labels, case.tree)
     given = {figure.key for figure in scores.figures if scores[figure.key] is not None}
-    assert given == {"cpcc", "brother_cousin", "parent_uncle", "distortion", "dendrogram_purity"}
+    assert given == {"cpcc", "brother_cousin", "parent_uncle", "r_precision", "distortion", "dendrogram_purity"}
     assert "`predicted`" in scores.reasons["top1"]
     assert "`axes`" in scores.reasons["axis_auc"]
 
