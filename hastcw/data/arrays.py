@@ -1,24 +1,28 @@
 """Samples that are rows of numbers: in an `.npz` file, or in whatever Python holds them in."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import replace
 from numbers import Real
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from hastcw.data.samples import SPLIT_CALLED, Samples, label_set, tidy
+from hastcw.data.cleaning import known_labels
+from hastcw.data.samples import SPLIT_CALLED, UNLABELLED, Samples, label_set, tidy
 from hastcw.errors import HastcwError, listing, warn
 from hastcw.formats.npz import read_npz
+from hastcw.graph.names import words
 
 _KEYS = {"x": "x", "labels": "labels", "split": "split", "groups": "groups", "ids": "ids"}
 _KEYS |= {"y": "labels", "label": "labels", "splits": "split", "group": "groups", "id": "ids"}
 
 
-def read_arrays(data: Any, *, labelled: bool | None = True) -> Samples:
+def read_arrays(data: Any, *, labelled: bool | None = True, keep: Collection[str] = ()) -> Samples:
     """From an `.npz` file, a mapping with its keys, `(x, labels)`, or x alone. With no splits, all are `train`.
 
     `labelled` says whether labels are needed, or ignored along with splits and groups. With None they may be given.
+    `keep` is as in `read_labels`.
     """
     source = data if isinstance(data, Path) else None
     if source:
@@ -27,7 +31,7 @@ def read_arrays(data: Any, *, labelled: bool | None = True) -> Samples:
     elif isinstance(data, tuple) and len(data) == 2 and (labelled or as_array(data[0], "x").ndim == 2):
         data = {"x": data[0], "labels": data[1]}
     try:
-        return _samples(data if isinstance(data, Mapping) else {"x": data}, labelled, source and source.parent)
+        return _samples(data if isinstance(data, Mapping) else {"x": data}, labelled, keep, source and source.parent)
     except HastcwError as fault:
         raise HastcwError(f"{source}: {fault}" if source else str(fault)) from None
 
@@ -68,6 +72,49 @@ def as_features(x: Any) -> np.ndarray:
     return features if features.flags.writeable else features.copy()
 
 
+def aligned(x: Any, **columns: Any) -> dict[str, Any]:
+    """The columns, with the rows of each that has a pandas index in the order of `x`. Others are left as they are.
+
+    If `x` has no row names, the first column that has some sets the order. Row names that differ are refused.
+    """
+    indexes = {key: _index(values) for key, values in {"x": x, **columns}.items()}
+    named = {key: index for key, index in indexes.items() if _names_rows(index)}
+    if not named:
+        return columns
+    first, names = next(iter(named.items()))
+    for key, index in indexes.items():
+        if not index or index == names:
+            continue
+        same_names = sorted(index) == sorted(names)
+        if key in named and same_names and len(set(index)) == len(index):
+            row_of = {name: row for row, name in enumerate(index)}
+            columns[key] = columns[key].iloc[[row_of[name] for name in names]]
+        # Beside a shuffled 0, 1, 2... an index in order may be the same rows' numbers, or may have been made afresh.
+        elif key in named or same_names:
+            raise HastcwError(
+                f"The index of `{key}` ({listing(index, 3)}) is not that of `{first}` ({listing(names, 3)}). Select "
+                "the same rows of both with .loc, or give .to_numpy() of one to pair the rows by position."
+            )
+    return columns
+
+
+def feature_names(x: Any) -> tuple[str, ...] | None:
+    """The columns of a data frame, or the index of one of its rows, if they are all strings."""
+    names = getattr(x, "index", ()) if getattr(x, "ndim", 2) == 1 else getattr(x, "columns", ())
+    return tuple(names) if len(names) and all(isinstance(name, str) for name in names) else None
+
+
+def read_labels(labels: Any, keep: Collection[str] = ()) -> tuple[tuple[tuple[str, ...], ...], np.ndarray]:
+    """`label_sets`, and a mask of the unlabelled samples. Text such as `NA` is no label, unless it is in `keep`.
+
+    >>> read_labels(["rust", "", None, []])
+    ((('rust',), (), (), ()), array([False,  True,  True, False]))
+    """
+    sets = label_sets(labels)
+    blank = [not names and not _is_list(row) for names, row in zip(sets, _rows(labels, "labels"), strict=True)]
+    return known_labels(sets, blank, keep)
+
+
 def label_sets(labels: Any) -> tuple[tuple[str, ...], ...]:
     """Each sample's labels, from names, numbers, names joined by `|`, lists of either, or columns of 0 and 1.
 
@@ -86,15 +133,20 @@ def label_sets(labels: Any) -> tuple[tuple[str, ...], ...]:
         names = [tidy(str(name)) for name in getattr(labels, "columns", range(max(widths)))]
         return tuple(label_set(name for name, cell in zip(names, row, strict=True) if cell) for row in rows)
 
-    def one(row: Any, number: int) -> tuple[str, ...]:
-        if isinstance(row, Iterable) and not isinstance(row, str | bytes):
-            return label_set(_label(cell, number) for cell in row)
-        return label_set(_label(row, number).split("|"))
+    sets = tuple(
+        label_set([_label(cell, number) for cell in row] if _is_list(row) else _label(row, number).split("|"))
+        for number, row in enumerate(rows)
+    )
+    unclear = [number for number, row in enumerate(rows) if not sets[number] and not isinstance(row, Iterable)]
+    if unclear and max(map(len, sets)) > 1:
+        raise HastcwError(
+            f"`labels` holds {rows[unclear[0]]} in row {listing(unclear, 5)} (counted from 0), and other rows have "
+            'several labels. Write "" for "none of these", and leave out the rows that are not labelled.'
+        )
+    return sets
 
-    return tuple(one(row, number) for number, row in enumerate(rows))
 
-
-def _samples(given: Mapping[Any, Any], labelled: bool | None, root: Path | None) -> Samples:
+def _samples(given: Mapping[Any, Any], labelled: bool | None, keep: Collection[str], root: Path | None) -> Samples:
     role_of = {key: _KEYS.get(str(key).lower()) for key in given}
     # Where a role has two keys, such as `labels` and `y`, its own name wins.
     key_of = {role: key for key, role in role_of.items() if role} | {key: key for key in given if key == role_of[key]}
@@ -106,20 +158,41 @@ def _samples(given: Mapping[Any, Any], labelled: bool | None, root: Path | None)
         )
     if labelled is not False and (unused := [repr(key) for key in given if key not in key_of.values()]):
         warn(f"These arrays are not used: {listing(unused)}. The keys are x, labels, split, groups and ids.")
-    x = as_array(arrays["x"], "x")
-    x = as_features(x[None] if x.ndim == 1 and not labelled else x if x.ndim else arrays["x"])
+    frame = arrays.pop("x")
+    x = as_array(frame, "x")
+    index = _index(frame) if x.ndim == 2 else []
+    arrays = aligned(frame if index else None, **arrays)
+    if x.ndim == 1 and not labelled:
+        x = x[None]
+    x = as_features(x if x.ndim else frame)
 
     def column(role: str) -> tuple[str, ...] | None:
         return _one_each(tuple(map(_text, _rows(arrays[role], role))), role, len(x)) if role in arrays else None
 
-    ids = column("ids") or tuple(map(str, range(len(x))))
+    ids = column("ids") or tuple(index or map(str, range(len(x))))
+    samples = Samples(x, ids, ((),) * len(x), ("",) * len(x), None, root, [], feature_names=feature_names(frame))
     if labelled is False:
-        return Samples(x, ids, ((),) * len(x), ("",) * len(x), None, root, [])
-    labels = _one_each(label_sets(arrays["labels"]), "labels", len(x)) if "labels" in arrays else ((),) * len(x)
+        return samples
+    labels, unlabelled = read_labels(arrays.get("labels", [None] * len(x)), keep)
+    _one_each(labels, "labels", len(x))
     written = column("split") or ("train",) * len(x)
-    if unknown := [repr(name) for name in dict.fromkeys(written) if name.casefold() not in SPLIT_CALLED]:
+    splits = [UNLABELLED if unlabelled[row] else SPLIT_CALLED.get(words(written[row]), "") for row in range(len(x))]
+    if unknown := {repr(name): None for name, split in zip(written, splits, strict=True) if not split}:
         raise HastcwError(f"`split` holds {listing(unknown)}. Write train, val or test for each row.")
-    return Samples(x, ids, labels, tuple(SPLIT_CALLED[name.casefold()] for name in written), column("groups"), root, [])
+    return replace(samples, labels=labels, splits=tuple(splits), groups=column("groups"))
+
+
+def _index(values: Any) -> list[str]:
+    return [_text(name) for name in values.index] if hasattr(values, "iloc") else []
+
+
+def _names_rows(index: list[str]) -> bool:
+    """Whether it is other than the default of 0, 1, 2..."""
+    return any(name != str(row) for row, name in enumerate(index))
+
+
+def _is_list(row: Any) -> bool:
+    return isinstance(row, Iterable) and not isinstance(row, str | bytes)
 
 
 def _one_each(values: tuple, name: str, count: int) -> tuple:
@@ -150,11 +223,8 @@ def _text(value: Any) -> str:
 
 def _label(value: Any, row: int) -> str:
     text = _text(value)
-    if not isinstance(value, str | bytes) and (not text or (isinstance(value, float) and not value.is_integer())):
-        raise HastcwError(
-            f"`labels` holds {value} in row {row} (counted from 0), which names no class. Give names or whole "
-            "numbers, and leave out the rows that are not labelled."
-        )
+    if text and isinstance(value, float) and not value.is_integer():
+        raise HastcwError(f"`labels` holds {value} in row {row} (counted from 0). Give names or whole numbers.")
     if not text.isascii() and text.encode(errors="replace").decode() != text:  # as from a file name that is not UTF-8
         raise HastcwError(f"`labels` holds {text!a} in row {row} (counted from 0), which no file can hold. Rename it.")
     return text

@@ -9,9 +9,8 @@ from typing import Any
 from hastcw.data.cache import image_digests
 from hastcw.data.columns import ColumnSpecs
 from hastcw.data.label_map import Labels, read_label_map
-from hastcw.data.reading import check_splits, copies, read_unsplit, warn_of_copies, without_untrained
-from hastcw.data.samples import SPLITS
-from hastcw.data.splitting import with_splits
+from hastcw.data.reading import check_splits, copies, in_splits, read_unsplit, warn_of_copies, without_untrained
+from hastcw.data.samples import SPLITS, UNLABELLED
 from hastcw.data.trees import Sources, load_tree, tree_for_classes
 from hastcw.errors import HastcwError
 from hastcw.graph.matching import match_labels
@@ -41,8 +40,9 @@ class Findings:
 
     @property
     def counts(self) -> dict[str, dict[str, int]]:
-        """For each label, its samples in each split. Those with no label are under `""`."""
-        counted = Counter((label, entry.split) for entry in self.samples for label in entry.labels or [""])
+        """For each label, its samples in each split. Those that are "none of these" are under `""`."""
+        labelled = (entry for entry in self.samples if entry.split != UNLABELLED)
+        counted = Counter((label, entry.split) for entry in labelled for label in entry.labels or [""])
         return {label: {split: counted[label, split] for split in SPLITS} for label, _ in sorted(counted)}
 
     def as_dict(self) -> dict[str, Any]:
@@ -80,7 +80,7 @@ def check(
         found = without_untrained(found, skip_unmatched)
     except HastcwError as fault:
         problems.append(str(fault))
-    found = with_splits(found.only(found.label_names), seed)
+    found = in_splits(found.only(found.label_names), seed)
 
     # With `parents` given, the edges that a whole ontology would lose are not worth a warning.
     keep, parents = tree_options.pop("keep", None), tree_options.pop("parents", None)

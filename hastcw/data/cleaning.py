@@ -2,37 +2,46 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 
+import numpy as np
+
 from hastcw.data.columns import NO_LABEL, Columns
-from hastcw.data.samples import Samples, caseless, label_set, one_spelling, tidy
-from hastcw.errors import HastcwError, listing, warn
+from hastcw.data.samples import UNLABELLED, Samples, caseless, label_set, one_spelling, tidy
+from hastcw.errors import listing, plural, warn
 from hastcw.terminal import say
 
 
-def without_missing(samples: Samples, keep: Iterable[str]) -> Samples:
-    """Without `NA` and its like, unless they are to be kept, and without the samples that had no other label."""
-    labels = set().union(*samples.labels)
-    if not (missing := sorted(NO_LABEL.intersection(labels).difference(keep))):
-        return samples
-    kept = samples.only(labels.difference(missing))
-    remedy = f"If it is one, give --columns keep={missing[0]}."
-    if not kept:
-        raise HastcwError(f"{samples.source} has no label but {missing[0]!r}, which is no class. {remedy}")
-    lost = f"{len(samples) - len(kept):,} {samples.noun}s that have no other label are left out"
-    warn(f"{samples.source}: {listing(map(repr, missing))} means no label, and is no class. {lost}. {remedy}")
-    return kept
+def known_labels(
+    written: Sequence[tuple[str, ...]], blank: Sequence[bool], keep: Collection[str]
+) -> tuple[tuple[tuple[str, ...], ...], np.ndarray]:
+    """Each sample's labels without `NA` and its like, and a mask of the unlabelled samples.
+
+    A sample is unlabelled if it has no label but those, or if it is `blank` and no sample has two labels.
+    """
+    missing = NO_LABEL.intersection(set().union(*written)).difference(keep)
+    known = tuple(tuple(label for label in labels if label not in missing) for labels in written)
+    unlabelled = np.array([bool(old) and not new for old, new in zip(written, known, strict=True)], dtype=bool)
+    if missing:
+        warn(
+            f"{listing(map(repr, sorted(missing)))} means no label, and leaves {plural(unlabelled.sum(), 'sample')} "
+            f"unlabelled. If it is a class, give --columns keep={min(missing)}."
+        )
+    if all(len(labels) < 2 for labels in known):
+        unlabelled |= np.array(blank, dtype=bool)
+    return known, unlabelled
 
 
-def with_clean_labels(samples: Samples, keep: Iterable[str]) -> Samples:
-    """For labels that were typed or exported: without `NA`, in one Unicode form, and with what is doubtful named."""
-    samples = without_missing(samples, keep)
-    spelt = one_spelling(label for own in samples.labels for label in own)
-    samples = replace(samples, labels=tuple(label_set(map(spelt.__getitem__, own)) for own in samples.labels))
-    source, labels = samples.source, set(spelt.values())
-    if bare := samples.labels.count(()):
-        say(f'{bare:,} of {len(samples):,} {samples.noun}s have no label. They are kept, as the class "none of these".')
+def with_clean_labels(samples: Samples) -> Samples:
+    """For labels that were typed or exported: in one Unicode form, and with what is doubtful named."""
+    spelt = one_spelling(label for labels in samples.labels for label in labels)
+    samples = replace(samples, labels=tuple(label_set(map(spelt.__getitem__, labels)) for labels in samples.labels))
+    source, labels, total = samples.source, set(spelt.values()), plural(len(samples), samples.noun)
+    if unlabelled := samples.splits.count(UNLABELLED):
+        say(f"Unlabelled: {unlabelled:,} of {total}. They are no class, and are never scored.")
+    if bare := samples.labels.count(()) - unlabelled:
+        say(f'{bare:,} of {total} have no label. They are kept, as the class "none of these".')
     spellings = defaultdict(list)
     for label in sorted(labels):
         spellings[label.casefold()].append(label)
@@ -56,7 +65,7 @@ def _lists_among(labels: Collection[str]) -> list[str]:
 
 def with_whole_groups(samples: Samples, columns: Columns) -> Samples:
     """`Plant 1` and `plant 1` are one group, as are `7` and `7.0`. A sample with none is a group of its own."""
-    missing = NO_LABEL.difference(columns.names.get("keep", ()))
+    missing = NO_LABEL.difference(columns.keep)
     first: dict[str, str] = {}
     groups = [
         "" if group in missing else first.setdefault(caseless(tidy(group)).removesuffix(".0"), group)

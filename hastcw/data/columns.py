@@ -61,6 +61,11 @@ class Columns:
         return self.names.get(role) == []
 
     @property
+    def keep(self) -> Sequence[str]:
+        """The values such as `NA` that are real names here."""
+        return self.names.get("keep", ())
+
+    @property
     def need_table(self) -> bool:
         return any(names for role, names in self.names.items() if role != "keep")
 

@@ -8,11 +8,12 @@ from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
+from hastcw.data.cleaning import known_labels
 from hastcw.data.columns import HEADINGS, Columns, find_splits, labels_in, point_out, splits_in
 from hastcw.data.decoding import IMAGE_SUFFIXES
 from hastcw.data.files import find_images
 from hastcw.data.layout import places, split_named
-from hastcw.data.samples import SPLIT_CALLED, Samples, caseless, label_set
+from hastcw.data.samples import SPLIT_CALLED, UNLABELLED, Samples, caseless, label_set
 from hastcw.errors import HastcwError, listing, refuse, warn
 from hastcw.formats.table import Table, read_table, rows_in
 from hastcw.formats.text import read_text
@@ -30,14 +31,21 @@ class _Row(NamedTuple):
     split: str
     """Empty if the table does not say."""
     group: str
+    blank: bool
+    """Whether the label is left out. Only zeros, or a blank list of labels, say "none of these"."""
 
 
 def read_image_tables(sources: Sequence[Path], root: Path, columns: Columns) -> Samples:
     """The images of each split, each once. A row with no split has its folder's, or its table's, or else `train`."""
     rows = []
     for source in sources:
-        own = split_named(source.stem) if len(sources) > 1 else None
-        rows += [row._replace(split=row.split or own or "") for row in _rows(source, columns)]
+        table_split = split_named(source.stem) if len(sources) > 1 else None
+        rows += [row._replace(split=row.split or table_split or "") for row in _rows(source, columns)]
+    labels, unlabelled = known_labels([row.labels for row in rows], [row.blank for row in rows], columns.keep)
+    rows = [
+        row._replace(labels=labels[at], split=UNLABELLED if unlabelled[at] else row.split)
+        for at, row in enumerate(rows)
+    ]
     if not all(row.split for row in rows) and not columns.ignores("split"):
         rows = _split_as_folders(rows, root)
     splits: dict[str, dict[Path, _Row]] = defaultdict(dict)
@@ -123,11 +131,11 @@ def _rows(source: Path, columns: Columns) -> list[_Row]:
         parts = {table.header[at]: own[number] for at, own in labels.items()}
         own = label_set(label for part in parts.values() for label in part or ())
         written, split = row[path_at], splits[number] if splits else ""
-        # Only zeros, or a blank list of labels, say "none of these". A blank label says nothing.
-        needed = {"path": written, "label": own or several or any(not part for part in parts.values())}
-        needed |= {"split": split or not splits} | {f"0 or 1 for {name!r}": "" for name in parts if parts[name] is None}
-        if blank := [name for name, cell in needed.items() if not cell]:
-            faults.append(f"line {line} has no {' and no '.join(blank)}")
+        blank = not own and not several and all(parts.values())
+        needed = {"path": written, "label": not blank or len(parts) == 1, "split": split or not splits or blank}
+        needed |= {f"0 or 1 for {name!r}": "" for name in parts if parts[name] is None}
+        if lacking := [name for name, cell in needed.items() if not cell]:
+            faults.append(f"line {line} has no {' and no '.join(lacking)}")
             continue
         known = SPLIT_CALLED.get(words(split), "")
         if split and not known:
@@ -135,7 +143,7 @@ def _rows(source: Path, columns: Columns) -> list[_Row]:
         path, *others = finder.find(written, [known or split_named(source.stem) or "", *own])
         if others:
             faults.append(f"line {line}: {written!r} may be {listing([path, *others], 3)}; write its folder too")
-        rows.append(_Row(path, own, known, "" if group_at is None else row[group_at]))
+        rows.append(_Row(path, own, known, "" if group_at is None else row[group_at], blank))
         earlier_line, earlier = first_seen.setdefault(path, (line, rows[-1]))
         if earlier.labels != own:
             now, then = "|".join(own), "|".join(earlier.labels)
@@ -156,7 +164,7 @@ def _rows(source: Path, columns: Columns) -> list[_Row]:
 
 def _split_as_folders(rows: list[_Row], root: Path) -> list[_Row]:
     """Paths such as `train/1.jpg` and `test/2.jpg` give the splits, if all of them do."""
-    parents = {row.path.parent: None for row in rows}
+    parents = {row.path.parent: None for row in rows if row.split != UNLABELLED}
     folders = {
         parent: (parent.relative_to(root) if parent.is_relative_to(root) else parent).parts for parent in parents
     }

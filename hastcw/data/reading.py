@@ -13,7 +13,7 @@ from PIL import Image
 
 from hastcw.data.arrays import as_array, read_arrays
 from hastcw.data.cache import image_digests, image_signatures
-from hastcw.data.cleaning import with_clean_labels, with_whole_groups, without_missing
+from hastcw.data.cleaning import with_clean_labels, with_whole_groups
 from hastcw.data.columns import Columns, ColumnSpecs
 from hastcw.data.decoding import Picture, in_memory
 from hastcw.data.duplicates import PHOTO_RADIUS, near_pairs, repeated_rows
@@ -21,7 +21,7 @@ from hastcw.data.files import check_encoding, find_images
 from hastcw.data.folders import named_as_in, read_class_folders, read_every_folder
 from hastcw.data.image_table import listed_images, read_image_tables
 from hastcw.data.layout import split_named
-from hastcw.data.samples import SPLITS, Samples
+from hastcw.data.samples import SPLITS, UNLABELLED, Samples
 from hastcw.data.splitting import with_splits
 from hastcw.errors import HastcwError, listing, refuse, warn
 from hastcw.outputs import note_inputs
@@ -45,9 +45,18 @@ def read_samples(
     """
     found = read_unsplit(data, labels=labels, columns=columns)
     if split:
-        return with_splits(without_untrained(found, skip_unmatched), seed)
+        return in_splits(without_untrained(found, skip_unmatched), seed)
     held_out = sorted(set().union(*found.labels).difference(found.label_names))
-    return _once(replace(found, splits=("train",) * len(found), nesting=found.nesting + [[one] for one in held_out]))
+    return _once(replace(found.all_in("train"), nesting=found.nesting + [[label] for label in held_out]))
+
+
+def in_splits(samples: Samples, seed: int) -> Samples:
+    """`with_splits` for the labelled samples, and the unlabelled ones after them."""
+    numbered = replace(samples, inputs=np.arange(len(samples))[:, None])
+    split = with_splits(numbered.take(row for row, name in enumerate(samples.splits) if name != UNLABELLED), seed)
+    unlabelled = numbered.split(UNLABELLED)
+    rows = np.concatenate([split.inputs, unlabelled.inputs]).ravel()
+    return replace(samples.take(rows), splits=split.splits + unlabelled.splits, drawn=split.drawn)
 
 
 def read_unsplit(data: Any, *, labels: Any = None, columns: ColumnSpecs | None = None) -> Samples:
@@ -56,16 +65,17 @@ def read_unsplit(data: Any, *, labels: Any = None, columns: ColumnSpecs | None =
     found = read_class_folders(data, roles) if _is_folder(data) else _read_rows(data, roles)
     found = replace(found, source=str(data)) if isinstance(data, Path) else found
     if roles.ignores("split"):
-        found = replace(found, splits=("train",) * len(found))
+        found = found.all_in("train")
     if is_listed := not found.nesting:
-        found = with_clean_labels(found, roles.names.get("keep", ()))
-    if "train" not in found.splits:
+        found = with_clean_labels(found)
+    if "train" not in found.splits and any(found.labels):
         raise HastcwError(f"{found.source} has no training {found.noun}s. Give some rows the split `train`.")
     if not found.label_names:
         raise HastcwError(f"{found.source} has no label for any training {found.noun}. Give each its class.")
     if is_listed:
         found = named_as_in([[label] for label in found.label_names], found)
-    if isinstance(data, Path) and data.is_file() and split_named(data.stem) == "train" and {*found.splits} == {"train"}:
+    is_divided = "val" in found.splits or "test" in found.splits
+    if isinstance(data, Path) and data.is_file() and split_named(data.stem) == "train" and not is_divided:
         beside = sorted(file.name for file in data.parent.iterdir() if file.suffix == data.suffix)
         if held_out := [name for name in beside if split_named(name) in ("val", "test")]:
             warn(f"{listing(held_out)} beside {data} is not used. To test on it, join the files and add a `split`.")
@@ -94,16 +104,16 @@ def read_labelled(
 ) -> Samples:
     """Every sample, labelled as a set with this `nesting` labelled its own. Any other class keeps its own name.
 
-    Arrays need have no labels.
+    Arrays need have no labels. The split is `unlabelled`, or else empty.
     """
     data, roles = _located(data, labels), Columns.of(columns)
+    roles = Columns({**roles.names, "keep": [*roles.keep, *(folder[-1] for folder in nesting)]})
     found = (
         read_every_folder(data, nesting, roles)
         if _is_folder(data)
         else named_as_in(nesting, _read_rows(data, roles, labelled=None))
     )
-    found = replace(found, splits=("",) * len(found), source=str(data) if isinstance(data, Path) else found.source)
-    found = without_missing(found, [*roles.names.get("keep", ()), *(folder[-1] for folder in nesting)])
+    found = replace(found.all_in(""), source=str(data) if isinstance(data, Path) else found.source)
     return _once(with_whole_groups(found, roles))
 
 
@@ -213,7 +223,7 @@ def _read_rows(data: Any, columns: Columns, labelled: bool | None = True) -> Sam
         return read_image_tables([data], data.parent, columns)
     if columns.need_table:
         raise HastcwError("--columns names a table's columns. Arrays go by their keys: x, labels, split, groups, ids.")
-    return read_arrays(data, labelled=labelled)
+    return read_arrays(data, labelled=labelled, keep=columns.keep)
 
 
 def _feature_inputs(given: Any) -> Samples:

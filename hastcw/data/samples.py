@@ -16,6 +16,8 @@ from hastcw.formats.paths import graph_from_paths
 from hastcw.graph.concept_graph import ConceptGraph
 
 SPLITS = ("train", "val", "test")
+UNLABELLED = "unlabelled"
+"""The split of the samples whose class is not known."""
 SPLIT_CALLED = {"train": "train", "training": "train", "val": "val", "valid": "val", "validation": "val"}
 SPLIT_CALLED |= {"dev": "val", "eval": "val", "test": "test", "testing": "test", "holdout": "test"}
 
@@ -54,9 +56,9 @@ class Samples:
     ids: tuple[str, ...]
     """A photo's path. A row's id, or else its number."""
     labels: tuple[tuple[str, ...], ...]
-    """Sorted. `()` is "none of these", or unlabelled at prediction."""
+    """Sorted. `()` is "none of these", unless the split is `unlabelled` or the samples are to be predicted."""
     splits: tuple[str, ...]
-    """`train`, `val` or `test`, and `""` where there are no splits."""
+    """`train`, `val`, `test` or `unlabelled`, and `""` where there are no splits."""
     groups: tuple[str, ...] | None
     root: Path | None
     """The folder that was given, or the one that the file is in."""
@@ -66,6 +68,8 @@ class Samples:
     """What messages call the set."""
     drawn: bool = False
     """Whether the splits were drawn here, and not given."""
+    feature_names: tuple[str, ...] | None = None
+    """The columns of the data frame that the features came in."""
 
     @classmethod
     def of_files(cls, rows: Sequence[tuple[Path, tuple[str, ...], str]], root: Path | None) -> Self:
@@ -119,16 +123,20 @@ class Samples:
     def split(self, name: str) -> Self:
         return self.take(row for row, split in enumerate(self.splits) if split == name)
 
+    def all_in(self, split: str) -> Self:
+        """With every labelled sample in this split."""
+        return replace(self, splits=tuple(UNLABELLED if old == UNLABELLED else split for old in self.splits))
+
     def only(self, labels: Collection[str]) -> Self:
         """Without any other label, and without the samples that lose all of theirs."""
         wanted = set(labels)
-        left = tuple(tuple(label for label in own if label in wanted) for own in self.labels)
-        return replace(self, labels=left).take(row for row, own in enumerate(self.labels) if left[row] or not own)
+        left = tuple(tuple(label for label in given if label in wanted) for given in self.labels)
+        return replace(self, labels=left).take(row for row, given in enumerate(self.labels) if left[row] or not given)
 
     def contents(self) -> list[tuple[list[object], object]]:
         """Each split's labels and digests, as JSON can hold them. They stay the same when the files are moved."""
-        parts = filter(None, map(self.split, (*SPLITS, "")))
-        return [([own[0] if len(own) == 1 else own for own in part.labels], part._digests()) for part in parts]
+        parts = filter(None, map(self.split, (*SPLITS, "", UNLABELLED)))
+        return [([one[0] if len(one) == 1 else one for one in part.labels], part._digests()) for part in parts]
 
     def _digests(self) -> object:
         if isinstance(self.inputs, np.ndarray):

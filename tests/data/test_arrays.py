@@ -1,11 +1,12 @@
 import numpy as np
+import pandas as pd
 import pytest
 import torch
 from PIL import Image
 from scipy import sparse
 
-from hastcw.data.arrays import label_sets
-from hastcw.data.reading import checked, read_inputs, read_labelled, read_samples
+from hastcw.data.arrays import aligned, label_sets, read_arrays, read_labels
+from hastcw.data.reading import checked, read_inputs, read_labelled, read_samples, read_unsplit
 from hastcw.errors import HastcwError, HastcwWarning
 from tests.data.pictures import noise
 
@@ -70,7 +71,6 @@ def test_labels_become_sorted_sets_of_names(labels, expected):
         ({"x": X * 1j}, "real numbers"),
         ({"labels": LABELS[:3]}, "4 rows, but `labels` has 3"),
         ({"groups": [1]}, "4 rows, but `groups` has 1"),
-        ({"labels": [0, 1, np.nan, 1]}, "nan in row 2"),
         ({"labels": [0, 1, 0.5, 1]}, "0.5 in row 2"),
         ({"labels": np.array(LABELS, dtype=object)}, "Python objects"),
         ({"labels": [""] * 4}, "no label for any"),
@@ -150,3 +150,50 @@ def test_the_wrong_kind_of_input_is_refused(given, features, message):
 def test_a_label_that_could_not_be_saved_after_training_is_refused_before_it():
     with pytest.raises(HastcwError, match=r"'a\\udcff' in row 1"):
         read_samples((np.eye(2), ["梨", "a\udcff"]))
+
+
+@pytest.mark.parametrize("blank", ["", " ", None, np.nan, pd.NA], ids=repr)
+def test_among_single_labels_a_blank_is_unlabelled_whatever_its_split(blank):
+    given = {"x": X, "labels": ["a", blank, "b", blank], "split": ["train", "test", "test", ""]}
+    found = read_unsplit(given)
+    assert found.labels == (("a",), (), ("b",), ())
+    assert found.splits == ("train", "unlabelled", "test", "unlabelled")
+    assert read_unsplit(given, columns="split=none").splits == ("train", "unlabelled", "train", "unlabelled")
+    assert read_labelled(given, []).splits == ("", "unlabelled", "", "unlabelled")
+    drawn = read_samples((X, ["a", blank, "a", "a"]))
+    assert (drawn.ids[-1], drawn.splits[-1], drawn.inputs[-1].tolist()) == ("1", "unlabelled", [3, 4, 5])
+    assert drawn.contents() != drawn.take(range(3)).contents()
+
+
+@pytest.mark.parametrize("labels", [[["a"], []], [[0, 1], [0, 0]], ["a|b", ""]], ids=repr)
+def test_an_empty_list_a_row_of_zeros_and_a_blank_among_several_labels_are_none_of_these(labels):
+    sets, unlabelled = read_labels(labels)
+    assert (sets[1], unlabelled.tolist()) == ((), [False, False])
+
+
+def test_among_several_labels_a_missing_value_could_mean_two_things():
+    with pytest.raises(HastcwError, match=r"nan in row 1.*none of these"):
+        read_labels(["a|b", np.nan])
+
+
+def test_a_missing_value_that_became_text_is_no_class():
+    with pytest.warns(HastcwWarning, match="'nan' means no label"):
+        sets, unlabelled = read_labels(np.array(["a", np.nan, "NA"]), keep=["NA"])
+    assert (sets, unlabelled.tolist()) == ((("a",), (), ("NA",)), [False, True, False])
+
+
+def test_a_data_frame_gives_its_names_and_is_joined_by_its_index():
+    frame = pd.DataFrame(X, list("pqrs"), list("uvw"))
+    labels, groups = pd.Series(list("SRQP"), list("srqp")), pd.Series([2, 1, 4, 3], list("qpsr"))
+    found = read_arrays({"x": frame, "labels": labels, "groups": groups}).take([0, 3])
+    assert (found.ids, found.labels, found.groups) == (("p", "s"), (("P",), ("S",)), ("1", "4"))
+    assert found.feature_names == read_inputs(frame.loc["q"], features=True).feature_names == ("u", "v", "w")
+    assert read_arrays((pd.DataFrame(X), LABELS)).feature_names is None
+    assert aligned(X, labels=labels, predicted=labels.sort_index())["predicted"].tolist() == list("SRQP")
+    assert aligned(frame, labels=pd.Series(LABELS))["labels"].tolist() == LABELS
+
+
+@pytest.mark.parametrize(("ours", "theirs"), [("pqrs", "pqrt"), ("ppqr", "pqpr"), (range(4), [1, 0, 2, 3])])
+def test_indexes_that_cannot_be_joined_for_certain_are_refused(ours, theirs):
+    with pytest.raises(HastcwError, match="index of"):
+        read_arrays((pd.DataFrame(X, list(ours)), pd.Series(LABELS, list(theirs))))

@@ -191,7 +191,7 @@ def test_a_column_of_folds_or_patients_is_named_and_keeps_them_whole(read, headi
         (["a,b", "1,1", "1,", ","], ["label=a", "label=b"], ["a|b", "a", ""]),
         (["target,label", "x,1", "x,0", "x,1"], ["label=label"], ["1", "0", "1"]),
         (["crop,ill", "a,b", "a,NA", "c,"], {"label": ["crop", "ill"]}, ["a|b", "a", "c"]),
-        (["label", "NA", "None", "a"], None, [None, "None", "a"]),
+        (["label", "NA", "None", "a"], None, ["", "None", "a"]),
         (["label", "NA", "None", "a"], ["keep=NA"], ["NA", "None", "a"]),
     ],
 )

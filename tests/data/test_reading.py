@@ -148,6 +148,11 @@ class TestTable:
         rows = "".join(f"{tmp_path}/all/{number % 5}.png,a\n" for number in range(7))
         assert sizes(read_samples(table(f"path,label\n{rows}"))) == [{"a": 3}, {"a": 1}, {"a": 1}]
 
+    @pytest.mark.parametrize(("heading", "split"), [("label", "unlabelled"), ("labels", "test")])
+    def test_a_blank_label_is_unlabelled_and_a_blank_list_of_labels_is_none_of_these(self, table, heading, split):
+        found = read_samples(table(f"path,{heading},split\nall/0.png,a,train\nall/1.png,a,test\nall/2.png,,test\n"))
+        assert (found.labels[2], found.splits) == ((), ("train", "test", split))
+
     def test_the_kind_of_space_in_a_label_makes_no_new_class(self, table):
         assert read_samples(table("path,label\nall/0.png,a b\nall/1.png,a\xa0 b\n")).label_names == ("a b",)
 
@@ -159,8 +164,8 @@ class TestTable:
         ("text", "message"),
         [
             (
-                "path,label,split\nall/0.png,,train\nall/1.png,a,spare\nall/1.png,b,test\n",
-                "line 2 has no label\n.*line 3 has the split 'spare'.*\n.*line 4 labels all/1.png 'b', but line 3",
+                "path,label,split\nall/0.png,a,\nall/1.png,a,spare\nall/1.png,b,test\n",
+                "line 2 has no split\n.*line 3 has the split 'spare'.*\n.*line 4 labels all/1.png 'b', but line 3",
             ),
             ("photo,kind\nall/0.png,a\n", "(?s)`path` and `label`.*'photo'.*'kind'.*--columns"),
             ("path,label\n9.png,a\n", "none of its images exists"),
