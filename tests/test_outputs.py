@@ -1,9 +1,11 @@
 import csv
+import os
+import stat
 
 import pytest
 
 from hastcw import HastcwError
-from hastcw.outputs import output_file, write_csv
+from hastcw.outputs import output_file, replacing, write_csv
 
 
 @pytest.mark.parametrize(
@@ -43,3 +45,42 @@ def test_other_names_come_back_as_they_were(tmp_path):
     rows = [{"name": name, "auc": None} for name in ["りんご", 'a "b", c', "two\nlines", "010"]]
     assert _round_trip(rows, tmp_path / "t.csv") == [row | {"auc": ""} for row in rows]
     assert (tmp_path / "t.csv").read_bytes().startswith(b"\xef\xbb\xbf")
+
+
+posix = pytest.mark.skipif(os.name != "posix", reason="needs modes and links")
+
+
+@posix
+@pytest.mark.parametrize("mode", [0o600, 0o640, 0o666], ids=oct)
+def test_a_replaced_file_keeps_its_mode_and_its_scratch_is_never_more_open(tmp_path, mode):
+    (path := tmp_path / "t.csv").write_text("old")
+    path.chmod(mode)
+    with replacing(path) as scratch:
+        scratch.write_text("new")
+        assert not stat.S_IMODE(scratch.stat().st_mode) & ~mode
+    assert (path.read_text(), stat.S_IMODE(path.stat().st_mode)) == ("new", mode)
+
+
+def test_a_read_only_file_is_never_replaced(tmp_path):
+    (path := tmp_path / "t.csv").write_text("old")
+    path.chmod(0o444)
+    with pytest.raises(PermissionError, match="read-only"):
+        write_csv(path, [{"a": 1}])
+    assert path.read_text() == "old"
+
+
+@posix
+def test_a_link_is_written_through_unless_it_leads_into_a_run_or_to_no_regular_file(tmp_path):
+    (store := tmp_path / "store").mkdir()
+    (store / "run.json").write_text('{"files": {"latents.npz": "0"}}')
+    (store / "kept.csv").write_text("old")
+    os.mkfifo(store / "pipe.csv")
+    for name in "kept.csv", "latents.npz", "pipe.csv":
+        (tmp_path / name).symlink_to(store / name)
+    write_csv(tmp_path / "kept.csv", [{"a": 1}])
+    assert (tmp_path / "kept.csv").is_symlink()
+    assert (store / "kept.csv").read_text("utf-8-sig").split() == ['"a"', "1"]
+    with pytest.raises(HastcwError, match="part of the run"):
+        output_file(tmp_path / "latents.npz", [".npz"])
+    with pytest.raises(PermissionError, match="no regular file"):
+        write_csv(tmp_path / "pipe.csv", [])

@@ -6,11 +6,16 @@ from typing import Annotated
 from cyclopts import Parameter
 
 import hastcw
+from hastcw.outputs import note_outputs
 from hastcw.terminal import say
 
 
 def report(
-    *runs: Annotated[Path, Parameter(required=True)], out: Path, images: Path | None = None, tables: Path | None = None
+    *runs: Annotated[Path, Parameter(required=True)],
+    out: Path,
+    images: Path | None = None,
+    tables: Path | None = None,
+    overwrite: bool = False,
 ) -> None:
     """Write one HTML file that opens offline: which model is better, how good it is, and what to look at first.
 
@@ -19,9 +24,14 @@ def report(
         out: The .html file to write.
         images: The folder that the runs were trained on, if it has moved.
         tables: A folder in which to save the report's tables as CSV too.
+        overwrite: Replace the report and the tables if they exist.
     """
+    from hastcw.explain.tables import places
+
+    out = out.expanduser()
+    files = [out, *places(tables).values()] if tables else [out]
+    note_outputs(*filter(Path.is_file, files), overwrite=overwrite)
     hastcw.report(runs, out, images=images, tables=tables)
-    say(
-        f"Saved the report in {out} ({out.stat().st_size / 1e6:.1f} MB)"
-        + (f", and its tables in {tables}" if tables else "")
-    )
+    say(f"Saved the report in {out} ({out.stat().st_size / 1e6:.1f} MB)")
+    if tables:
+        say(f"Saved its tables in {tables}")

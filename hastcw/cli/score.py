@@ -7,7 +7,7 @@ from pathlib import Path
 import hastcw
 from hastcw.cli.tree_options import TreeOptions
 from hastcw.errors import HastcwError, refuse
-from hastcw.outputs import output_file
+from hastcw.outputs import output_file, write_csv
 from hastcw.terminal import say
 
 
@@ -21,6 +21,7 @@ def score(
     json: bool = False,
     concepts: bool = False,
     csv: Path | None = None,
+    overwrite: bool = False,
 ) -> None:
     """Score how well a run, or any model's latent vectors, respects a concept tree.
 
@@ -31,13 +32,13 @@ def score(
         json: Print the figures as one flat JSON object.
         concepts: Print the table by concept, in place of the figures.
         csv: Save the table by concept in this CSV file.
+        overwrite: Replace that file if it exists.
     """
     from hastcw.cli.score_table import print_concepts, print_scores
-    from hastcw.outputs import write_csv
 
     options = options or TreeOptions()
     refuse(f"{source} cannot be scored so", _misuses(source, tree or [], options, json and concepts))
-    csv = csv and output_file(csv, [".csv"])
+    csv = csv and output_file(csv, [".csv"], overwrite=overwrite)
     run = None if source.is_file() else hastcw.load(source)
     latents = run.latents if run else hastcw.Latents.load(source)
     against = run.tree if run and not tree else latents.as_trained(hastcw.load_tree(tree or [], **asdict(options)))

@@ -59,9 +59,13 @@ def regrouped(files: Folders, new_names: Mapping[NamePath, NamePath]) -> Folders
 
 
 def only_images(files: Folders) -> Folders:
-    """Only the images, and only the folders that hold some."""
-    images = {folder: [file for file in own if file.suffix.lower() in IMAGE_SUFFIXES] for folder, own in files.items()}
-    return {folder: own for folder, own in images.items() if own}
+    """Only the images that `predict --explain` did not draw, and only the folders that hold some."""
+    images = {folder: list(filter(_is_image, paths)) for folder, paths in files.items()}
+    return {folder: paths for folder, paths in images.items() if paths}
+
+
+def _is_image(file: Path) -> bool:
+    return file.suffix.lower() in IMAGE_SUFFIXES and not file.name.endswith(".explained.png")
 
 
 def find_images(folder: Path) -> list[Path]:

@@ -1,11 +1,14 @@
 """The help, and mistakes in the arguments."""
 
 import inspect
+import os
 import subprocess
 import sys
 
+import numpy as np
 import pytest
 
+import hastcw
 from hastcw.cli.app import app, main
 
 COMMANDS = [name for name in app if not name.startswith("-")]
@@ -66,3 +69,18 @@ def test_no_flag_is_blamed_for_an_argument_that_was_left_out(capsys, arguments, 
     error = _mistake(capsys, arguments)
     assert missing in error
     assert "took" not in error
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs EPIPE")
+def test_a_command_finishes_with_its_own_status_when_its_reader_has_left(tmp_path):
+    np.savez(tmp_path / "rows.npz", x=np.random.default_rng(0).normal(size=(40, 4)), labels=list("abcd") * 10)
+
+    def status(command):
+        reader, writer = os.pipe()
+        os.close(reader)
+        with os.fdopen(writer, "wb") as pipe:
+            program = [sys.executable, "-m", "hastcw", *command.split()]
+            return subprocess.run(program, stdout=pipe, stderr=pipe, cwd=tmp_path, check=False).returncode
+
+    assert [status("train rows.npz --out run"), status("score run"), status("score nothing")] == [0, 0, 1]
+    assert "top1" in hastcw.load(tmp_path / "run").score()

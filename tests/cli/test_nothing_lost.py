@@ -55,10 +55,10 @@ def project(colour_images, tmp_path_factory):
         ("train photos --backbone small-cnn --weights run/model.safetensors --out run --overwrite", "safetensors"),
         ("tree whole.ttl --out part.owl", "part.owl"),
         ("tree mine/tree.json --out photos/../mine/tree.json", "tree.json"),
-        ("score run --csv photos/mistakes.csv", "mistakes.csv"),
+        ("score run --csv photos/mistakes.csv --overwrite", "mistakes.csv"),
         ("audit photos --backbone small-cnn --csv photos/metadata.csv", "metadata.csv"),
-        ("embed run rows.npz --out rows.npz", "rows.npz"),
-        ("report run --out report.html --tables photos", "mistakes.csv"),
+        ("embed run rows.npz --out rows.npz --overwrite", "rows.npz"),
+        ("report run --out report.html --tables photos --overwrite", "mistakes.csv"),
         ("predict run mine/a.png mine/a.explained.png --explain mine", "a.explained.png"),
     ],
 )
@@ -69,10 +69,32 @@ def test_input_is_never_written_over(project, monkeypatch, capsys, command, spar
     assert contents(project) == before
 
 
-def test_earlier_output_is_replaced(project, tmp_path):
-    (tmp_path / "concepts.csv").write_text("old")
-    main(["score", str(project / "run"), "--csv", str(tmp_path / "concepts.csv")])
-    assert "Fuji" in (tmp_path / "concepts.csv").read_text(encoding="utf-8")
+@pytest.mark.parametrize(
+    ("command", "name"),
+    [
+        ("score run --csv {}/t.csv", "t.csv"),
+        ("embed run photos --out {}/z.npz", "z.npz"),
+        ("export run --out {}/m.pt2", "m.pt2"),
+        ("report run --out {}/r.html", "r.html"),
+        ("report run --out {0}/r.html --tables {0}", "concepts.csv"),
+    ],
+)
+def test_a_file_in_the_way_is_replaced_only_with_overwrite(project, tmp_path, monkeypatch, capsys, command, name):
+    monkeypatch.chdir(project)
+    (tmp_path / name).write_text("old")
+    arguments = [word.format(tmp_path) for word in command.split()]
+    assert f"{name} exists" in refusal(capsys, *arguments)
+    assert contents(tmp_path) == {tmp_path / name: b"old"}
+    main([*arguments, "--overwrite"])
+    assert (tmp_path / name).read_bytes() != b"old"
+
+
+def test_pictures_that_explain_saved_among_the_photos_are_no_samples(project, tmp_path):
+    photos = shutil.copytree(project / "photos/Fruit", tmp_path / "photos")
+    before, first = hastcw.check(photos).samples, next(photos.rglob("0.png"))
+    main(["predict", str(project / "run"), str(first), "--explain", str(first.parent)])
+    assert len(list(photos.rglob("*.png"))) == len(before) + 1
+    assert hastcw.check(photos).samples == before
 
 
 def test_python_spares_a_source_too(project):
@@ -118,7 +140,8 @@ def test_record_without_its_seal_is_refused(head_run, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("command", "name"), [("export run --out", "m.pt2"), ("score run --csv", "t.csv"), ("tree run --out", "t.owl")]
+    ("command", "name"),
+    [("export run --overwrite --out", "m.pt2"), ("score run --overwrite --csv", "t.csv"), ("tree run --out", "t.owl")],
 )
 def test_failed_write_names_its_file_and_leaves_the_old_one(project, tmp_path, monkeypatch, capsys, command, name):
     resource = pytest.importorskip("resource")

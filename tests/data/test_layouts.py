@@ -200,10 +200,8 @@ def test_labels_come_from_lists_names_and_columns_of_0_and_1(read, rows, columns
     lines = [f"{path},{row}" for path, row in zip(["path", *paths], rows, strict=True)]
     seen, said = read(paths, {"a.csv": lines}, "a.csv", columns=columns)
     assert [labels(seen).get(path) for path in paths] == expected
-    assert ("1 of 3 images have no label" in said, "'NA'" in said) == (
-        "" in expected,
-        None in expected or "a,NA" in rows,
-    )
+    assert ("1 of 3 images have no label" in said) == ("" in expected and "NA" not in rows)
+    assert ("'NA'" in said) == (columns != ["keep=NA"] and any("NA" in row for row in rows))
 
 
 @pytest.mark.parametrize(
