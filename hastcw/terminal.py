@@ -38,11 +38,11 @@ def say(message: str) -> None:
 @contextmanager
 def silence() -> Iterator[None]:
     """No progress inside the block. Warnings are still given."""
-    was, console.quiet = console.quiet, True
+    was_quiet, console.quiet = console.quiet, True
     try:
         yield
     finally:
-        console.quiet = was
+        console.quiet = was_quiet
 
 
 def track(items: Iterable[T], description: str, total: int | None = None) -> Iterator[T]:

@@ -35,7 +35,7 @@ def check(
         data: A folder of photos, a table of photos, or an .npz file of x and labels.
         columns: Which columns of a table hold what: path=NAME label=NAME split=NAME group=NAME. label= repeats.
         tree: Ontologies or trees to match the labels against.
-        seed: Divides a set that has no splits, as in train. By default, 0.
+        seed: Divides a set that has no splits, as train does for a trained method. By default, 0.
         json: Print every sample and every pair of near-duplicates as JSON.
     """
     found = hastcw.check(data, tree, columns=columns, seed=seed, **asdict(options or TreeOptions()))
@@ -50,14 +50,14 @@ def check(
 
 def _counts(found: "Findings") -> Iterator[str]:
     splits = ("train", "val", "test")
-    rows = [(printable(label) or "(none of these)", own) for label, own in found.counts.items()]
+    rows = [(printable(label) or "(none of these)", counts) for label, counts in found.counts.items()]
     rows.append(("all samples", Counter(entry.split for entry in found.samples)))
-    if groups := {entry.group: entry.split for entry in found.samples if entry.group is not None}:
-        rows.append(("groups", Counter(groups.values())))
+    if groups := {(entry.group, entry.split) for entry in found.samples if entry.group is not None}:
+        rows.append(("groups", Counter(split for _, split in groups)))
     width = max(cell_len(name) for name, _ in rows)
     yield "label".ljust(width) + "".join(f"{split:>9}" for split in splits)
-    for name, own in rows:
-        yield set_cell_size(name, width) + "".join(f"{own[split]:>9,}" for split in splits)
+    for name, counts in rows:
+        yield set_cell_size(name, width) + "".join(f"{counts[split]:>9,}" for split in splits)
 
 
 def _duplicates(found: "Findings") -> Iterator[str]:

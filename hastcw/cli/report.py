@@ -29,8 +29,10 @@ def report(
     from hastcw.explain.tables import places
 
     out = out.expanduser()
-    files = [out, *places(tables).values()] if tables else [out]
-    note_outputs(*filter(Path.is_file, files), overwrite=overwrite)
+    if out.suffix.lower() in (".html", ".htm") and out.is_file():  # or else `report` says what is wrong with it
+        note_outputs(out, overwrite=overwrite)
+    if tables:
+        note_outputs(*places(tables).values(), overwrite=overwrite)
     hastcw.report(runs, out, images=images, tables=tables)
     say(f"Saved the report in {out} ({out.stat().st_size / 1e6:.1f} MB)")
     if tables:

@@ -37,7 +37,13 @@ def score(
     from hastcw.cli.score_table import print_concepts, print_scores
 
     options = options or TreeOptions()
-    refuse(f"{source} cannot be scored so", _misuses(source, tree or [], options, json and concepts))
+    misuses = {
+        "it does not exist; give a run folder or an .npz file": not source.exists(),
+        "a file of latents needs --tree, such as --tree RUN/tree.json": source.is_file() and not tree,
+        "the options that shape a tree need --tree": source.is_dir() and not tree and options != TreeOptions(),
+        "--json holds no table by concept; save that with --csv FILE.csv": json and concepts,
+    }
+    refuse(f"{source} cannot be scored so", [misuse for misuse, found in misuses.items() if found])
     csv = csv and output_file(csv, [".csv"], overwrite=overwrite)
     run = None if source.is_file() else hastcw.load(source)
     latents = run.latents if run else hastcw.Latents.load(source)
@@ -56,13 +62,3 @@ def score(
         print_concepts(scores)
     else:
         print_scores(scores, every_figure=True)
-
-
-def _misuses(source: Path, tree: list[Path], options: TreeOptions, two_outputs: bool) -> list[str]:
-    misuses = {
-        "it does not exist; give a run folder or an .npz file": not source.exists(),
-        "a file of latents needs --tree, such as --tree RUN/tree.json": source.is_file() and not tree,
-        "the options that shape a tree need --tree": source.is_dir() and not tree and options != TreeOptions(),
-        "--json holds no table by concept; save that with --csv FILE.csv": two_outputs,
-    }
-    return [misuse for misuse, found in misuses.items() if found]

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import replace
+from itertools import permutations
 from numbers import Real
 from pathlib import Path
 from typing import Any
@@ -9,7 +10,8 @@ from typing import Any
 import numpy as np
 
 from hastcw.data.cleaning import known_labels
-from hastcw.data.samples import SPLIT_CALLED, UNLABELLED, Samples, label_set, tidy
+from hastcw.data.columns import is_number, names_groups
+from hastcw.data.samples import SPLIT_CALLED, UNLABELLED, UNLABELLED_TEST, Samples, label_set, tidy
 from hastcw.errors import HastcwError, listing, warn
 from hastcw.formats.npz import read_npz
 from hastcw.graph.names import words
@@ -27,7 +29,7 @@ def read_arrays(data: Any, *, labelled: bool | None = True, keep: Collection[str
     source = data if isinstance(data, Path) else None
     if source:
         wanted = {"x", "ids"} if labelled is False else set(_KEYS.values())
-        data = read_npz(source, lambda key: _KEYS.get(key.lower()) in wanted)
+        data = read_npz(source, lambda key: _role(key) in wanted)
     elif isinstance(data, tuple) and len(data) == 2 and (labelled or as_array(data[0], "x").ndim == 2):
         data = {"x": data[0], "labels": data[1]}
     try:
@@ -56,7 +58,7 @@ def as_features(x: Any) -> np.ndarray:
     given = as_array(x, "x")
     if given.ndim != 2 or not given.size:
         found = f"its shape is {given.shape}" if given.ndim else f"it is a single {type(x).__name__}"
-        advice = " Flatten each sample, or give photos as files." * (given.ndim > 2)
+        advice = " Flatten each sample, or give photos as files." if given.ndim > 2 else ""
         raise HastcwError(f"`x` must have a row for each sample and a column for each feature, but {found}.{advice}")
     try:
         with np.errstate(over="ignore"):
@@ -100,7 +102,7 @@ def aligned(x: Any, **columns: Any) -> dict[str, Any]:
 
 def feature_names(x: Any) -> tuple[str, ...] | None:
     """The columns of a data frame, or the index of one of its rows, if they are all strings."""
-    names = getattr(x, "index", ()) if getattr(x, "ndim", 2) == 1 else getattr(x, "columns", ())
+    names = x.index if hasattr(x, "iloc") and x.ndim == 1 else getattr(x, "columns", ())
     return tuple(names) if len(names) and all(isinstance(name, str) for name in names) else None
 
 
@@ -125,19 +127,16 @@ def label_sets(labels: Any) -> tuple[tuple[str, ...], ...]:
     """
     rows = _rows(labels, "labels")
     widths = {len(row) if isinstance(row, list | tuple) else 0 for row in rows}
-    if (
-        len(widths) == 1
-        and max(widths) > 1
-        and all(isinstance(cell, Real) and cell in (0, 1) for row in rows for cell in row)
-    ):
+    is_matrix = len(widths) == 1 and max(widths) > 1
+    if is_matrix and all(isinstance(cell, Real) and cell in (0, 1) for row in rows for cell in row):
         names = [tidy(str(name)) for name in getattr(labels, "columns", range(max(widths)))]
         return tuple(label_set(name for name, cell in zip(names, row, strict=True) if cell) for row in rows)
 
-    sets = tuple(
-        label_set([_label(cell, number) for cell in row] if _is_list(row) else _label(row, number).split("|"))
-        for number, row in enumerate(rows)
-    )
-    unclear = [number for number, row in enumerate(rows) if not sets[number] and not isinstance(row, Iterable)]
+    cells = [_written_labels(row, number) for number, row in enumerate(rows)]
+    if is_matrix and getattr(labels, "ndim", 1) == 2:
+        _check_columns(cells)
+    sets = tuple(map(label_set, cells))
+    unclear = [number for number, row in enumerate(rows) if _is_missing(row)]
     if unclear and max(map(len, sets)) > 1:
         raise HastcwError(
             f"`labels` holds {rows[unclear[0]]} in row {listing(unclear, 5)} (counted from 0), and other rows have "
@@ -146,16 +145,38 @@ def label_sets(labels: Any) -> tuple[tuple[str, ...], ...]:
     return sets
 
 
+def _check_columns(rows: list[list[str]]) -> None:
+    """Refuse a matrix whose rows are no sets of labels: one of codes, or one with a column for each level."""
+    if all(is_number(cell) for row in rows for cell in row):
+        raise HastcwError("`labels` has several columns of numbers other than 0 and 1. Give one column, or lists.")
+    for upper, lower in permutations(zip(*rows, strict=True), 2):
+        edges = {(parent, child) for parent, child in zip(upper, lower, strict=True) if child and child != parent}
+        parents, children = {parent for parent, _ in edges}, {child for _, child in edges}
+        if len(parents) < len(children) == len(edges) < len(rows) and children.isdisjoint(upper):
+            parent, child = min(edges)
+            raise HastcwError(
+                f"`labels` seems to have a column for each level, as {child!r} is only ever with {parent!r}. Give the "
+                "finest column alone, and the levels as the tree. If they are several labels, give lists of them."
+            )
+
+
+def _role(key: object) -> str | None:
+    return "groups" if names_groups(str(key)) else _KEYS.get(str(key).lower())
+
+
 def _samples(given: Mapping[Any, Any], labelled: bool | None, keep: Collection[str], root: Path | None) -> Samples:
-    role_of = {key: _KEYS.get(str(key).lower()) for key in given}
+    role_of = {key: _role(key) for key in given}
     # Where a role has two keys, such as `labels` and `y`, its own name wins.
     key_of = {role: key for key, role in role_of.items() if role} | {key: key for key in given if key == role_of[key]}
     arrays = {role: given[key] for role, key in key_of.items() if given[key] is not None}
-    if lacking := [f"`{role}`" for role in ("x", "labels")[: 2 if labelled else 1] if role not in arrays]:
+    needed = ("x", "labels") if labelled else ("x",)
+    if lacking := [f"`{role}`" for role in needed if role not in arrays]:
         raise HastcwError(
             f"The data has no {' and no '.join(lacking)}, only {listing(map(repr, given)) or 'nothing'}. Give `x` "
             "(samples × features)" + (" and `labels`, and perhaps `split`, `groups` and `ids`." if labelled else ".")
         )
+    if labelled is not False and "groups" not in given and len(keys := [*filter(names_groups, map(str, given))]) > 1:
+        raise HastcwError(f"Each of {listing(keys)} may give the groups. Call one of them `groups`.")
     if labelled is not False and (unused := [repr(key) for key in given if key not in key_of.values()]):
         warn(f"These arrays are not used: {listing(unused)}. The keys are x, labels, split, groups and ids.")
     frame = arrays.pop("x")
@@ -176,7 +197,9 @@ def _samples(given: Mapping[Any, Any], labelled: bool | None, keep: Collection[s
     labels, unlabelled = read_labels(arrays.get("labels", [None] * len(x)), keep)
     _one_each(labels, "labels", len(x))
     written = column("split") or ("train",) * len(x)
-    splits = [UNLABELLED if unlabelled[row] else SPLIT_CALLED.get(words(written[row]), "") for row in range(len(x))]
+    splits = [SPLIT_CALLED.get(words(name), "") for name in written]
+    for row in np.flatnonzero(unlabelled):
+        splits[row] = UNLABELLED_TEST if splits[row] == "test" else UNLABELLED
     if unknown := {repr(name): None for name, split in zip(written, splits, strict=True) if not split}:
         raise HastcwError(f"`split` holds {listing(unknown)}. Write train, val or test for each row.")
     return replace(samples, labels=labels, splits=tuple(splits), groups=column("groups"))
@@ -212,18 +235,28 @@ def _rows(values: Any, name: str) -> list[Any]:
     return (array[:, 0] if array.shape[1:] == (1,) else array).tolist()
 
 
+def _is_missing(value: Any) -> bool:
+    return value is None or (not isinstance(value, Iterable) and str(value) in ("nan", "<NA>", "NaT"))
+
+
 def _text(value: Any) -> str:
     """Empty for a missing value. A whole number reads the same whether or not it was stored as a float."""
-    if value is None or (not isinstance(value, str) and str(value) in ("nan", "<NA>", "NaT")):
+    if _is_missing(value):
         return ""
     if isinstance(value, float | np.floating) and value.is_integer():
         return str(int(value))
     return tidy(value.decode(errors="replace") if isinstance(value, bytes) else str(value))
 
 
+def _written_labels(row: Any, number: int) -> list[str]:
+    if _is_list(row):
+        return [_label(cell, number) for cell in row]
+    return [] if _is_missing(row) else _label(row, number).split("|")
+
+
 def _label(value: Any, row: int) -> str:
     text = _text(value)
-    if text and isinstance(value, float) and not value.is_integer():
+    if _is_missing(value) or (isinstance(value, float) and not value.is_integer()):
         raise HastcwError(f"`labels` holds {value} in row {row} (counted from 0). Give names or whole numbers.")
     if not text.isascii() and text.encode(errors="replace").decode() != text:  # as from a file name that is not UTF-8
         raise HastcwError(f"`labels` holds {text!a} in row {row} (counted from 0), which no file can hold. Rename it.")

@@ -2,18 +2,28 @@
 
 import os
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, nullcontext
 from dataclasses import asdict, dataclass
 from typing import Any
 
 from hastcw.data.cache import image_digests
 from hastcw.data.columns import ColumnSpecs
 from hastcw.data.label_map import Labels, read_label_map
-from hastcw.data.reading import check_splits, copies, in_splits, read_unsplit, warn_of_copies, without_untrained
+from hastcw.data.reading import (
+    check_splits,
+    copies,
+    in_splits,
+    read_unsplit,
+    readable,
+    warn_of_copies,
+    without_untrained,
+)
 from hastcw.data.samples import SPLITS, UNLABELLED
 from hastcw.data.trees import Sources, load_tree, tree_for_classes
 from hastcw.errors import HastcwError
 from hastcw.graph.matching import match_labels
+from hastcw.terminal import say, silence
 
 
 @dataclass(frozen=True)
@@ -28,7 +38,7 @@ class Entry:
 @dataclass(frozen=True, repr=False)
 class Findings:
     samples: list[Entry]
-    """Those that can be used, in the splits that `train` would give them."""
+    """Those that can be used, in the splits that were given, or else in those that a trained method would draw."""
     duplicates: list[tuple[str, str]]
     """Pairs of paths, first those that lie in two splits."""
     unreadable: list[str]
@@ -68,45 +78,53 @@ def check(
         data: A folder of photos, a table of photos, an `.npz` file, or arrays as `train` takes them.
         tree: Sources as `load_tree` takes them, to match the labels against.
         columns: Which of a table's columns hold what, such as `["path=id", "label=kind"]`.
-        seed: Divides a set that has no splits, as in `train`.
+        seed: Divides a set that has no splits, as in `train` with a trained method.
         labels, skip_unmatched, tree_options: As in `load_tree`.
     """
     if labels is not None and not isinstance(data, str | os.PathLike | tuple | Mapping):
         data, labels = (data, labels), None  # beside a bare array, these can only be its rows' labels
     found = read_unsplit(data, columns=columns)
     problems = []
+
+    @contextmanager
+    def noting_problems() -> Iterator[None]:
+        try:
+            yield
+        except HastcwError as fault:
+            problems.append(str(fault))
+
     unmatched = sorted(set().union(*found.labels).difference(found.label_names))
-    try:
+    with noting_problems():
         found = without_untrained(found, skip_unmatched)
-    except HastcwError as fault:
-        problems.append(str(fault))
-    found = in_splits(found.only(found.label_names), seed)
+    with nullcontext() if found.is_divided else silence():
+        found = in_splits(found.only(found.label_names), seed)
+    if found.drawn:
+        say(
+            f"{found.source} has no splits, so the default method cross-validates and then learns from all of it. "
+            "The splits shown are those that a trained method would draw."
+        )
 
     # With `parents` given, the edges that a whole ontology would lose are not worth a warning.
     keep, parents = tree_options.pop("keep", None), tree_options.pop("parents", None)
     whole = load_tree(found.graph() if tree is None else tree, parents=parents or "one", **tree_options)
     label_map = None if labels is None else read_label_map(labels)
     unmatched += [match.label for match in match_labels(whole, found.label_names, label_map) if len(match.found) != 1]
-    try:
+    with noting_problems():
         pruned = tree_for_classes(whole, found.label_names, keep=keep, labels=label_map, skip_unmatched=skip_unmatched)
         found = found.only(pruned.labels)
-    except HastcwError as fault:
-        problems.append(str(fault))
 
     sound, unreadable = image_digests(found.files)
-    kept = found.take(row for row, path in enumerate(found.files) if path in sound) if unreadable else found
+    kept = found
     if unreadable:
-        heading = f"{len(unreadable):,} of {len(found):,} images cannot be read:"
-        problems.append(
-            "\n  - ".join([heading, *unreadable]) + "\nMend or remove them, or train with --skip-unreadable."
-        )
-    try:
-        check_splits(kept, found.label_names)
-    except HastcwError as fault:
-        problems.append(str(fault))
+        kept = found.take(row for row, path in enumerate(found.files) if path in sound)
+        with noting_problems():
+            readable(found)
+    if not found.drawn:
+        with noting_problems():
+            check_splits(kept, found.label_names)
 
     pairs = sorted(copies(kept), key=lambda pair: kept.splits[pair[0]] == kept.splits[pair[1]])
-    warn_of_copies(kept, pairs)
+    warn_of_copies(kept.all_in("train") if found.drawn else kept, pairs)
     columns_of = kept.ids, map(list, kept.labels), kept.splits, kept.groups or [None] * len(kept)
     entries = [Entry(*row) for row in zip(*columns_of, strict=True)]
     return Findings(entries, [(kept.ids[a], kept.ids[b]) for a, b in pairs], unreadable, unmatched, problems)

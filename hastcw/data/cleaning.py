@@ -60,12 +60,12 @@ def _lists_among(labels: Collection[str]) -> list[str]:
 
     known = {label.strip("[]'\" ") for label in labels}
     ways = ((label, parts(label, mark)) for label in labels for mark in ("[,;+]", " "))
-    return sorted({repr(label) for label, own in ways if len(own) > 1 and known.issuperset(own)})
+    return sorted({repr(label) for label, names in ways if len(names) > 1 and known.issuperset(names)})
 
 
 def with_whole_groups(samples: Samples, columns: Columns) -> Samples:
     """`Plant 1` and `plant 1` are one group, as are `7` and `7.0`. A sample with none is a group of its own."""
-    missing = NO_LABEL.difference(columns.keep)
+    missing = (NO_LABEL | {"None"}).difference(columns.keep)
     first: dict[str, str] = {}
     groups = [
         "" if group in missing else first.setdefault(caseless(tidy(group)).removesuffix(".0"), group)
@@ -74,5 +74,5 @@ def with_whole_groups(samples: Samples, columns: Columns) -> Samples:
     if columns.ignores("group") or not any(groups):
         return replace(samples, groups=None)
     if alone := groups.count(""):
-        say(f"{alone:,} of {len(samples):,} {samples.noun}s have no group, so each counts as a group of its own.")
+        say(f"{alone:,} of {plural(len(samples), samples.noun)} have no group, so each counts as a group of its own.")
     return replace(samples, groups=tuple(group or f"only {samples.ids[row]}" for row, group in enumerate(groups)))

@@ -1,14 +1,14 @@
 """Which columns of a table of photos hold what: as `--columns` says, or else by their headings."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from shlex import quote
 from typing import Self, TypeAlias
 
 from hastcw.data.layout import split_named
 from hastcw.data.samples import SPLIT_CALLED
-from hastcw.errors import HastcwError, listing, warn
+from hastcw.errors import HastcwError, listing, plural
 from hastcw.formats.table import MISSING, Table
 from hastcw.graph.names import fold, words
 from hastcw.terminal import say
@@ -25,13 +25,13 @@ HEADINGS = {
 NO_LABEL = MISSING - {"None"} | {"n/a"}
 """`None` is too often a real class."""
 
-_MOST_FOLDS = 20
 _ROLES = ("path", "label", "labels", "split", "group", "keep")
-_TRUTH = dict.fromkeys(["1", "1.0", "1,0", "true", "yes"], True) | dict.fromkeys(
-    ["0", "0.0", "0,0", "false", "no"], False
-)
-_LIKE_SPLIT = re.compile(r"\b(splits?|k?folds?|cv|subset|partition|data ?set|usage|phase)(\b|\d)")
-_LIKE_GROUP = re.compile(r"\b(group|patient|subject|specimen|individual|plant|animal|lesion|site|plot|video)(id)?\b")
+_YES, _NO = {"1", "1.0", "1,0", "true", "yes"}, {"0", "0.0", "0,0", "false", "no"}
+_LIKE_SPLIT = re.compile(r"\b(splits?|k?folds?|cv|subset|partition)(\b|\d)")
+_ID = r" ?(u?id|no|nr|number|code)"
+_EVIDENT_GROUP = re.compile(rf"(.* )?((patient|participant|donor|specimen)({_ID})?|(subject|individual|lesion){_ID})")
+_POSSIBLE_GROUP = re.compile(rf"(.* )?(subject|individual|lesion|plant|animal|site|plot|video)({_ID})?|group{_ID}")
+"""Each of these may as well name a kind of thing, as `plant` does above `Tomato`."""
 
 
 @dataclass(frozen=True)
@@ -73,62 +73,108 @@ class Columns:
         """The places of the columns that were named for this role, by heading or by number from 1."""
         return [table.place(name, "--columns") for name in self.names.get(role, ())]
 
-    def place(self, role: str, table: Table) -> int | None:
-        if role in self.names:
-            return next(iter(self.named(role, table)), None)
-        return table.column(*HEADINGS[role])
+    def places(self, table: Table) -> dict[str, list[int]]:
+        """The columns of each role: those that were named, or else those that the table itself shows to have it."""
+        found = {role: self.named(role, table) for role in ("path", "label", "labels", "split", "group")}
+        found["path"] = found["path"] or _headed(table, "path")
+        if not found["label"] and not found["labels"]:
+            headed = _headed(table, "label")
+            found["labels" if headed == [table.column("labels")] else "label"] = headed
+        if not found["path"] or not (found["label"] or found["labels"]) or not table.rows:
+            raise HastcwError(
+                f"{table.source} is not a table of images: it needs a header with the columns `path` and `label`, and "
+                f"a row for each image. It has {plural(len(table.rows), 'row')}, and these columns:\n"
+                f"{table.preview()}\nName other columns with --columns path=NAME label=NAME. Repeat label= for each "
+                "column of 0 and 1.\nGive rows of features as an .npz file of x and labels, or as arrays in Python."
+            )
+        for role, find in ("split", _find_split), ("group", _find_group):
+            if role not in self.names:
+                taken = set().union(*found.values())
+                free = [at for at in range(len(table.header)) if at not in taken and any(table.cells(at))]
+                found[role] = [at for at in _headed(table, role) if at in free] or find(table, free)
+        return found
 
-
-def labels_in(table: Table, at: int, *, several: bool) -> list[list[str] | None]:
-    """Each row's labels from one column. None where a cell that should say something is blank."""
-    heading, written = table.header[at], table.cells(at)
-    values = {cell.casefold() for cell in written if cell not in NO_LABEL} - {""}
-    if values <= _TRUTH.keys() and fold(heading) not in map(fold, HEADINGS["label"]):
-        # A column may have only its ones filled in.
-        blank: list[str] | None = [] if all(_TRUTH[value] for value in values) else None
-        return [[heading] * _TRUTH[cell.casefold()] if cell.casefold() in _TRUTH else blank for cell in written]
-    joined = {cell for cell in written if "|" in cell}
-    alone = set(written)
-    if several or any(part.strip() in alone for cell in joined for part in cell.split("|") if part):
-        return [cell.split("|") for cell in written]
-    if joined:
-        warn(
-            f"{table.source}: a label such as {min(joined)!r} is taken whole. If it is several, give "
-            f"--columns {quote(f'labels={heading}')}."
-        )
-    return [[cell] for cell in written]
+    def labels(self, table: Table, places: Mapping[str, list[int]]) -> dict[str, list[list[str] | None]]:
+        """Each row's labels from each column, by its heading. None where a 0 or a 1 is left out."""
+        found = {}
+        for at in (*places["label"], *places["labels"]):
+            heading, cells = table.header[at], table.cells(at)
+            values = {cell.casefold() for cell in cells if cell not in NO_LABEL} - {""}
+            parts = {part.strip() for cell in cells if "|" in cell for part in cell.split("|")} - {""}
+            as_list = f"--columns {quote(f'labels={heading}')}"
+            if values <= _YES | _NO and fold(heading) not in map(fold, HEADINGS["label"]):
+                blank: list[str] | None = None if values & _NO else []  # a column may have only its ones filled in
+                meaning = {value: [heading] if value in _YES else [] for value in values}
+                found[heading] = [meaning.get(cell.casefold(), blank) for cell in cells]
+            elif at in places["labels"] or parts.intersection(cells):
+                found[heading] = [cell.split("|") for cell in cells]
+            elif parts and "label" not in self.names:
+                raise HastcwError(
+                    f"{table.source}: a | in the column {heading!r} may join several labels, or be part of one. "
+                    f"Give {as_list} for several, or --columns {quote(f'label={heading}')} for one."
+                )
+            elif values and all(map(is_number, values)) and len(places["label"] + places["labels"]) > 1:
+                raise HastcwError(
+                    f"{table.source}: the column {heading!r} holds {listing(sorted(values))}. For its heading to be "
+                    f"the label, write only 0 and 1 in it. For the numbers to be labels, give {as_list}."
+                )
+            else:
+                found[heading] = [[cell] for cell in cells]
+        return found
 
 
 def splits_in(table: Table, at: int) -> list[str]:
     """Each row's split as written. A column such as `is_valid` or `is_train` says yes or no to its heading."""
-    written, split = table.cells(at), split_named(table.header[at])
-    if not split or not all(cell.casefold() in _TRUTH for cell in written):
-        return written
-    return [split if _TRUTH[cell.casefold()] else "test" if split == "train" else "train" for cell in written]
+    cells, split = table.cells(at), split_named(table.header[at])
+    if not split or not set(map(str.casefold, cells)) <= _YES | _NO:
+        return cells
+    other = "test" if split == "train" else "train"
+    return [split if cell.casefold() in _YES else other for cell in cells]
 
 
-def find_splits(table: Table, unused: Iterable[int]) -> int | None:
-    """The one column, whatever its heading, that holds only the names of splits."""
-    named = {at: {SPLIT_CALLED.get(cell.casefold()) for cell in table.cells(at)} for at in unused}
-    fitting = [at for at, splits in named.items() if "train" in splits and None not in splits and len(splits) > 1]
-    if len(fitting) != 1:
-        return None
-    say(f"{table.source}: the column {table.header[fitting[0]]!r} gives the splits. --columns split=none ignores it.")
-    return fitting[0]
+def names_groups(heading: str) -> bool:
+    """Whether a heading such as `patient_id` leaves no doubt that its samples belong together."""
+    return bool(_EVIDENT_GROUP.fullmatch(words(heading)))
 
 
-def point_out(table: Table, unused: Iterable[int], roles: Sequence[str]) -> None:
-    """Name the columns that look like one of these roles, since scores that ignore them are too good."""
-    for at in unused:
-        heading, values = table.header[at], set(table.cells(at))
-        if not 1 < len(values) < len(table.rows):
-            continue
-        like_split = _LIKE_SPLIT.search(words(heading)) or any(map(split_named, [heading, *values]))
-        if "split" in roles and like_split and len(values) <= _MOST_FOLDS:
-            readable = all(name.casefold() in SPLIT_CALLED for name in splits_in(table, at))
-            advice = "To use it" if readable else "Write train, val or test in it, or to keep each of its parts whole"
-            spec = quote(f"{'split' if readable else 'group'}={heading}")
-            doubt = f"the column {heading!r} looks like a split, and is not used"
-            warn(f"{table.source}: {doubt}. {advice}, give --columns {spec}.")
-        elif "group" in roles and _LIKE_GROUP.search(words(heading)):
-            say(f"{table.source}: to keep each {heading!r} in one split, give --columns {quote(f'group={heading}')}.")
+def is_number(cell: str) -> bool:
+    """Or blank."""
+    return not cell.strip("0123456789.,-")
+
+
+def _headed(table: Table, role: str) -> list[int]:
+    at = table.column(*HEADINGS[role])
+    return [] if at is None else [at]
+
+
+def _find_split(table: Table, free: Sequence[int]) -> list[int]:
+    evident, possible = [], []
+    for at in free:
+        values = set(splits_in(table, at))
+        splits = {SPLIT_CALLED.get(value.casefold()) for value in values} - {None}
+        if len(splits) > 1 and "train" in splits and all(cell.casefold() in SPLIT_CALLED for cell in table.cells(at)):
+            evident.append(at)
+        like_split = len(splits) > 1 or all(map(split_named, values)) or _LIKE_SPLIT.search(words(table.header[at]))
+        if like_split and len(values) > 1:
+            possible.append(at)
+    return _chosen(table, "split", evident, possible, " To keep each fold whole, add group=NAME to that.")
+
+
+def _find_group(table: Table, free: Sequence[int]) -> list[int]:
+    evident = [at for at in free if names_groups(table.header[at])]
+    alike = [at for at in free if _POSSIBLE_GROUP.fullmatch(words(table.header[at]))]
+    return _chosen(table, "group", evident, [at for at in alike if 1 < len(set(table.cells(at))) < len(table.rows)])
+
+
+def _chosen(table: Table, role: str, evident: list[int], possible: list[int], advice: str = "") -> list[int]:
+    """The one column that evidently has the role. In doubt the user chooses, since scores that ignore it flatter."""
+    headings = [table.header[at] for at in evident or possible]
+    if len(evident) == 1:
+        say(f"{table.source}: the column {headings[0]!r} gives the {role}s. --columns {role}=none ignores it.")
+    elif headings:
+        choices = " or ".join(f"--columns {quote(f'{role}={heading}')}" for heading in headings)
+        raise HastcwError(
+            f"{table.source}: {listing(map(repr, headings))} may give the {role}s. Give {choices} to use it, or "
+            f"--columns {role}=none.{advice}"
+        )
+    return evident

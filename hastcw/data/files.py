@@ -47,7 +47,7 @@ def _without_runs(top: Path, found: Folders) -> Folders:
     ways = {names[:depth] for names in runs for depth in range(1, len(names))}
     others = [names for names in found if names not in runs and (found[names] or names not in ways)]
     kept = {()} | {names[: depth + 1] for names in others for depth in range(len(names))}
-    return {names: own for names, own in found.items() if names in kept}
+    return {names: paths for names, paths in found.items() if names in kept}
 
 
 def regrouped(files: Folders, new_names: Mapping[NamePath, NamePath]) -> Folders:
@@ -73,16 +73,11 @@ def find_images(folder: Path) -> list[Path]:
 
 
 def is_utf8(path: Path) -> bool:
-    return _shown(path) == str(path)
+    return os.fsencode(path).decode(errors="replace") == str(path)
 
 
 def check_encoding(folder: Path) -> None:
     """A folder's name is saved as text, in trees and runs."""
     if not is_utf8(folder):
-        raise HastcwError(
-            f"The name of {_shown(folder)} is not UTF-8, as happens with some zip files. Rename the folder."
-        )
-
-
-def _shown(path: Path) -> str:
-    return os.fsencode(path).decode(errors="backslashreplace")
+        shown = os.fsencode(folder).decode(errors="backslashreplace")
+        raise HastcwError(f"The name of {shown} is not UTF-8, as happens with some zip files. Rename the folder.")

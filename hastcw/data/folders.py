@@ -57,11 +57,11 @@ def read_every_folder(root: Path, nesting: Sequence[Sequence[str]], columns: Col
     images = only_images(files)
     found = _places(images)
     parts: dict[str, dict[Path, NamePath]] = defaultdict(dict)
-    for folder, own in images.items():
+    for folder, paths in images.items():
         part, names = found.get(folder, ("", folder))
         if names == folder and folder[1:] and folder[0].casefold() in SPLIT_CALLED:
             part, names = folder[0], folder[1:]
-        parts[part] |= dict.fromkeys(own, names or (folder if known.intersection(folder) else (root.name,)))
+        parts[part] |= dict.fromkeys(paths, names or (folder if known.intersection(folder) else (root.name,)))
     if not parts:
         raise HastcwError(f"{root} holds no image. These kinds are read: {' '.join(sorted(IMAGE_SUFFIXES))}")
     rows = []
@@ -77,26 +77,21 @@ def read_every_folder(root: Path, nesting: Sequence[Sequence[str]], columns: Col
 
 def read_folders(path: Path) -> ConceptGraph:
     """The nesting of the folders that hold images: those of the training split, if there are splits."""
-    return graph_from_paths(class_folders(path))
-
-
-def class_folders(path: Path) -> list[NamePath]:
-    """The folders that hold images themselves, as names from the top: in the training split, if there are splits."""
     files = walk(path)
-    if listed := _from_tables(path, files, Columns({})):
-        return [(label,) for label in listed.label_names]
+    if listed := _from_tables(path, files, Columns.of("group=none")):
+        return graph_from_paths([(label,) for label in listed.label_names])
     found = _places(only_images(files)).values()
     if folders := dict.fromkeys(place.names for place in found if place.split == "train" and place.names):
-        return list(folders)
+        return graph_from_paths(list(folders))
     raise HastcwError(f"{path} has no folders of images. Put each class's images in a folder named for the class.")
 
 
 def named_as_in(nesting: Sequence[Sequence[str]], samples: Samples) -> Samples:
     """With each label spelt as the one class in `nesting` that it can be."""
     classes = set(zip(samples.labels, samples.splits, strict=True))
-    written = [{(label,) for own, its in classes if its == split for label in own} for split in SPLITS]
+    written = [{(label,) for labels, split in classes if split == name for label in labels} for name in SPLITS]
     label_of = class_labels(nesting, *written)
-    labels = tuple(label_set(label_of[label,] for label in own) for own in samples.labels)
+    labels = tuple(label_set(label_of[label,] for label in given) for given in samples.labels)
     return replace(samples, labels=labels, nesting=[list(folder) for folder in nesting])
 
 
@@ -118,13 +113,16 @@ def class_labels(training: Iterable[Sequence[str]], *other_splits: Iterable[Sequ
 
     others = [[tuple(folder) for folder in split] for split in other_splits]
     for split in others:
-        own_ids, present = path_ids(split), set(split)
+        split_ids, present = path_ids(split), set(split)
         for folder in present.difference(labels):
             namesakes = called[caseless(folder[-1])]
             same = [known for known in namesakes if known == folder] or [
                 known for known in namesakes if known not in present and _same_branch(known, folder)
             ]
-            labels[folder] = ids[same[0]] if len(same) == 1 else "/".join(folder) if namesakes else own_ids[folder]
+            if len(same) == 1:
+                labels[folder] = ids[same[0]]
+            else:
+                labels[folder] = "/".join(folder) if namesakes else split_ids[folder]
     return {folder: labels[folder] for split in (folders, *others) for folder in split}
 
 
@@ -181,34 +179,33 @@ def _check_for_empty_classes(root: Path, files: Folders, found: dict[NamePath, P
     if not training:
         fault = "its images are in no class folder" if found else "it holds no image"
         refuse(f"{root} is not an image set", [fault], "Put each class's images in a folder named for the class.")
-    peopled, used = _with_those_above(only_images(files)), _with_those_above(f for f in files if files[f])
+    with_images, with_files = _with_those_above(only_images(files)), _with_those_above(f for f in files if files[f])
     among_classes = {
         folder[:-up]
         for folder, names in training.items()
         for up in range(1, len(names) + 1)
         if folder[-up] == names[-up]
     }
-    bare = [folder for folder in files if folder not in peopled and folder[:-1] in among_classes]
-    faults = [f"{'/'.join(folder)} holds no image" for folder in bare if folder not in used]
+    bare = [folder for folder in files if folder not in with_images and folder[:-1] in among_classes]
+    faults = [f"{'/'.join(folder)} holds no image" for folder in bare if folder not in with_files]
     refuse(f"{root} has empty classes", faults, "Add images, or remove the folder, or start its name with a dot.")
     if bare:
         warn(f"{root}: these folders hold files but no image, so they are not classes: {listing(map('/'.join, bare))}")
 
 
 def _from_tables(root: Path, files: Folders, columns: Columns) -> Samples | None:
-    """The samples that Hugging Face's `metadata.csv` lists, or with `columns` any one table or one for each split."""
-    every = [file for own in files.values() for file in own]
-    tables = [file for file in every if file.suffix.lower() in (".csv", ".tsv")]
-    metadata = [file for file in tables if file.name.lower() == "metadata.csv"]
+    """The samples that Hugging Face's metadata lists, or with `columns` any one table or one for each split."""
+    every = [file for paths in files.values() for file in paths]
+    tables = [file for file in every if file.suffix.lower() in (".csv", ".tsv", ".jsonl")]
+    metadata = [file for file in tables if file.stem.lower() == "metadata"]
     used = (metadata or tables) if columns.need_table else list(filter(gives_labels, metadata))
-    if (
-        columns.need_table
-        and len({file.name for file in used}) != 1
-        and not (used and all(split_named(file.stem) for file in used))
-    ):
+    one_for_each_split = used and all(split_named(file.stem) for file in used)
+    if columns.need_table and len({file.name for file in used}) != 1 and not one_for_each_split:
         held = listing(file.relative_to(root) for file in used) or "none"
         raise HastcwError(f"--columns names the columns of one table, and {root} holds {held}. Give the table itself.")
-    _warn_of_unread(root, [file for file in every if file not in used] if used else every)
+    if not used and (parquet := [file for file in every if file.name.lower() == "metadata.parquet"]):
+        raise HastcwError(f"{parquet[0]} cannot be read. Save it as metadata.csv, or rename it to go by the folders.")
+    _warn_of_unread(root, [file for file in every if file not in used])
     if not used:
         return None
 
@@ -221,7 +218,7 @@ def _from_tables(root: Path, files: Folders, columns: Columns) -> Samples | None
         return None
     say(f"{root}: the labels come from {names}, not from the folders.")
     present = set(listed.files)
-    if unlisted := [path.relative_to(root) for own in images.values() for path in own if path not in present]:
+    if unlisted := [path.relative_to(root) for paths in images.values() for path in paths if path not in present]:
         warn(f"{root}: {len(unlisted):,} images are not in {names}, and are left out: {listing(unlisted, 3)}")
     return listed
 
@@ -230,13 +227,14 @@ def _repeats_folders(listed: Samples, place_of: dict[Path, Place]) -> bool:
     """Whether each label is its folder's name or number, and the table adds no splits or groups."""
     rows = zip(listed.files, listed.labels, listed.splits, strict=True)
     pairs = {(labels, split, place_of.get(path, Place("", ()))) for path, labels, split in rows}
-    if any(listed.groups or ()) or any(len(own) != 1 or split != at.split or not at.names for own, split, at in pairs):
+    if any(listed.groups or ()):
         return False
-    names = {(own[0], at.names[-1]) for own, _, at in pairs}
-    numbered = all(label.isdecimal() for label, _ in names) and len(names) == len(dict(names)) == len(
-        {n for _, n in names}
-    )
-    return numbered or all(fold(label) == fold(name) for label, name in names)
+    if any(len(labels) != 1 or split != place.split or not place.names for labels, split, place in pairs):
+        return False
+    names = {(labels[0], place.names[-1]) for labels, _, place in pairs}
+    is_one_to_one = len(names) == len(dict(names)) == len({name for _, name in names})
+    is_numbered = is_one_to_one and all(label.isdecimal() for label, _ in names)
+    return is_numbered or all(fold(label) == fold(name) for label, name in names)
 
 
 def _warn_of_unread(root: Path, files: Sequence[Path]) -> None:
@@ -249,10 +247,6 @@ def _warn_of_unread(root: Path, files: Sequence[Path]) -> None:
             return file.suffix.lower() in _LABEL_FILES
         return bool(file.stem in stems or split_named(file.stem) or any(w in file.stem.lower() for w in _LABEL_WORDS))
 
-    if passed := sorted(
-        (file.relative_to(root) for file in filter(may_hold_labels, files)), key=lambda f: len(f.parts)
-    ):
-        say(
-            f"{root}: these files may hold labels or splits, and are not used: {listing(passed, 5)}. "
-            "To use a table, give it as CSV in place of the folder."
-        )
+    if unused := [file.relative_to(root) for file in files if may_hold_labels(file)]:
+        names = listing(sorted(unused, key=lambda file: len(file.parts)), 5)
+        say(f"{root}: these files may hold labels or splits, and are not used: {names}. Give one as CSV to use it.")

@@ -40,7 +40,7 @@ def places(folders: Iterable[NamePath]) -> dict[NamePath, Place]:
             below[folder[:depth]][name].update(folder[depth + 1 :])
     splits = {parent: _splits_among(children, is_top=not parent) for parent, children in below.items()}
     # Where the splits lie inside the classes, a class may lack one, and a whole set may have only `train`.
-    usual = {name: own for found in splits.values() for name, own in found.items()}
+    usual = {name: place for found in splits.values() for name, place in found.items()}
     if not usual and folders[1:] and all("train" in map(str.casefold, folder) for folder in folders if folder):
         usual = {name: Place("train", ()) for folder in folders for name in folder if name.casefold() == "train"}
     for parent, children in below.items():
@@ -73,10 +73,9 @@ def _splits_among(children: dict[str, set[str]], *, is_top: bool) -> dict[str, P
 
     def partners(train: str) -> list[str]:
         held_out = [name for name, split in named.items() if split != "train"]
-        alike = [name for name in held_out if _is_plain(name) or _stem(name).casefold() == _stem(train).casefold()]
-        return [name for name in alike if children[train] or _stem(name).casefold() == _stem(train).casefold()] + [
-            name for name in held_out if children[name] & children[train]
-        ]
+        stem = _stem(train).casefold()
+        alike = [name for name in held_out if _stem(name).casefold() == stem or (children[train] and _is_plain(name))]
+        return alike + [name for name in held_out if children[name] & children[train]]
 
     paired = [name for name in training if partners(name)]
     stems = {_stem(name).casefold(): _stem(name) for name in training}
@@ -85,9 +84,8 @@ def _splits_among(children: dict[str, set[str]], *, is_top: bool) -> dict[str, P
         return {name: Place(named[name], (stem,)) for name, stem in stem_of.items() if stem}
     if is_top and training and _is_plain(training[0]):
         # Beside `bus` and `car`, a `train` without class folders of its own is a class.
-        paired = (
-            training if children[training[0]] or len(named) == len(children) == 1 + len(partners(training[0])) else []
-        )
+        all_are_splits = len(named) == len(children) == 1 + len(partners(training[0]))
+        paired = training if children[training[0]] or all_are_splits else []
     if not paired:
         return {}
     first = {named[name]: name for name in reversed([paired[0], *partners(paired[0])])}

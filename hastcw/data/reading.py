@@ -19,35 +19,20 @@ from hastcw.data.decoding import Picture, in_memory
 from hastcw.data.duplicates import PHOTO_RADIUS, near_pairs, repeated_rows
 from hastcw.data.files import check_encoding, find_images
 from hastcw.data.folders import named_as_in, read_class_folders, read_every_folder
-from hastcw.data.image_table import listed_images, read_image_tables
+from hastcw.data.image_table import TABLE_SUFFIXES, listed_images, read_image_tables
 from hastcw.data.layout import split_named
-from hastcw.data.samples import SPLITS, UNLABELLED, Samples
+from hastcw.data.samples import SPLITS, UNLABELLED, UNLABELLED_TEST, Samples
 from hastcw.data.splitting import with_splits
-from hastcw.errors import HastcwError, listing, refuse, warn
+from hastcw.errors import HastcwError, listing, plural, refuse, warn
 from hastcw.outputs import note_inputs
 from hastcw.terminal import say
 
-_TABLES = (".csv", ".tsv", ".txt")
-
 
 def read_samples(
-    data: Any,
-    *,
-    seed: int = 0,
-    labels: Any = None,
-    columns: ColumnSpecs | None = None,
-    skip_unmatched: bool = False,
-    split: bool = True,
+    data: Any, *, seed: int = 0, columns: ColumnSpecs | None = None, skip_unmatched: bool = False
 ) -> Samples:
-    """A folder, a table or arrays in their splits, with no photo opened. `seed` divides a set that has no splits.
-
-    Without `split`, every sample is in `train`, once, whatever splits were given.
-    """
-    found = read_unsplit(data, labels=labels, columns=columns)
-    if split:
-        return in_splits(without_untrained(found, skip_unmatched), seed)
-    held_out = sorted(set().union(*found.labels).difference(found.label_names))
-    return _once(replace(found.all_in("train"), nesting=found.nesting + [[label] for label in held_out]))
+    """A folder, a table or arrays in their splits, with no photo opened. `seed` divides a set that has no splits."""
+    return in_splits(without_untrained(read_unsplit(data, columns=columns), skip_unmatched), seed)
 
 
 def in_splits(samples: Samples, seed: int) -> Samples:
@@ -59,13 +44,14 @@ def in_splits(samples: Samples, seed: int) -> Samples:
     return replace(samples.take(rows), splits=split.splits + unlabelled.splits, drawn=split.drawn)
 
 
-def read_unsplit(data: Any, *, labels: Any = None, columns: ColumnSpecs | None = None) -> Samples:
+def read_unsplit(data: Any, *, columns: ColumnSpecs | None = None) -> Samples:
     """A set to train on, as it is given. If it has no splits, all of it is `train`."""
-    data, roles = _located(data, labels), Columns.of(columns)
+    data, roles = _located(data), Columns.of(columns)
     found = read_class_folders(data, roles) if _is_folder(data) else _read_rows(data, roles)
     found = replace(found, source=str(data)) if isinstance(data, Path) else found
     if roles.ignores("split"):
         found = found.all_in("train")
+    found = _without_unlabelled_test(with_whole_groups(found, roles))
     if is_listed := not found.nesting:
         found = with_clean_labels(found)
     if "train" not in found.splits and any(found.labels):
@@ -74,12 +60,22 @@ def read_unsplit(data: Any, *, labels: Any = None, columns: ColumnSpecs | None =
         raise HastcwError(f"{found.source} has no label for any training {found.noun}. Give each its class.")
     if is_listed:
         found = named_as_in([[label] for label in found.label_names], found)
-    is_divided = "val" in found.splits or "test" in found.splits
-    if isinstance(data, Path) and data.is_file() and split_named(data.stem) == "train" and not is_divided:
+    if isinstance(data, Path) and data.is_file() and split_named(data.stem) == "train" and not found.is_divided:
         beside = sorted(file.name for file in data.parent.iterdir() if file.suffix == data.suffix)
         if held_out := [name for name in beside if split_named(name) in ("val", "test")]:
             warn(f"{listing(held_out)} beside {data} is not used. To test on it, join the files and add a `split`.")
-    return with_whole_groups(found, roles)
+    return found
+
+
+def _without_unlabelled_test(samples: Samples) -> Samples:
+    """They cannot be scored, and nothing of the test split or of its groups may be learned from."""
+    rows = list(zip(samples.splits, samples.groups or range(len(samples)), strict=True))
+    tested = {group for split, group in rows if split in ("test", UNLABELLED_TEST)}
+    kept = [row for row, (split, group) in enumerate(rows) if split in SPLITS or group not in tested]
+    if len(kept) == len(samples):
+        return samples
+    say(f"Left out as unlabelled test data: {plural(len(samples) - len(kept), samples.noun)}.")
+    return samples.take(kept)
 
 
 def without_untrained(samples: Samples, skip_unmatched: bool) -> Samples:
@@ -99,22 +95,21 @@ def without_untrained(samples: Samples, skip_unmatched: bool) -> Samples:
     return samples.only(known)
 
 
-def read_labelled(
-    data: Any, nesting: Sequence[Sequence[str]], *, labels: Any = None, columns: ColumnSpecs | None = None
-) -> Samples:
+def read_labelled(data: Any, nesting: Sequence[Sequence[str]], *, columns: ColumnSpecs | None = None) -> Samples:
     """Every sample, labelled as a set with this `nesting` labelled its own. Any other class keeps its own name.
 
     Arrays need have no labels. The split is `unlabelled`, or else empty.
     """
-    data, roles = _located(data, labels), Columns.of(columns)
+    data, roles = _located(data), Columns.of(columns)
     roles = Columns({**roles.names, "keep": [*roles.keep, *(folder[-1] for folder in nesting)]})
-    found = (
-        read_every_folder(data, nesting, roles)
-        if _is_folder(data)
-        else named_as_in(nesting, _read_rows(data, roles, labelled=None))
-    )
+    if _is_folder(data):
+        found = read_every_folder(data, nesting, roles)
+    else:
+        found = named_as_in(nesting, _read_rows(data, roles, labelled=None))
     found = replace(found.all_in(""), source=str(data) if isinstance(data, Path) else found.source)
-    return _once(with_whole_groups(found, roles))
+    if not found.has_features:  # a table may list one photo in two splits
+        found = found.take({id_: row for row, id_ in enumerate(found.ids)}.values())
+    return with_whole_groups(found, roles)
 
 
 def read_inputs(data: Any, *, features: bool, skip_unreadable: bool = False) -> Samples:
@@ -195,12 +190,12 @@ def warn_of_copies(samples: Samples, pairs: Sequence[tuple[int, int]]) -> None:
         say(f"Pairs of near-duplicates within one split: {len(inside):,}, such as {inside[0]}")
 
 
-def _located(data: Any, labels: Any) -> Any:
+def _located(data: Any) -> Any:
     """A path made absolute and checked, or the arrays as they are."""
     if not isinstance(data, str | os.PathLike):
-        return data if labels is None else {**data, "labels": labels} if isinstance(data, Mapping) else (data, labels)
+        return data
     path = Path(data).expanduser().absolute()
-    if not path.exists() or (path.is_file() and path.suffix.lower() not in (*_TABLES, ".npz")):
+    if not path.exists() or (path.is_file() and path.suffix.lower() not in (*TABLE_SUFFIXES, ".npz")):
         fault = "is neither a folder nor a table nor an .npz file" if path.exists() else "does not exist"
         raise HastcwError(
             f"{data} {fault}. Give a folder of class folders, a CSV file of path and label, or an .npz of x and labels."
@@ -209,17 +204,12 @@ def _located(data: Any, labels: Any) -> Any:
     return path
 
 
-def _once(samples: Samples) -> Samples:
-    """A table may list one photo in two splits. Rows of features are all kept, since their ids may repeat."""
-    return samples if samples.has_features else samples.take({id_: at for at, id_ in enumerate(samples.ids)}.values())
-
-
 def _is_folder(data: Any) -> bool:
     return isinstance(data, Path) and data.is_dir()
 
 
 def _read_rows(data: Any, columns: Columns, labelled: bool | None = True) -> Samples:
-    if isinstance(data, Path) and data.suffix.lower() in _TABLES:
+    if isinstance(data, Path) and data.suffix.lower() in TABLE_SUFFIXES:
         return read_image_tables([data], data.parent, columns)
     if columns.need_table:
         raise HastcwError("--columns names a table's columns. Arrays go by their keys: x, labels, split, groups, ids.")
@@ -231,7 +221,7 @@ def _feature_inputs(given: Any) -> Samples:
         return read_arrays(given, labelled=False)
     if others := [one for one in given if not str(one).lower().endswith(".npz")]:
         raise HastcwError(f"This model takes rows of features, not {listing(others, 3)}. Give an .npz file with `x`.")
-    parts = [read_arrays(_located(path, None), labelled=False) for path in given]
+    parts = [read_arrays(_located(path), labelled=False) for path in given]
     if len(parts) == 1:
         return parts[0]
     if len(widths := {np.asarray(part.inputs).shape[1] for part in parts}) > 1:
@@ -246,6 +236,6 @@ def _pictures(given: Any) -> Sequence[Picture]:
     path = Path(given).expanduser()
     if path.suffix.lower() == ".npz":
         raise HastcwError(f"This model takes photos, not the rows of features in {path}. Give image files or folders.")
-    if path.suffix.lower() in (".csv", ".tsv") and path.is_file():
+    if path.suffix.lower() in TABLE_SUFFIXES and path.is_file():
         return listed_images(path)
     return find_images(path) if path.is_dir() else [path]

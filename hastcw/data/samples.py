@@ -18,6 +18,8 @@ from hastcw.graph.concept_graph import ConceptGraph
 SPLITS = ("train", "val", "test")
 UNLABELLED = "unlabelled"
 """The split of the samples whose class is not known."""
+UNLABELLED_TEST = "unlabelled test"
+"""Marks those of them that were given as test samples, until a set to train on has left them out."""
 SPLIT_CALLED = {"train": "train", "training": "train", "val": "val", "valid": "val", "validation": "val"}
 SPLIT_CALLED |= {"dev": "val", "eval": "val", "test": "test", "testing": "test", "holdout": "test"}
 
@@ -85,6 +87,11 @@ class Samples:
         return isinstance(self.inputs, np.ndarray)
 
     @property
+    def is_divided(self) -> bool:
+        """Whether any sample is held out."""
+        return "val" in self.splits or "test" in self.splits
+
+    @property
     def width(self) -> int | None:
         """The number of features, or None for pictures."""
         return self.inputs.shape[1] if isinstance(self.inputs, np.ndarray) else None
@@ -101,8 +108,8 @@ class Samples:
     @property
     def label_names(self) -> tuple[str, ...]:
         """Each label of the samples that are not held out, once."""
-        learnt = (labels for labels, split in zip(self.labels, self.splits, strict=True) if split in ("train", ""))
-        return tuple(dict.fromkeys(label for labels in learnt for label in labels))
+        trained = (labels for labels, split in zip(self.labels, self.splits, strict=True) if split in ("train", ""))
+        return tuple(dict.fromkeys(label for labels in trained for label in labels))
 
     def graph(self) -> ConceptGraph:
         """The nesting of the training folders. A label is its concept's id there."""
@@ -125,7 +132,8 @@ class Samples:
 
     def all_in(self, split: str) -> Self:
         """With every labelled sample in this split."""
-        return replace(self, splits=tuple(UNLABELLED if old == UNLABELLED else split for old in self.splits))
+        unlabelled = UNLABELLED, UNLABELLED_TEST
+        return replace(self, splits=tuple(UNLABELLED if old in unlabelled else split for old in self.splits))
 
     def only(self, labels: Collection[str]) -> Self:
         """Without any other label, and without the samples that lose all of theirs."""

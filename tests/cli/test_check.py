@@ -62,3 +62,11 @@ def test_copies_are_found_among_leaves_that_all_look_alike(real_data, tmp_path):
     found = set(map(frozenset, hastcw.check(tmp_path).duplicates))
     assert len(found & planted) >= 27
     assert len(found - planted) <= 10
+
+
+@pytest.mark.filterwarnings("error::hastcw.HastcwWarning")
+def test_a_set_with_no_splits_is_said_to_be_cross_validated_and_may_have_a_class_of_one(capsys):
+    assert hastcw.check((np.eye(4), ["a", "a", "b", None])).problems == []
+    shown = capsys.readouterr().err
+    assert "cross-validates" in shown
+    assert "60/20/20" not in shown

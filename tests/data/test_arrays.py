@@ -38,7 +38,7 @@ def test_a_file_gives_every_column(saved):
     ids=type,
 )
 def test_any_matrix_serves_with_its_labels_given_in_any_way(x):
-    ways = read_labelled((x, LABELS), []), read_labelled(x, [], labels=LABELS), read_labelled({"X": x, "y": LABELS}, [])
+    ways = read_labelled((x, LABELS), []), read_labelled({"X": x, "y": LABELS}, [])
     for found in ways:
         assert (found.inputs.tolist(), found.ids) == (X.tolist(), ("0", "1", "2", "3"))
         assert found.labels == (("a",), ("b",), ("a",), ("b",))
@@ -107,11 +107,6 @@ def test_embedding_needs_only_x(saved):
     assert (found.labels, found.groups) == (((),) * 4, ("1", "1", "2", "2"))
 
 
-def test_a_set_can_be_read_whole_with_the_classes_that_training_lacks():
-    found = read_samples({"x": X, "labels": LABELS, "split": ["train", "test"] * 2}, split=False)
-    assert (found.splits, found.nesting) == (("train",) * 4, [["a"], ["b"]])
-
-
 def test_prediction_needs_only_x(saved):
     first, second = saved(x=X[:1], labels=np.array([None])), saved("more.npz", x=X[1:3], ids=["p", "q"])
     assert read_inputs([first, second], features=True).ids == (f"{first}:0", f"{second}:p", f"{second}:q")
@@ -153,8 +148,8 @@ def test_a_label_that_could_not_be_saved_after_training_is_refused_before_it():
 
 
 @pytest.mark.parametrize("blank", ["", " ", None, np.nan, pd.NA], ids=repr)
-def test_among_single_labels_a_blank_is_unlabelled_whatever_its_split(blank):
-    given = {"x": X, "labels": ["a", blank, "b", blank], "split": ["train", "test", "test", ""]}
+def test_among_single_labels_a_blank_is_unlabelled(blank):
+    given = {"x": X, "labels": ["a", blank, "b", blank], "split": ["train", "val", "test", ""]}
     found = read_unsplit(given)
     assert found.labels == (("a",), (), ("b",), ())
     assert found.splits == ("train", "unlabelled", "test", "unlabelled")
@@ -163,6 +158,14 @@ def test_among_single_labels_a_blank_is_unlabelled_whatever_its_split(blank):
     drawn = read_samples((X, ["a", blank, "a", "a"]))
     assert (drawn.ids[-1], drawn.splits[-1], drawn.inputs[-1].tolist()) == ("1", "unlabelled", [3, 4, 5])
     assert drawn.contents() != drawn.take(range(3)).contents()
+
+
+def test_an_unlabelled_row_of_the_test_split_or_of_its_groups_is_only_embedded():
+    splits = ["train", "test", "test", "", ""]
+    given = {"x": np.eye(5), "labels": ["a", "a", "", "", ""], "split": splits, "groups": list("pqrqp")}
+    assert read_unsplit(given).ids == ("0", "1", "4")
+    assert read_unsplit(given, columns="split=none").splits == ("train",) * 2 + ("unlabelled",) * 3
+    assert read_labelled(given, []).splits == ("",) * 2 + ("unlabelled",) * 3
 
 
 @pytest.mark.parametrize("labels", [[["a"], []], [[0, 1], [0, 0]], ["a|b", ""]], ids=repr)
@@ -197,3 +200,38 @@ def test_a_data_frame_gives_its_names_and_is_joined_by_its_index():
 def test_indexes_that_cannot_be_joined_for_certain_are_refused(ours, theirs):
     with pytest.raises(HastcwError, match="index of"):
         read_arrays((pd.DataFrame(X, list(ours)), pd.Series(LABELS, list(theirs))))
+
+
+LEVELS = [["Apple", "Fuji"], ["Apple", "Gala"], ["Leek", "Leek"], ["Apple", ""], ["Apple", "Fuji"]]
+
+
+@pytest.mark.parametrize(
+    ("labels", "message"),
+    [
+        (np.array(LEVELS), "each level, as 'Fuji' is only ever with 'Apple'"),
+        (pd.DataFrame(LEVELS).iloc[:, ::-1], "each level"),
+        (np.array([[0, 0], [0, 1], [1, 2]]), "numbers other than 0 and 1"),
+        (np.array([[0, 1], [np.nan, 1]]), "nan in row 1"),
+    ],
+)
+def test_a_matrix_whose_rows_are_no_sets_of_labels_is_refused(labels, message):
+    with pytest.raises(HastcwError, match=message):
+        label_sets(labels)
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        [["miner", "rust"], ["miner", "phoma"], ["rust", ""], ["miner", "rust"]],
+        [["red", "round"], ["red", "long"], ["green", "long"], ["green", "long"]],
+    ],
+)
+def test_padded_lists_and_facets_are_no_levels(rows):
+    assert list(map(set, label_sets(np.array(rows)))) == [set(row) - {""} for row in rows]
+
+
+def test_an_array_of_patients_gives_the_groups_and_missing_ones_are_no_group(saved):
+    found = read_unsplit(saved(x=X, labels=LABELS, patient_id=np.array(["p", None, np.nan, "p"], dtype=str)))
+    assert found.groups == ("p", "only 1", "only 2", "p")
+    with pytest.raises(HastcwError, match="patient_id, lesion_id may give the groups"):
+        read_unsplit(saved(x=X, labels=LABELS, patient_id=LABELS, lesion_id=LABELS))

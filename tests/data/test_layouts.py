@@ -1,5 +1,6 @@
 """Photos as people zip them. No picture is opened, so the files are empty."""
 
+import json
 import warnings
 from contextlib import suppress
 
@@ -8,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hastcw.data.folders import read_folders
-from hastcw.data.reading import read_inputs, read_labelled, read_samples
+from hastcw.data.reading import read_inputs, read_labelled, read_samples, read_unsplit
 from hastcw.errors import HastcwError
 from tests.data.pictures import write_pictures
 
@@ -166,19 +167,84 @@ def test_a_missing_file_is_not_replaced_by_its_mask(read):
 
 
 @pytest.mark.parametrize(("heading", "true_for"), [("is_valid", "test"), ("is_training_image", "train")])
-def test_a_split_flag_is_named_and_can_be_used(read, heading, true_for):
+def test_a_split_flag_is_asked_about_and_can_be_used(read, heading, true_for):
     wanted = laid_out("{n}.jpg")
     rows = {"a.csv": [f"path,label,{heading}", *(f"{n}.jpg,{c},{s == true_for}" for n, c, s in EACH)]}
-    assert f"--columns split={heading}" in read(wanted, rows, "a.csv")[1]
+    with pytest.raises(HastcwError, match=f"--columns split={heading} to use it, or --columns split=none"):
+        read(wanted, rows, "a.csv")
     assert read([], None, "a.csv", columns=f"split={heading}")[0] == wanted
 
 
-@pytest.mark.parametrize("heading", ["kfold", "patient_id"])
-def test_a_column_of_folds_or_patients_is_named_and_keeps_them_whole(read, heading):
-    rows = table(f"path,label,{heading}", "{n}.jpg,{c},{k}")
-    assert f"--columns group={heading}" in read(laid_out("{n}.jpg"), rows, "a.csv")[1]
-    seen, _ = read([], None, "a.csv", columns=f"group={heading}")
+@pytest.mark.parametrize("heading", ["patient_id", "Patient", "PatientID", "lesion_id", "Subject No."])
+def test_a_column_of_patients_keeps_each_whole_unless_it_is_turned_off(read, tmp_path, heading):
+    seen, _ = read(laid_out("{n}.jpg"), table(f"path,label,{heading}", "{n}.jpg,{c},{k}"), "a.csv")
     assert len({(int(path[:-4]) % 3, split) for path, (_, split) in seen.items()}) == 3
+    assert read_unsplit(tmp_path / "a.csv", columns="group=none").groups is None
+
+
+@pytest.mark.parametrize("heading", ["patient age", "age group", "lesion type", "caption"])
+def test_a_column_that_only_describes_the_samples_is_no_group(read, tmp_path, heading):
+    read(laid_out("{n}.jpg"), table(f"path,label,{heading}", "{n}.jpg,{c},{k}"), "a.csv")
+    assert read_unsplit(tmp_path / "a.csv").groups is None
+
+
+@pytest.mark.parametrize(
+    ("header", "row", "doubtful", "flag", "decided"),
+    [
+        ("label,kfold", "{c},{n}", [], "split=none", ["split=none", "group=kfold"]),
+        ("label,Usage", "{c},Public{S}", [], "split=Usage", ["split=none"]),
+        ("label,plant", "{c},{k}", [], "group=plant", ["group=none"]),
+        ("label,patient_id,lesion_id", "{c},{k},{k}", [], "group=lesion_id", ["group=patient_id"]),
+        ("label", "x|{c}", [], "labels=label", ["labels=label"]),
+        ("kind,grade", "{c},{k}", ["label=kind", "label=grade"], "labels=grade", ["label=kind", "labels=grade"]),
+    ],
+)
+def test_a_table_with_two_readings_is_refused_until_a_flag_chooses(read, header, row, doubtful, flag, decided):
+    with pytest.raises(HastcwError, match=f"--columns {flag}"):
+        read(laid_out("{n}.jpg"), table(f"path,{header}", "{n}.jpg," + row), "a.csv", columns=doubtful)
+    assert len(read([], None, "a.csv", columns=decided)[0]) == 12
+
+
+def test_a_folder_that_may_be_held_out_is_not_trained_on_unasked(read):
+    paths = ["photos/1.jpg", "photos/2.jpg", "test/3.jpg"]
+    with pytest.raises(HastcwError, match=r"test may be held out.*--columns split=none"):
+        read(paths, {"a.csv": ["path,label", *(f"{path},a" for path in paths)]}, "a.csv")
+
+
+def test_unlabelled_photos_in_a_test_folder_are_not_learned_from(read):
+    rows = {"a.csv": ["path,label", "train/1.jpg,a", "train/2.jpg,a", "extra/3.jpg,", "test/4.jpg,"]}
+    seen, _ = read(["train/1.jpg"], rows, "a.csv")
+    assert (seen["extra/3.jpg"], "test/4.jpg" in seen) == (("", "unlabelled"), False)
+
+
+def test_rows_of_features_in_a_table_are_pointed_to_arrays(read):
+    with pytest.raises(HastcwError, match=r"\.npz file"):
+        read([], {"a.csv": ["g1,g2,label", "0.5,1,a"]}, "a.csv")
+
+
+@pytest.mark.parametrize("give", [".", "metadata.jsonl"])
+@pytest.mark.parametrize(
+    ("written", "expected"), [(["é", 7, None], ["é", "7", ""]), ([["b", "a"], ["c"], []], ["a|b", "c", ""])]
+)
+def test_json_lines_give_the_labels(read, tmp_path, give, written, expected):
+    paths = ["part0/1.jpg", "part0/2.jpg", "part1/3.jpg"]
+    lines = [json.dumps({"file_name": path, "label": label}) for path, label in zip(paths, written, strict=True)]
+    assert labels(read(paths, {"metadata.jsonl": [*lines, ""]}, give)[0]) == dict(zip(paths, expected, strict=True))
+    assert ("unlabelled" in read_unsplit(tmp_path / give).splits) == (None in written)
+
+
+@pytest.mark.parametrize(
+    ("tables", "message"),
+    [
+        ({"metadata.jsonl": ['{"file_name": "a/1.jpg", "label": "x"}', '{"file_name": "a/']}, "line 2: this is not"),
+        ({"metadata.csv": ["file_name,label", 'a/1.jpg,"x']}, "Close the quote"),
+        ({"metadata.parquet": []}, "Save it as metadata.csv"),
+        ({"metadata.csv": ["path,label", "a/1.jpg,x"], "a/metadata.csv": ["path,label", "1.jpg,y"]}, "'y'.*'x'"),
+    ],
+)
+def test_the_folders_never_stand_in_for_metadata_that_cannot_be_used(read, tables, message):
+    with pytest.raises(HastcwError, match=message):
+        read(["a/1.jpg"], tables)
 
 
 @pytest.mark.parametrize(
@@ -186,7 +252,7 @@ def test_a_column_of_folds_or_patients_is_named_and_keeps_them_whole(read, headi
     [
         (["labels", "b | a", "a", ""], None, ["a|b", "a", ""]),
         (["tags", "b|a", "a", "b"], ["label=tags"], ["a|b", "a", "b"]),
-        (["label", "x|a", "x|b", "x|b"], None, ["x|a", "x|b", "x|b"]),
+        (["label", "x|a", "x|b", "x|b"], "label=label", ["x|a", "x|b", "x|b"]),
         (["a,b", "1,1.0", "TRUE,0", "0,0"], ["label=a", "label=b"], ["a|b", "a", ""]),
         (["a,b", "1,1", "1,", ","], ["label=a", "label=b"], ["a|b", "a", ""]),
         (["target,label", "x,1", "x,0", "x,1"], ["label=label"], ["1", "0", "1"]),
@@ -268,10 +334,14 @@ def test_any_table_is_read_or_refused_with_a_message(beside_photos, header, rows
         assert "train" in read_samples(beside_photos, columns=columns).splits
 
 
-def test_a_table_to_predict_needs_only_paths(tmp_path):
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [("a.csv", "path\n1\nnew/0.png\n"), ("a.txt", "new/1.png\nnew/0.png"), ("a.jsonl", '{"file": 1}\n{"file": "0"}')],
+)
+def test_a_table_to_predict_needs_only_paths(tmp_path, name, text):
     first, second = write_pictures(tmp_path, {"new": 2})
-    (tmp_path / "a.csv").write_text("path\n1\nnew/0.png\n")
-    assert read_inputs(tmp_path / "a.csv", features=False).inputs == (second, first)
+    (tmp_path / name).write_text(text)
+    assert read_inputs(tmp_path / name, features=False).inputs == (second, first)
 
 
 def test_coffee_reads_as_its_authors_published_it(real_data):

@@ -148,10 +148,10 @@ class TestTable:
         rows = "".join(f"{tmp_path}/all/{number % 5}.png,a\n" for number in range(7))
         assert sizes(read_samples(table(f"path,label\n{rows}"))) == [{"a": 3}, {"a": 1}, {"a": 1}]
 
-    @pytest.mark.parametrize(("heading", "split"), [("label", "unlabelled"), ("labels", "test")])
+    @pytest.mark.parametrize(("heading", "split"), [("label", "unlabelled"), ("labels", "val")])
     def test_a_blank_label_is_unlabelled_and_a_blank_list_of_labels_is_none_of_these(self, table, heading, split):
-        found = read_samples(table(f"path,{heading},split\nall/0.png,a,train\nall/1.png,a,test\nall/2.png,,test\n"))
-        assert (found.labels[2], found.splits) == ((), ("train", "test", split))
+        found = read_samples(table(f"path,{heading},split\nall/0.png,a,train\nall/1.png,a,test\nall/2.png,,val\n"))
+        assert dict(zip(found.splits, found.labels, strict=True)) == {"train": ("a",), "test": ("a",), split: ()}
 
     def test_the_kind_of_space_in_a_label_makes_no_new_class(self, table):
         assert read_samples(table("path,label\nall/0.png,a b\nall/1.png,a\xa0 b\n")).label_names == ("a b",)
