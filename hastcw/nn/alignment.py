@@ -138,7 +138,8 @@ class Aligner:
         free = torch.cat([present, present.new_ones(layer.channels - len(present))]).nonzero()[:, 0]
         block = free[:, None], free
         turn[block] = (procrustes if self.solver == "procrustes" else cayley_step)(turn[block], targets[block])
-        layer.set_rotation(agreed((layer.rotation.to(turn) @ turn).to(layer.rotation)))
+        # Moved first, since a copy that also widens is cast on the device, and MPS has no float64.
+        layer.set_rotation(agreed((layer.rotation.cpu().to(turn) @ turn).to(layer.rotation)))
 
 
 def concept_images(

@@ -1,13 +1,13 @@
 """Putting concept layers into any trained model without changing its answers."""
 
 import copy
-import difflib
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from contextlib import ExitStack
 from typing import TypeVar
 
 import torch
+from rapidfuzz import fuzz, process
 from torch import Tensor, nn
 from torch.nn.modules.batchnorm import _BatchNorm
 
@@ -74,7 +74,7 @@ def _naming_faults(model: nn.Module, layers: Sequence[str]) -> dict[str, str]:
     for name, times in Counter(layers).items():
         module = modules.get(name)
         if module is None:
-            near = difflib.get_close_matches(name, candidates) or difflib.get_close_matches(name, modules)
+            near = _closest(name, candidates) or _closest(name, list(modules))
             faults[name] = "is not in the model." + (f" Did you mean {listing(near)}?" if near else "")
         elif times > 1:
             faults[name] = f"is named {times} times."
@@ -85,6 +85,10 @@ def _naming_faults(model: nn.Module, layers: Sequence[str]) -> dict[str, str]:
         elif uses[module] > 1:
             faults[name] = f"is shared between {uses[module]} places in the model."
     return faults
+
+
+def _closest(name: str, names: list[str]) -> list[str]:
+    return [match for match, _, _ in process.extract(name, names, scorer=fuzz.ratio, limit=3, score_cutoff=60)]
 
 
 def _refuse(model: nn.Module, faults: dict[str, str]) -> None:

@@ -54,7 +54,7 @@ def agreed_order(order: list[T]) -> list[T]:
     return box[0]
 
 
-def own_rows(count: int, device: torch.device) -> tuple[slice, int]:
+def local_rows(count: int, device: torch.device) -> tuple[slice, int]:
     """Where this process's `count` rows lie among those that `gather` gives, and how many those are."""
     if not is_shared():
         return slice(None), count
@@ -77,13 +77,13 @@ def gather(tensor: Tensor) -> Tensor:
 class _Gather(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, tensor: Tensor) -> Tensor:
-        ctx.own, count = own_rows(len(tensor), tensor.device)
+        ctx.rows, count = local_rows(len(tensor), tensor.device)
         # A sum of zero-padded rows, because gloo gathers only tensors of one size.
         rows = tensor.new_zeros(count, *tensor.shape[1:])
-        rows[ctx.own] = tensor
+        rows[ctx.rows] = tensor
         dist.all_reduce(rows)
         return rows
 
     @staticmethod
     def backward(ctx: Any, grad: Tensor) -> Tensor:
-        return totals(grad)[0][ctx.own]
+        return totals(grad)[0][ctx.rows]

@@ -11,7 +11,7 @@ from torch import Tensor, nn
 
 from hastcw.errors import HastcwError, listing, warn
 from hastcw.graph.tree import ConceptTree, check_is_tree
-from hastcw.nn.distributed import own_rows
+from hastcw.nn.distributed import local_rows
 from hastcw.nn.precision import no_autocast
 from hastcw.nn.zca import CovarianceWhitening, GramWhitening, spectrum
 
@@ -104,7 +104,7 @@ class ConceptWhitening(nn.Module):
         places = z.movedim(self.channel_dim, -1)
         with no_autocast(z):
             if self.training:
-                few = own_rows(z.numel() // self.channels, z.device)[1] < self.channels
+                few = local_rows(z.numel() // self.channels, z.device)[1] < self.channels
                 whitening = GramWhitening if few else CovarianceWhitening
                 whitened, mean, spread = whitening.apply(places, self.rotation, self.shrinkage)
                 self._track(mean.to(self.rotation.dtype), spread.to(self.rotation.dtype), as_rows=few)

@@ -10,7 +10,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from hastcw.nn.distributed import gather, own_rows, totals
+from hastcw.nn.distributed import gather, local_rows, totals
 from hastcw.nn.precision import no_autocast, widened
 
 _LEAST_VARIANCE = 1e-12
@@ -56,14 +56,14 @@ class GramWhitening(torch.autograd.Function):
 
     @staticmethod
     def forward(ctx: Any, z: Tensor, rotation: Tensor, shrinkage: float) -> tuple[Tensor, Tensor, Tensor]:
-        own, mean, _ = _centred(z)
-        ctx.own, centred = own_rows(len(own), own.device)[0], gather(own)
+        local, mean, _ = _centred(z)
+        ctx.rows, centred = local_rows(len(local), local.device)[0], gather(local)
         count, channels = centred.shape
         gram = centred @ centred.T / count
         # Centring leaves an eigenvalue of zero along (1, …, 1), which would blow rounding errors up. X has nothing
         # in that direction, so it may get the mean eigenvalue instead. The shrinkage is rescaled to remain Σ's.
         scales, basis = spectrum(gram + gram.diagonal().mean() / count, shrinkage * count**2 / (count + 1) / channels)
-        mixing = (basis[ctx.own] / scales) @ basis.T
+        mixing = (basis[ctx.rows] / scales) @ basis.T
         rotation = rotation.to(basis.dtype, copy=True)  # Q may be turned before the backward pass
         ctx.save_for_backward(centred, scales, basis, mixing, rotation)
         ctx.mark_non_differentiable(mean, centred)
@@ -76,7 +76,7 @@ class GramWhitening(torch.autograd.Function):
         with no_autocast(grad):
             grads = gather(_centred(grad)[0] @ rotation.T)
             pull = _through_inverse_root(basis.T @ (grads @ centred.T) @ basis, scales, basis) / len(centred)
-            return _as_gradient(ctx, (mixing @ grads).addmm_(pull[ctx.own], centred), grad), None, None
+            return _as_gradient(ctx, (mixing @ grads).addmm_(pull[ctx.rows], centred), grad), None, None
 
 
 def _through_inverse_root(inner: Tensor, scales: Tensor, basis: Tensor) -> Tensor:

@@ -7,8 +7,11 @@ import torch
 from torch.testing import assert_close
 from torch.utils._python_dispatch import TorchDispatchMode
 
+from hastcw.nn.alignment import Aligner
 from hastcw.nn.whitening import ConceptWhitening, mix_channels
 from hastcw.nn.zca import spectrum
+from tests.nn.samples import clusters
+from tests.trees import orchard
 
 
 class Operations(TorchDispatchMode):
@@ -68,3 +71,23 @@ def test_prediction_makes_no_tensor_in_float64(request, colour_images, run):
         run.predict(colour_images / "test/Weed", guarantee=0.5, nearest=1)
     assert torch.float32 in seen.dtypes
     assert torch.float64 not in seen.dtypes
+
+
+@pytest.mark.parametrize("solver", ["procrustes", "cayley"])
+def test_a_tensor_leaves_its_device_before_it_is_widened(solver):
+    """torch casts on the source's side, and MPS has no float64."""
+
+    class OnMps(torch.Tensor):
+        def cpu(self):
+            return self.as_subclass(torch.Tensor)
+
+        def to(self, *args, **kwargs):
+            moved = self.cpu().to(*args, **kwargs)
+            assert moved.dtype != torch.float64
+            return moved.as_subclass(OnMps)
+
+    layer = ConceptWhitening(16, orchard())
+    for name, buffer in list(layer.named_buffers()):
+        setattr(layer, name, buffer.as_subclass(OnMps))
+    Aligner(layer, orchard(), solver=solver).align([clusters(orchard(), 16)])
+    assert not torch.equal(layer.rotation, torch.eye(16))
