@@ -8,6 +8,7 @@ from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
+from hastcw.errors import plural
 from hastcw.metrics.catalogue import CORE, METRICS
 from hastcw.metrics.scores import ConceptScores, Metric, Scores
 from hastcw.runs.comparison import Group
@@ -27,22 +28,22 @@ _CONCEPT_COLUMNS = {
 """Each column's heading and meaning."""
 _KIN = "Brothers share a parent, cousins only a grandparent, and an uncle is a parent's brother."
 _LEGEND = (
-    "Chance is the figure against trees whose classes have changed places, where right answers stay right. "
-    "For the figures that ignore the tree, the labels are dealt at random. Intervals resample {}."
+    "Chance is the metric against trees whose classes have changed places, where right answers stay right. "
+    "For the metrics that ignore the tree, the labels are dealt at random. Intervals resample {}."
 )
 
 
 def print_scores(scores: Scores, *, every_figure: bool = False) -> None:
-    """The core figures, or all of them, and then where the model and the tree disagree most."""
-    samples, classes = _count(scores["images"], "sample", "samples"), _count(scores["classes"], "class", "classes")
-    groups = f", in {_count(scores['groups'], 'group', 'groups')}" if "groups" in scores else ""
+    """The core metrics, or all of them, and then where the model and the tree disagree most."""
+    samples, classes = plural(int(scores["images"] or 0), "sample"), plural(int(scores["classes"] or 0), "class")
+    groups = f", in {plural(int(count), 'group')}" if (count := scores.get("groups")) else ""
     _show([_text(f"{samples} of {classes}{groups}")])
-    _show(_figures("Core figures", [METRICS[key] for key in CORE], scores))
+    _show(_metrics("Core metrics", [METRICS[key] for key in CORE], scores))
     if every_figure:
-        _show(_other_figures(scores))
+        _show(_other_metrics(scores))
         _show(_series(scores))
     _show(["", _text(_LEGEND.format("whole groups" if groups else "the samples") + f" {_KIN}", "dim")])
-    _show(map(_text, _notes(scores)))
+    _show(map(_text, scores.remarks()))
     _show(_disagreements(scores))
 
 
@@ -50,7 +51,7 @@ def print_concepts(scores: Scores) -> None:
     """The whole table by concept, nested as the tree is, and what its columns mean."""
     _show([_concept_table(scores.concepts, nested=True), ""])
     _show(_glossary(_CONCEPT_COLUMNS[key] for key in _filled_columns(scores.concepts)))
-    _show(map(_text, _notes(scores)))
+    _show(map(_text, scores.remarks()))
 
 
 def print_comparison(groups: Sequence[Group]) -> None:
@@ -74,28 +75,28 @@ def _glossary(terms: Iterable[tuple[str, str]]) -> Iterator[RenderableType]:
     yield _text(_KIN, "dim")
 
 
-def _figures(title: str, figures: Iterable[Metric], scores: Scores) -> Iterator[RenderableType]:
+def _metrics(title: str, metrics: Iterable[Metric], scores: Scores) -> Iterator[RenderableType]:
     row = "{:<22}{:>7}{:>19}{:>9}   {}".format
     yield from ("", _text(row(title, "Value", "95% interval", "Chance", "Better"), "bold"))
-    for figure in figures:
-        value, chance = _number(scores[figure.key], absent="none"), _number(scores.chance(figure.key), absent="")
-        interval = " to ".join(map(_number, scores.interval(figure.key) or ()))
-        yield _text(row(figure.title, value, interval, chance, figure.better or "(a check)"))
-        yield _indented(f"{figure.meaning}.", "dim")
-        if scores[figure.key] is None:
-            yield _indented(f"None, because {scores.reasons[figure.key]}.")
+    for metric in metrics:
+        value, chance = _number(scores[metric.key], absent="none"), _number(scores.chance(metric.key), absent="")
+        interval = " to ".join(map(_number, scores.interval(metric.key) or ()))
+        yield _text(row(metric.title, value, interval, chance, metric.better or "(a check)"))
+        yield _indented(f"{metric.meaning}.", "dim")
+        if scores[metric.key] is None:
+            yield _indented(f"None, because {scores.reasons[metric.key]}.")
 
 
-def _other_figures(scores: Scores) -> Iterator[RenderableType]:
-    others = [figure for figure in scores.figures if not figure.core and figure.member is None]
-    if given := [figure for figure in others if scores[figure.key] is not None]:
-        yield from _figures("Other figures", given, scores)
+def _other_metrics(scores: Scores) -> Iterator[RenderableType]:
+    others = [metric for metric in scores.metrics if not metric.core and metric.member is None]
+    if given := [metric for metric in others if scores[metric.key] is not None]:
+        yield from _metrics("Other metrics", given, scores)
     lacking = defaultdict(list)
-    for figure in others:
-        if scores[figure.key] is None:
-            lacking[scores.reasons[figure.key]].append(figure.title)
+    for metric in others:
+        if scores[metric.key] is None:
+            lacking[scores.reasons[metric.key]].append(metric.title)
     if lacking:
-        yield from ("", _text("Other figures that this input cannot support", "bold"))
+        yield from ("", _text("Other metrics that this input cannot support", "bold"))
     for reason, titles in lacking.items():
         yield _indented(f"{', '.join(titles)}: {reason}.")
 
@@ -103,9 +104,9 @@ def _other_figures(scores: Scores) -> Iterator[RenderableType]:
 def _series(scores: Scores) -> Iterator[RenderableType]:
     """A small table for each group of series, with a line for each level, top concept or guarantee."""
     groups: dict[str, dict[str, dict[str, str]]] = defaultdict(lambda: defaultdict(dict))
-    for figure in scores.figures:
-        if figure.member is not None:
-            groups[figure.group][figure.member][figure.heading] = _number(scores[figure.key])
+    for metric in scores.metrics:
+        if metric.member is not None:
+            groups[metric.group][str(metric.member)][metric.heading] = _number(scores[metric.key])
     for group, members in groups.items():
         headings = list(dict.fromkeys(heading for cells in members.values() for heading in cells))
         lines = _table(group, (f"  {heading}" for heading in headings))
@@ -114,20 +115,12 @@ def _series(scores: Scores) -> Iterator[RenderableType]:
         yield from ("", lines)
 
 
-def _notes(scores: Scores) -> Iterator[str]:
-    for key, note in scores.notes.items():
-        if key == "images":
-            yield f"{note}."
-        else:
-            yield f"{METRICS[key].title if key in METRICS else 'Chance'} was {note}."
-
-
 def _disagreements(scores: Scores) -> Iterator[RenderableType]:
     if weakest := scores.weakest_concepts(WORST):
         yield from ("", _text("Concepts that need attention", "bold"), _concept_table(weakest, nested=False))
     if scores.violations:
-        found = _count(len(scores.violations), "class has", "classes have")
-        yield from ("", _text(f"Worst violations ({found} a cousin nearer than a brother)", "bold"))
+        found = plural(len(scores.violations), "class")
+        yield from ("", _text(f"Worst violations ({found} with a cousin nearer than a brother)", "bold"))
     for worst in scores.violations[:WORST]:
         yield _indented(
             f"{worst.concept} is nearer its cousin {worst.cousin} than its brother {worst.brother}, "
@@ -152,10 +145,6 @@ def _concept_table(rows: Sequence[ConceptScores], *, nested: bool) -> Table:
     return concepts
 
 
-def _count(count: float | None, one: str, many: str) -> str:
-    return f"{count:,} {one if count == 1 else many}"
-
-
 def _cell(group: Group, key: str) -> str:
     spread = group.spread(key)
     return _number(group.mean(key)) + ("" if spread is None else f"\n±{_number(spread)}")
@@ -170,7 +159,7 @@ def _description(group: Group) -> Iterator[RenderableType]:
     for key in group.scores[0]:
         if group.mean(key) is None:
             yield _indented(f"{METRICS[key].title}: none, because {group.scores[0].reasons[key]}.")
-    yield from map(_indented, _notes(group.scores[0]))
+    yield from map(_indented, group.scores[0].remarks())
 
 
 def _text(words: str, style: str = "") -> Text:

@@ -4,6 +4,7 @@ from typing import Any
 
 import altair as alt
 
+from hastcw.errors import HastcwError
 from hastcw.explain.study import Source, Study
 from hastcw.explain.style import MUTED, PALETTE, TIP, WIDTH, Chart, chart_of, constants, finished, numbered_colours
 from hastcw.metrics.catalogue import METRICS
@@ -21,6 +22,8 @@ def training_curves(run: Source) -> Chart:
     """Each loss, and the scores on the validation split, by epoch."""
     study = Study.of(run)
     record = study.run.record
+    if not record.history or record.kept_epoch is None:
+        raise HastcwError(f"The {record.config.method} method is solved, not trained, so it has no training curves.")
     losses = [{f"{name} loss": value for name, value in epoch.losses.items()} for epoch in record.history]
     scores = [
         {METRICS[key].title: value for key in _FOLLOWED if (value := epoch.validation.get(key)) is not None}

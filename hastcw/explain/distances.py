@@ -54,6 +54,8 @@ def tree_distances(run: Source) -> Chart:
         .encode(*places, TIP),
         chart_of(means).mark_line(color=INK, strokeWidth=1.5, point={"color": INK, "size": 40}).encode(*places),
     )
-    note = f"A sample of {len(shown):,} of the {len(steps):,} pairs; the line uses all." * (len(shown) < len(steps))
+    note = f"A sample of {len(shown):,} of the {len(steps):,} pairs; the line uses all."
+    if len(shown) == len(steps):
+        note = ""
     chart = chart.properties(width=WIDTH, height=WIDTH * 7 // 10)
     return finished(study, chart, "Latent distance against tree distance", note, centroids.note)

@@ -6,13 +6,14 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.stats import beta
 
+from hastcw.errors import plural
 from hastcw.explain.study import Study
 
 MOST = 5
 SHOWN = 4
 _SHARED = 2
 
-Mix = tuple[int | None, int | None]
+Confusion = tuple[int | None, int | None]
 """The label that is missed, and the one that is given wrongly. With several labels, only one of them."""
 
 
@@ -32,22 +33,22 @@ def findings(study: Study) -> list[Finding]:
     The bound lets a rare class that is always missed come before a large one that sometimes is, and keeps the single
     mistake of a tiny class from coming first.
     """
-    mixes, (_, totals) = _mixes(study), study.label_tally
+    confusions, (_, totals) = _confusions(study), study.label_tally
     claims = study.tree.membership.labels[study.predicted].sum(0)
-    sizes = {mix: int(claims[mix[1]] if mix[0] is None else totals[mix[0]]) for mix in mixes}
-    wrong = np.array([len(rows) for rows in mixes.values()])
-    bounds = dict(zip(mixes, beta.ppf(0.025, wrong, [*sizes.values()] - wrong + 1), strict=True))
-    chosen: dict[int | None, Mix] = {}
-    for mix in sorted(mixes, key=lambda mix: -bounds[mix]):
-        if study.several_labels or mix[::-1] not in chosen.values():
-            chosen.setdefault(mix[1] if mix[0] is None else mix[0], mix)
+    sizes = {pair: int(claims[pair[1]] if pair[0] is None else totals[pair[0]]) for pair in confusions}
+    wrong = np.array([len(rows) for rows in confusions.values()])
+    bounds = dict(zip(confusions, beta.ppf(0.025, wrong, [*sizes.values()] - wrong + 1), strict=True))
+    chosen: dict[int | None, Confusion] = {}
+    for pair in sorted(confusions, key=lambda pair: -bounds[pair]):
+        if study.several_labels or pair[::-1] not in chosen.values():
+            chosen.setdefault(pair[1] if pair[0] is None else pair[0], pair)
     return [
         Finding(
-            *_worded(study, mix, len(mixes[mix]), sizes[mix], len(mixes.get(mix[::-1], ()))),
-            mixes[mix],
-            _likeness(study, mix),
+            *_worded(study, pair, len(confusions[pair]), sizes[pair], len(confusions.get(pair[::-1], ()))),
+            confusions[pair],
+            _likeness(study, pair),
         )
-        for mix in [*chosen.values()][:MOST]
+        for pair in [*chosen.values()][:MOST]
     ]
 
 
@@ -56,27 +57,27 @@ def spread_out(rows: list[int]) -> list[int]:
     return [int(part[0]) for part in np.array_split(rows, min(SHOWN, len(rows)))]
 
 
-def _mixes(study: Study) -> dict[Mix, list[int]]:
-    mixes: dict[Mix, list[int]] = defaultdict(list)
+def _confusions(study: Study) -> dict[Confusion, list[int]]:
+    confusions: dict[Confusion, list[int]] = defaultdict(list)
     for row in np.flatnonzero(study.labels != study.predicted).tolist():
         true, given = (set(study.labels_of(classes[row])) for classes in (study.labels, study.predicted))
         if study.several_labels:
-            for mix in [*((label, None) for label in true - given), *((None, label) for label in given - true)]:
-                mixes[mix].append(row)
+            for pair in [*((label, None) for label in true - given), *((None, label) for label in given - true)]:
+                confusions[pair].append(row)
         else:
-            mixes[true.pop(), given.pop()].append(row)
-    return dict(mixes)
+            confusions[true.pop(), given.pop()].append(row)
+    return dict(confusions)
 
 
-def _worded(study: Study, mix: Mix, count: int, size: int, reverse: int) -> tuple[str, str]:
-    (missed, given), names, noun = mix, study.names, study.noun
+def _worded(study: Study, pair: Confusion, count: int, size: int, reverse: int) -> tuple[str, str]:
+    (missed, given), names, noun = pair, study.names, study.noun
     if missed is None:
         assert given is not None
         return (
             f"{names[given]} is seen where it is not",
             f"Wrong in {count:,} of the {size:,} that are given it. Check whether their labels leave it out.",
         )
-    share = f"In {count:,} of its {size:,} test {noun}{'s' * (size > 1)}"
+    share = f"In {count:,} of its {plural(size, f'held-out {noun}')}"
     if given is None:
         return f"{names[missed]} is missed", f"{share}. If it does show in them, train on more like these."
     shared = sorted(set(study.over([missed])) & set(study.over([given])))
@@ -87,11 +88,12 @@ def _worded(study: Study, mix: Mix, count: int, size: int, reverse: int) -> tupl
     else:
         apart = f"They meet only at {kinship}" if kinship else "They share no concept"
         advice = f"{apart}. Check these labels, then train on more {noun}s like these."
-    back = f", and {reverse:,} go{'es' * (reverse == 1)} the other way" * bool(reverse)
-    return f"{names[missed]} is taken for {names[given]}", f"{share}{back}. {advice}"
+    if reverse:
+        share += f", and {reverse:,} {'goes' if reverse == 1 else 'go'} the other way"
+    return f"{names[missed]} is taken for {names[given]}", f"{share}. {advice}"
 
 
-def _likeness(study: Study, mix: Mix) -> int | None:
-    label = mix[0] if mix[1] is None else mix[1]
+def _likeness(study: Study, pair: Confusion) -> int | None:
+    label = pair[0] if pair[1] is None else pair[1]
     rows = np.flatnonzero((study.labels == label) & (study.predicted == label))
     return int(rows[len(rows) // 2]) if len(rows) else None

@@ -57,7 +57,7 @@ def one_a_class(study: Study, rows: list[int]) -> list[int]:
 def top_photos(
     run: Source, concepts: Iterable[str] | None = None, *, layer: str | None = None, images: str | Path | None = None
 ) -> Chart:
-    """The five test photos that are highest on each concept's axis. Intruders from outside it are framed.
+    """The five held-out photos that are highest on each concept's axis. Intruders from outside it are framed.
 
     Args:
         run: A run, or its folder.
@@ -72,8 +72,8 @@ def top_photos(
     layer = layer or [*layers][-1]
     chosen = study.axes[:_CONCEPTS].tolist() if concepts is None else study.find_axes(concepts)
     tiles = [
-        _tile(study, row, line, place, _wrapped(f"× {study.names[study.labels[row]]}") * intruder)
-        | {"framed": intruder, "heading": study.names[concept] * (place == 0)}
+        _tile(study, row, line, place, _wrapped(f"× {study.names[study.labels[row]]}") if intruder else [])
+        | {"framed": intruder, "heading": study.names[concept] if place == 0 else ""}
         for line, concept in enumerate(chosen)
         for place, (row, intruder) in enumerate(strongest(study, concept, layers[layer]))
     ]
@@ -83,10 +83,10 @@ def top_photos(
 
 
 def worst_mistakes(run: Source, *, images: str | Path | None = None) -> Chart:
-    """The test photos whose predicted class is farthest from the true one, at most one of each class."""
+    """The held-out photos whose predicted class is farthest from the true one, at most one of each class."""
     study = Study.of(run, images)
     if not (rows := one_a_class(study, mistakes(study))):
-        raise HastcwError(f"The model made no mistake on the test {study.noun}s.")
+        raise HastcwError(f"The model made no mistake on the held-out {study.noun}s.")
     tiles = []
     for place, row in enumerate(rows):
         lines = _wrapped(study.names[study.labels[row]]) + _wrapped(f"taken for {study.names[study.predicted[row]]}", 3)

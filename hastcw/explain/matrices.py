@@ -26,8 +26,8 @@ def confusions(run: Source) -> Chart:
     if len(concepts) < 2:
         raise HastcwError("Confusions need two classes, and this run has one.")
     names = [study.names[concept] for concept in concepts]
-    true, given = (study.in_groups(classes, group) for classes in (study.labels, study.predicted))
-    counts = np.diag((true & given).sum(0)) + (true & ~given).T.astype(float) @ (given & ~true)
+    true, chosen = (study.in_groups(classes, group) for classes in (study.labels, study.predicted))
+    counts = np.diag((true & chosen).sum(0)) + (true & ~chosen).T.astype(float) @ (chosen & ~true)
     totals = true.sum(0).tolist()
     cells = [{"y": y, "x": x, "count": int(counts[y, x]), "of": totals[y]} for y, x in np.argwhere(counts).tolist()]
     mistakes = (
@@ -48,12 +48,13 @@ def confusions(run: Source) -> Chart:
         ),
     )
     chart = _matrix(study, concepts, shares, colour, ("Predicted", "True"))
-    several = "A label that is missed counts as taken for each one that is wrongly added." * study.several_labels
-    return finished(study, chart, "Confusions", study.groups_note(concepts, group), next(mistakes, ""), several)
+    several = "A label that is missed counts as taken for each one that is wrongly added."
+    notes = study.groups_note(concepts, group), next(mistakes, ""), several if study.several_labels else ""
+    return finished(study, chart, "Confusions", *notes)
 
 
 def axis_correlations(run: Source) -> Chart:
-    """The correlation of each pair of concept axes over the test samples."""
+    """The correlation of each pair of concept axes over the held-out samples."""
     study = Study.of(run)
     varying = study.axes[np.ptp(study.z[:, : len(study.axes)], axis=0) > 0].tolist()
     if len(varying) < 2:
@@ -71,8 +72,8 @@ def axis_correlations(run: Source) -> Chart:
         legend=alt.Legend(title="Correlation", values=[-1, 0, 1], gradientLength=150),
     )
     chart = _matrix(study, concepts, cells, colour, (None, None))
-    note = f"The {len(concepts)} of {len(varying):,} axes that are nearest the top." * (len(concepts) < len(varying))
-    return finished(study, chart, "Correlations between the concept axes", note)
+    note = f"The {len(concepts)} of {len(varying):,} axes that are nearest the top."
+    return finished(study, chart, "Correlations between the concept axes", note if len(varying) > MOST_ROWS else "")
 
 
 def _matrix(study: Study, concepts: list[int], cells: Chart, colour: Any, titles: tuple[str | None, ...]) -> Chart:

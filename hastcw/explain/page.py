@@ -4,10 +4,11 @@ import base64
 import gzip
 import json
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from functools import cache, partial
 from importlib.metadata import version
 from importlib.resources import files
+from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
@@ -17,20 +18,21 @@ import vl_convert
 from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 from markupsafe import Markup, escape
 
-from hastcw.errors import HastcwError, listing, refuse, warn
+from hastcw.errors import HastcwError, listing, plural, refuse, warn
 from hastcw.explain import tables as csv_tables
 from hastcw.explain import verdict
-from hastcw.explain.contest import Contest, contests
 from hastcw.explain.explanation import contribution_bars
 from hastcw.explain.galleries import sheet
 from hastcw.explain.photos import Album
-from hastcw.explain.sections import Gallery, Sections, concept_choices
-from hastcw.explain.study import MOST_DOTS, Source, Study, legible, studies_of
+from hastcw.explain.ranking import Ranking, rankings
+from hastcw.explain.sections import Gallery, Sections, concept_choices, without_folders
+from hastcw.explain.study import MOST_DOTS, Source, Study, studies_of
 from hastcw.explain.style import GREY, finished
 from hastcw.metrics.catalogue import METRICS
 from hastcw.metrics.scores import TOLERATED_SHORTFALL
 from hastcw.outputs import csv_text, note_outputs, replacing, sparing_inputs
 from hastcw.runs.comparison import tested_on, tree_shape
+from hastcw.runs.limits import UNFAMILIAR_BELOW
 from hastcw.terminal import track
 
 _PAGE_BYTES = 14_500_000
@@ -41,6 +43,7 @@ _ACTIVATION_BYTES = 3_000_000
 _FEWEST_DOTS = 500
 _FEW_SAMPLES = 50
 _MOST_MISTAKES = 2000
+_OF_ANY_METHOD = {"method", "backbone", "weights", "image_size", "mirror", "coarse_labels", "seed"}
 
 
 @sparing_inputs()
@@ -88,25 +91,28 @@ def _check_photos_are_in(images: Path, studies: list[Study]) -> None:
         raise HastcwError("A run on arrays has no photos. Leave out --images.")
     if not any((images / study.relative(row)).is_file() for study in studies for row in range(len(study.ids))):
         raise HastcwError(
-            f"{images} holds none of the test photos, such as {studies[0].relative(0)}.\n"
+            f"{images} holds none of the held-out photos, such as {studies[0].relative(0)}.\n"
             f"Give --images the folder that was {studies[0].run.record.images} when the run was trained."
         )
 
 
 def _page(studies: list[Study]) -> str:
     axes = sum(len(study.axes) for study in studies)
-    for study in studies:
-        study.most_dots = int(np.clip(_ACTIVATION_BYTES // max(axes, 1), _FEWEST_DOTS, MOST_DOTS))
+    for study, name in zip(studies, _below_shared_folder([study.name for study in studies]), strict=True):
+        study.name, study.most_dots = name, int(np.clip(_ACTIVATION_BYTES // max(axes, 1), _FEWEST_DOTS, MOST_DOTS))
+        if not study.has_photos:
+            study.ids = _below_shared_folder(study.ids)
     album, charts = Album(), list[dict[str, Any]]()
     runs = [Sections(study, album, charts) for study in track(studies, "Scoring and drawing")]
-    gallery, compared = Gallery(runs), contests(studies)
+    gallery, compared = Gallery(runs), rankings(studies)
     noun = "photo" if all(study.has_photos for study in studies) else "sample"
     assets = files("hastcw.explain") / "assets"
     render = partial(
         _template().render,
         runs=runs,
         noun=noun,
-        contests=compared,
+        rankings=compared,
+        settings=_settings(runs),
         gallery=gallery,
         choices=concept_choices(studies),
         data=_packed(_data(runs, compared, charts)),
@@ -119,7 +125,7 @@ def _page(studies: list[Study]) -> str:
     missing = list(dict.fromkeys(note for study in studies if (note := _missing_note(study, album))))
     for note in missing:
         warn(note)
-    return render(photos=photos, warnings=missing + _caveats(studies, noun))
+    return render(photos=photos, warnings=[*missing, *_caveats(studies, noun)])
 
 
 def _template() -> Template:
@@ -131,19 +137,20 @@ def _template() -> Template:
         lstrip_blocks=True,
     )
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
-    environment.filters |= {"count_of": _count_of, "figure": _figure, "with_code": _with_code}
+    environment.filters |= {"plural": plural, "number": _number, "with_code": _with_code, "no_folders": without_folders}
     environment.globals |= {
-        "figures": METRICS,
+        "metrics": METRICS,
         "wording": verdict.WORDING,
         "steps": verdict.STEPS,
         "tolerated": TOLERATED_SHORTFALL,
         "most_mistakes": _MOST_MISTAKES,
+        "unfamiliar_below": UNFAMILIAR_BELOW,
         "version": version("hastcw"),
     }
     return environment.get_template("report.html")
 
 
-def _data(runs: list[Sections], compared: list[Contest], charts: list[dict[str, Any]]) -> dict[str, Any]:
+def _data(runs: list[Sections], compared: list[Ranking], charts: list[dict[str, Any]]) -> dict[str, Any]:
     """All that the page's script needs but the photos."""
     studies = [run.study for run in runs]
     blanks = {"bars": contribution_bars([("", 0, GREY)]), "sheet": sheet([{}])}
@@ -169,33 +176,43 @@ def _packed(data: dict[str, Any]) -> str:
 
 def _missing_note(study: Study, album: Album) -> str:
     """Only the photos that the page shows were opened, but all were looked for."""
-    now = [study.file(row) for row in range(len(study.ids)) if study.has_photos]
-    lost = [path for path in now if path in album.unreadable or not path.is_file()]
-    if not lost:
+    paths = [study.file(row) for row in range(len(study.ids)) if study.has_photos]
+    if not (lost := [row for row, path in enumerate(paths) if path in album.unreadable or not path.is_file()]):
         return ""
-    return legible(
-        f"{len(lost):,} of the {len(now):,} test photos are missing or cannot be read, such as "
-        f"{lost[0]}. The scores do not need them. If the folder {study.run.record.images} has moved, write the report "
-        "again with --images NEW_FOLDER."
+    return (
+        f"{len(lost):,} of the {len(paths):,} held-out photos are missing or cannot be read, such as "
+        f"{study.path(lost[0])}. The scores do not need them. If their folder has moved, write the report again with "
+        "--images NEW_FOLDER."
     )
 
 
-def _caveats(studies: list[Study], noun: str) -> list[str]:
-    kinds = {"trees": tree_shape, f"test {noun}s": tested_on}
-    unlike = " and ".join(things for things, trait in kinds.items() if len({trait(s.run) for s in studies}) > 1)
-    few = listing(study.name for study in studies if len(study.ids) < _FEW_SAMPLES)
-    caveats = {
-        f"These runs have different {unlike}, so their scores are not like for like.": unlike,
-        f"With fewer than {_FEW_SAMPLES} test {noun}s, read the scores and the verdict of {few} as rough.": few,
-    }
-    return [caveat for caveat, applies in caveats.items() if applies]
+def _caveats(studies: list[Study], noun: str) -> Iterator[str]:
+    for things, trait in ("trees", tree_shape), (f"held-out {noun}s", tested_on):
+        if len({trait(study.run) for study in studies}) > 1:
+            yield f"These runs have different {things}, so their scores are not like for like."
+    if few := listing(study.name for study in studies if len(study.ids) < _FEW_SAMPLES):
+        yield f"With fewer than {_FEW_SAMPLES} held-out {noun}s, read the scores and the verdict of {few} as rough."
 
 
-def _count_of(number: int, one: str, many: str = "") -> str:
-    return f"{number:,} {one if number == 1 else many or one + 's'}"
+def _below_shared_folder(names: list[str]) -> list[str]:
+    """Those that are absolute paths lose the folder that they share, since reports are sent to others."""
+    paths = {name: Path(name) for name in names if Path(name).is_absolute()}
+    folders = [path.parent.parts for path in paths.values()]
+    shared = len(list(takewhile(lambda parts: len(set(parts)) == 1, zip(*folders, strict=False))))
+    return ["/".join(paths[name].parts[shared:]) if name in paths else name for name in names]
 
 
-def _figure(value: float | None, digits: int = 2) -> str:
+def _settings(runs: list[Sections]) -> dict[str, list[str]]:
+    """By setting, each run's value. A solved model has few."""
+    configs = [
+        record.config.model_dump(mode="json", include=None if record.history else _OF_ANY_METHOD)
+        for record in (run.record for run in runs)
+    ]
+    keys = dict.fromkeys(key for config in configs for key in config)
+    return {key: [without_folders(str(config.get(key, "–"))) for config in configs] for key in keys}
+
+
+def _number(value: float | None, digits: int = 2) -> str:
     return "–" if value is None else f"{value:z.{digits}f}".replace("-", "−")
 
 

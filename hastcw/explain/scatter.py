@@ -43,7 +43,7 @@ _NEIGHBOURS = 30
 
 
 def latent_map(run: Source, concept: str | None = None) -> Chart:
-    """The UMAP map of the test samples, coloured by branch. Given a concept, only its samples are lit."""
+    """The UMAP map of the held-out samples, coloured by branch. Given a concept, only its samples are lit."""
     study = Study.of(run)
     lit = TOP if concept is None else study.find(concept)
     branches, branch = study.groups(len(PALETTE))
@@ -80,7 +80,7 @@ def latent_map(run: Source, concept: str | None = None) -> Chart:
 
 
 def concept_plane(run: Source, across: str | None = None, up: str | None = None) -> Chart:
-    """The test samples by their activations on two concepts' axes. By default, those of two brothers."""
+    """The held-out samples by their activations on two concepts' axes. By default, those of two brothers."""
     study = Study.of(run)
     default = two_brothers(study)
     pair = [usual if name is None else study.find_axis(name) for name, usual in zip((across, up), default, strict=True)]
@@ -89,7 +89,7 @@ def concept_plane(run: Source, across: str | None = None, up: str | None = None)
     # In a tree, a sample of both concepts takes the colour of the lower one, which comes later.
     overlap = study.several_labels or study.several_parents
     both = "3" if overlap else "(chosen[1] > chosen[0] ? 1 : 0)"
-    colours = [BLUE, ORANGE, GREY, *[GREEN] * overlap]
+    colours = [BLUE, ORANGE, GREY, GREEN] if overlap else [BLUE, ORANGE, GREY]
     unit = alt.Scale(domain=[0, 1], padding=6)
     axis = alt.Axis(title=None, tickCount=5)
     dots = (

@@ -1,6 +1,7 @@
 """What the report's template shows: each run's words, charts and photos."""
 
 import base64
+import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
@@ -26,7 +27,8 @@ from hastcw.explain.trees import activation_tree, score_tree
 
 EXAMPLES = 6
 MOST_GALLERY_ROWS = 200
-METRICS: dict[str, Callable[[Study], Chart]] = {
+_FOLDERS = re.compile(r"(?<![\w/.])(?:[A-Za-z]:)?[/\\]([^/\\\n]+[/\\])+")
+FIGURES: dict[str, Callable[[Study], Chart]] = {
     "confusions": confusions,
     "curves": training_curves,
     "map": latent_map,
@@ -46,7 +48,7 @@ class Drawn(NamedTuple):
 
 @dataclass
 class Example:
-    """One test sample, explained. Where a photo's file is missing, only the activations are known."""
+    """One held-out sample, explained. Where a photo's file is missing, only the activations are known."""
 
     row: int
     activations: Drawn
@@ -54,17 +56,6 @@ class Example:
     contributions: Drawn | None = None
     overlays: list[tuple[str, str]] = field(default_factory=list)
     """Each heat map's concept and URI."""
-
-
-class Promise(NamedTuple):
-    """A guarantee, and the shares of the test samples' answers under it."""
-
-    share: float
-    true: float
-    interval: tuple[float, float] | None
-    classes: float
-    wider: float
-    none: float
 
 
 class Sections:
@@ -76,10 +67,10 @@ class Sections:
         self._photos: list[int | None] = [None] * len(study.ids)
         self.good, self.respects = verdict.is_it_good(study), verdict.does_it_respect(study)
         self.findings = [(finding, spread_out(finding.rows)) for finding in findings(study)]
-        self.figures = {name: self._drawn(partial(draw, study)) for name, draw in METRICS.items()}
+        self.figures = {name: self._drawn(partial(draw, study)) for name, draw in FIGURES.items()}
         self.pair = [study.tree.ids[concept] for concept in two_brothers(study)] if len(study.axes) > 1 else []
         self.answers = Answers(study)
-        self.orders = self.answers.orders
+        self.orders, self.lack = self.answers.orders, without_folders(self.answers.lack)
         self.galleries = {name: one_a_class(study, rows) for name, rows in self.orders.items() if name != "all"}
         self.examples = [self._example(row) for row in _spread_over_tree(study)] if study.column else []
 
@@ -95,30 +86,6 @@ class Sections:
         for row in rows if self.study.has_photos else ():
             self._photos[row] = self._album.add(self.study.file(row), side, self.study.preprocessing)
 
-    @property
-    def promises(self) -> list[Promise]:
-        promises, shares = [], self.study.run.latents.guarantees
-        for share in () if shares is None else shares.tolist():
-            key = f"guarantee_{share:g}"
-            true, classes, none = (self.scores[f"{key}_{part}"] or 0 for part in ("true", "class", "no_answer"))
-            promises.append(
-                Promise(share, true, self.scores.interval(f"{key}_true"), classes, 1 - classes - none, none)
-            )
-        return promises
-
-    @property
-    def strangers_note(self) -> str:
-        from hastcw.runs.limits import UNFAMILIAR_BELOW
-
-        study = self.study
-        flagged, right = np.asarray(study.run.latents.unfamiliar, bool), study.labels == study.predicted
-        note = f"{flagged.mean():.0%} of the test {study.noun}s are unfamiliar, where {UNFAMILIAR_BELOW:.0%} is usual."
-        if flagged.any() and not flagged.all():
-            note += (
-                f" It gets {right[flagged].mean():.0%} of those right, and {right[~flagged].mean():.0%} of the rest."
-            )
-        return note
-
     def data(self) -> dict[str, Any]:
         """What the page's script needs to light a concept, to draw any plane, and to explain any sample."""
         study = self.study
@@ -129,7 +96,7 @@ class Sections:
             "names": study.names,
             "axes": study.axes.tolist(),
             "activations": base64.b64encode(activations.T.tobytes()).decode(),
-            "caveat": self.answers.lack.replace("`", "") or study.axes_note,
+            "caveat": self.lack.replace("`", "") or study.axes_note,
             "hasPhotos": study.has_photos,
             "samples": self.answers.columns() | {"photo": self._photos},
             "orders": self.orders,
@@ -151,7 +118,7 @@ class Sections:
         try:
             seen = attribute(study, study.file(row) if study.has_photos else row)
         except HastcwError as reason:
-            example.contributions = Drawn(None, [f"The model could not be run on it. {legible(str(reason))}"])
+            example.contributions = Drawn(None, [f"The model could not be run on it. {without_folders(str(reason))}"])
         else:
             example.heading, bars = contribution_heading(study, seen), contribution_terms(study, seen)
             example.contributions = self._drawn(lambda: finished(study, contribution_bars(bars), example.heading))
@@ -180,6 +147,11 @@ class Gallery:
         self.concepts = len({study.tree.ids[axis] for study in studies for axis in study.column if study.counts[axis]})
 
 
+def without_folders(text: str) -> str:
+    """With each absolute path cut down to its last name, since reports are sent to others."""
+    return legible(_FOLDERS.sub("", text))
+
+
 def concept_choices(studies: list[Study]) -> list[dict[str, Any]]:
     """The concepts of all the runs, depth-first, for the page's menus."""
     choices: dict[str, dict[str, Any]] = {}
@@ -203,7 +175,7 @@ def _strips(run: Sections, id_: str) -> dict[str, list[Ranked]]:
 
 
 def _spread_over_tree(study: Study) -> list[int]:
-    """Rows at even steps through the tree. The model has no say, so runs that share test samples share these."""
+    """Rows at even steps through the tree. The model has no say, so runs that share held-out samples share these."""
     ranks = {label: sorted(study.rank[study.labels_of(label)]) for label in np.unique(study.labels)}
     in_order = sorted(range(len(study.labels)), key=lambda row: ranks[study.labels[row]])
     return [int(part[len(part) // 2]) for part in np.array_split(in_order, min(EXAMPLES, len(in_order)))]

@@ -32,17 +32,17 @@ def _scores(study: Study) -> Rows:
     scores = study.scores
     return [
         {
-            "key": figure.key,
-            "title": figure.title,
-            "value": scores[figure.key],
-            "low": scores.get(f"{figure.key}_low"),
-            "high": scores.get(f"{figure.key}_high"),
-            "chance": scores.chance(figure.key),
-            "better": figure.better,
-            "meaning": figure.meaning,
-            "note": scores.reasons.get(figure.key) or scores.notes.get(figure.key),
+            "key": metric.key,
+            "title": metric.title,
+            "value": scores[metric.key],
+            "low": scores.get(f"{metric.key}_low"),
+            "high": scores.get(f"{metric.key}_high"),
+            "chance": scores.chance(metric.key),
+            "better": metric.better,
+            "meaning": metric.meaning,
+            "note": scores.reasons.get(metric.key) or scores.notes.get(metric.key),
         }
-        for figure in scores.figures
+        for metric in scores.metrics
     ]
 
 

@@ -24,7 +24,7 @@ def implied_tree(run: Source) -> Chart:
     inside = study.in_groups(study.labels, group)
     present = np.flatnonzero(inside.any(0))
     if len(present) < 2:
-        raise HastcwError(f"A tree needs two classes with test {study.noun}s, and this run has fewer.")
+        raise HastcwError(f"A tree needs two classes with held-out {study.noun}s, and this run has fewer.")
     leaves = [groups[index] for index in present]
     merges = linkage(np.array([study.z[inside[:, index]].mean(0) for index in present]), "average")
     concepts, places = _untangled(study, leaves, merges)

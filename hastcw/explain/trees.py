@@ -10,7 +10,6 @@ import numpy as np
 from hastcw.errors import HastcwError
 from hastcw.explain.study import Source, Study
 from hastcw.explain.style import BLUE, FAINT, GREY, MUTED, TIP, WIDTH, Chart, chart_of, expression, finished, in_pixels
-from hastcw.explain.verdict import CONCEPT_FIGURES, shortfall
 from hastcw.graph.relations import TOP
 from hastcw.metrics.scores import TOLERATED_SHORTFALL
 
@@ -19,7 +18,8 @@ BAR_ROW = 20
 LETTER = 6
 """Pixels, on average."""
 _SCORE_ROW = 17
-_HEADINGS = {"accuracy": "Accu-|racy", "axis_auc": "Axis|AUC", "cpcc": "CPCC", "brother_cousin": "Bro. <|cousin"}
+_TITLES = {"accuracy": "accuracy", "axis_auc": "axis AUC", "cpcc": "CPCC", "brother_cousin": "brother < cousin"}
+_HEADINGS = "Accu-|racy", "Axis|AUC", "|CPCC", "Bro. <|cousin"
 _RIVALS = 2
 _INDENT, _WIDEST_INDENT = 12, 72
 
@@ -35,25 +35,21 @@ def score_tree(run: Source) -> Chart:
             "y": row["y"],
             "column": column,
             "text": f"{value:z.2f}".replace("-", "−"),
-            "shortfall": round(shortfall(scores[concept], key), 3),
+            "shortfall": round(scores[concept].shortfalls[key], 3),
             "tip": f"{row['tip']}: {title} {value:.2f}",
         }
         for concept, row in zip(concepts, rows, strict=True)
-        for column, (key, title) in enumerate(CONCEPT_FIGURES.items())
+        for column, (key, title) in enumerate(_TITLES.items())
         if (value := getattr(scores[concept], key)) is not None
     ]
     cell = "(width < 420 ? 34 : 48)"
-    room = f"(width - {len(CONCEPT_FIGURES)} * {cell})"
+    room = f"(width - {len(_TITLES)} * {cell})"
     middle = {"x": f"{room} + (datum.column + 0.5) * {cell}"}
     placed = chart_of(cells).transform_calculate(**middle).encode(**in_pixels(x="x", y="y"), tooltip=TIP)
     fill = alt.Scale(
         type="threshold", domain=[TOLERATED_SHORTFALL + 1e-4, 0.5], range=["#e3eff7", "#fbe0b0", "#f0a23a"]
     )
-    headings = chart_of(
-        {"column": column, "y": -5 - 11 * line, "text": text}
-        for column, key in enumerate(CONCEPT_FIGURES)
-        for line, text in enumerate(reversed(_HEADINGS[key].split("|")))
-    )
+    headings = chart_of({"column": column, "y": -16, "text": text} for column, text in enumerate(_HEADINGS))
     chart = alt.layer(
         stripes(rows, _SCORE_ROW, "width"),
         outline(rows, f"({room} - 3)"),
@@ -62,12 +58,12 @@ def score_tree(run: Source) -> Chart:
         ),
         placed.mark_text().encode(text="text:N"),
         headings.transform_calculate(**middle)
-        .mark_text(fontSize=10, baseline="bottom", color=MUTED)
+        .mark_text(fontSize=10, baseline="bottom", color=MUTED, lineBreak="|", lineHeight=11)
         .encode(**in_pixels(x="x", y="y"), text="text:N"),
     )
     note = f"{len(concepts)} of {len(scores):,} concepts: the weakest, and those nearest the top."
-    chart = chart.properties(width=WIDTH, height=len(rows) * _SCORE_ROW)
-    return finished(study, chart, "Each concept's scores", note * (len(concepts) < len(scores)), study.parents_note)
+    chart, sampled = chart.properties(width=WIDTH, height=len(rows) * _SCORE_ROW), len(concepts) < len(scores)
+    return finished(study, chart, "Each concept's scores", note if sampled else "", study.parents_note)
 
 
 def activation_tree(run: Source, photo: Any) -> Chart:

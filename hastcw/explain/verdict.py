@@ -1,21 +1,20 @@
 """One run's scores in plain words, with how sure they are and what they hide."""
 
 from bisect import bisect_right
-from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from hastcw.errors import listing
 from hastcw.explain.study import Study
 from hastcw.metrics.catalogue import METRICS
-from hastcw.metrics.scores import ConceptScores, Scores
+from hastcw.metrics.scores import Scores
 
 STEPS = 0.25, 0.5, 0.8
 """The shares of the way from chance to a perfect score at which the wording changes."""
 FLATTERY = 0.05
 """Top-1 flatters when it lies so far above the accuracy of the average class."""
-CONCEPT_FIGURES = {"accuracy": "accuracy", "axis_auc": "axis AUC", "cpcc": "CPCC", "brother_cousin": "brother < cousin"}
 _NAMED = 3
 
 
@@ -23,12 +22,12 @@ class Wording(NamedTuple):
     pattern: str
     words: str
     """What follows the value."""
-    skill: str
+    skill: str = ""
     """What a run that leads in the score is better at."""
 
 
 WORDING = {
-    "top1": Wording(".1%", "of the test {noun}s get the right answer", "getting the answer right"),
+    "top1": Wording(".1%", "of the held-out {noun}s get the right answer", "getting the answer right"),
     "macro_f1": Wording(
         ".2f", "F1 of the average label, which falls with both misses and false alarms", "finding each label"
     ),
@@ -44,6 +43,7 @@ WORDING = {
     "brother_cousin": Wording(
         ".1%", "of the time, a {noun} lies nearer a brother class than a cousin", "keeping brothers together"
     ),
+    "r_precision": Wording(".1%", "of a {noun}'s nearest latents are of its own class (R-precision)"),
 }
 _PARTS = {"axes": ["axis_auc"], "distances": ["cpcc", "brother_cousin"]}
 _QUALITY = "no", "hardly", "fairly good", "yes"
@@ -69,7 +69,7 @@ class Headline:
 
 
 @dataclass(frozen=True)
-class Answer:
+class Verdict:
     words: str
     remarks: list[str]
     """The exceptions and the doubts."""
@@ -84,16 +84,18 @@ class Grade(NamedTuple):
     high: int
 
 
-def is_it_good(study: Study) -> Answer:
+def is_it_good(study: Study) -> Verdict:
     """Several labels are judged by F1, since with many of them even a good model seldom gets the whole set right.
 
     So is one label where top-1 flatters.
     """
     scores, noun, flattery = study.scores, study.noun, _flattery(study)
     keys = ["macro_f1", "top1"] if study.several_labels or flattery else ["top1"]
-    headlines = [_headline(scores, key, noun) for key in keys + ["mistake_severity"] * (not study.several_labels)]
+    if not study.several_labels:
+        keys.append("mistake_severity")
+    headlines = [_headline(scores, key, noun) for key in keys]
     if (grade := _grade(study, keys[0])) is None:
-        return Answer("With one class, there is nothing to tell apart.", [], headlines)
+        return Verdict("With one class, there is nothing to tell apart.", [], headlines)
 
     found, totals = study.label_tally
     failing = np.flatnonzero(2 * found < totals)
@@ -103,27 +105,27 @@ def is_it_good(study: Study) -> Answer:
         words += ": it is often wrong" if grade.value else ": it is wrong far too often"
     elif len(failing):
         kind = "labels" if study.several_labels else "classes"
-        words += " on the whole" * (grade.value == 3)
+        words += " on the whole" if grade.value == 3 else ""
         words += f", but not for {len(failing):,} of the {np.count_nonzero(totals):,} {kind}"
     if len(failing):
         names = listing((study.names[label] for label in failing), _NAMED)
         remarks.insert(0, f"Recognised less than half of the time: {names}.")
     if grade.low != grade.high:
         remarks.append(
-            f"The test cannot settle it: its margin of error runs from “{_QUALITY[grade.low]}” "
+            f"The samples cannot settle it: the margin of error runs from “{_QUALITY[grade.low]}” "
             f"to “{_QUALITY[grade.high]}”."
         )
-    return Answer(f"{words}.", [*filter(None, remarks)], headlines)
+    return Verdict(f"{words}.", [*filter(None, remarks)], headlines)
 
 
-def does_it_respect(study: Study) -> Answer:
+def does_it_respect(study: Study) -> Verdict:
     """Distances are as good as the weaker of their two scores."""
     scores, grades, remarks = study.scores, {}, [study.axes_note]
     for part, keys in _PARTS.items():
         if known := [grade for key in keys if (grade := _grade(study, key))]:
             grades[part], low, high = np.min(known, axis=0).tolist()
             if low != high:
-                remarks.append(f"The test cannot settle whether its {part} {_EXTENT[low]} or {_EXTENT[high]}.")
+                remarks.append(f"The samples cannot settle whether its {part} {_EXTENT[low]} or {_EXTENT[high]}.")
     if not grades:
         words = "There is too little here to tell."
     elif len(grades) == 2 and len(set(grades.values())) == 1:
@@ -133,23 +135,17 @@ def does_it_respect(study: Study) -> Answer:
     if exceptions := _exceptions(scores, [key for part, grade in grades.items() if grade > 1 for key in _PARTS[part]]):
         some = f"{len(exceptions):,} of the {len(scores.concepts):,} concepts"
         remarks.insert(0, f"Except in {some}: {listing(exceptions, _NAMED)}.")
-    headlines = [_headline(scores, key, study.noun) for key in ("axis_auc", "cpcc", "brother_cousin")]
-    return Answer(words, [*filter(None, remarks)], headlines)
+    headlines = [_headline(scores, key, study.noun) for key in ("axis_auc", "cpcc", "brother_cousin", "r_precision")]
+    return Verdict(words, [*filter(None, remarks)], headlines)
 
 
 def written(key: str, number: float) -> str:
     return format(number, WORDING[key].pattern).replace("-", "−")
 
 
-def shortfall(row: ConceptScores, key: str) -> float:
-    """Of one of the concept's figures: from 0 at best to 1 at chance."""
-    others: dict[str, Any] = dict.fromkeys(CONCEPT_FIGURES.keys() - {key})
-    return max(replace(row, **others).shortfalls, default=0)
-
-
 def _exceptions(scores: Scores, keys: list[str]) -> list[str]:
-    """The concepts that are nearer chance than perfect in any of these figures, worst first."""
-    worst = {row.name: max((shortfall(row, key) for key in keys), default=0) for row in scores.concepts}
+    """The concepts that are nearer chance than perfect in any of these metrics, worst first."""
+    worst = {row.name: max((row.shortfalls.get(key, 0) for key in keys), default=0) for row in scores.concepts}
     return sorted((name for name in worst if worst[name] > 0.5), key=lambda name: -worst[name])
 
 
@@ -162,7 +158,7 @@ def _flattery(study: Study) -> str:
     kind = "set of labels" if study.several_labels else "class"
     return (
         f"The {right.mean():.0%} of right answers flatters, because the common cases are the easy ones: "
-        f"{study.names[classes[sizes.argmax()]]} alone is {sizes.max() / sizes.sum():.0%} of the test. "
+        f"{study.names[classes[sizes.argmax()]]} alone is {sizes.max() / sizes.sum():.0%} of the samples. "
         f"The average {kind} gets {average:.0%}."
     )
 

@@ -1,13 +1,18 @@
 """The arrays that a model gives for its samples, each declared once: its meaning, its content and its shape."""
 
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal, NamedTuple, get_type_hints
 
 import numpy as np
 
+from hastcw.data.arrays import aligned, as_array
+from hastcw.errors import HastcwError, listing
 from hastcw.graph.tree import label_texts
 
+MISSING = "<NA>"
+"""What stands for None and NaN among text."""
 Content = Literal["numbers", "text", "classes", "concepts"]
 
 
@@ -82,20 +87,51 @@ def some_rows(arrays: dict[str, Any], rows: Any) -> dict[str, Any]:
     return arrays | {key: arrays[key][rows] for key in ARRAYS if key in arrays and not ARRAYS[key].columns_of}
 
 
-def as_array(values: Any) -> np.ndarray:
-    """An array from an array, a sequence, or a torch tensor on any device, without importing torch."""
-    if hasattr(values, "detach"):
-        values = values.detach().cpu()
-        # numpy has no bfloat16.
-        values = (values.float() if values.is_floating_point() and values.element_size() < 4 else values).numpy()
-    return np.asarray(values)
+def column_names(values: Any) -> list[str]:
+    """Those of a data frame, unless its columns are only numbered."""
+    names = [str(name) for name in getattr(values, "columns", ())]
+    return [] if names == [str(column) for column in range(len(names))] else names
+
+
+def paired_by_name(given: Mapping[str, Any]) -> dict[str, Any]:
+    """The arrays that are not None, with the rows and columns that have names put where their positions pair them."""
+    arrays = {key: values for key, values in given.items() if values is not None}
+    arrays |= aligned(None, **{key: values for key, values in arrays.items() if not ARRAYS[key].columns_of})
+    if names := column_names(arrays.get("probabilities")):
+        arrays.setdefault("concepts", names)
+    if hasattr(arrays.get("gain"), "iloc") and column_names(arrays["z"]):
+        arrays["gain"] = aligned(None, z=arrays["z"].T, gain=arrays["gain"])["gain"]
+    for key, frame in ("axes", "z"), ("concepts", "probabilities"), ("guarantees", "guaranteed"):
+        if key in arrays and (names := column_names(arrays.get(frame))):
+            counts = Counter(names)
+            place = {name: column for column, name in enumerate(names) if counts[name] == 1}
+            if absent := [name for name in label_texts(arrays[key]) if name not in place]:
+                raise HastcwError(
+                    f"`{key}` has {listing(absent, 3)}, but the columns of `{frame}` are {listing(names, 3)}. "
+                    f"Name one column after each, or give {frame}.to_numpy() to pair them by position."
+                )
+            order = [place[name] for name in label_texts(arrays[key])]
+            order += sorted(set(range(len(names))) - set(order))
+            arrays[frame] = as_array(arrays[frame], frame)[:, order]
+            if frame == "z" and np.shape(arrays.get("gain", 0)) == (len(order),):
+                arrays["gain"] = as_array(arrays["gain"], "gain")[order]
+    return arrays
 
 
 def converted(key: str, values: Any) -> np.ndarray:
     """One array, as numbers or as text. Lists of labels are joined. Bytes, as HDF5 files give them, are UTF-8."""
     layout = ARRAYS[key]
+    may_be_ragged = isinstance(values, list | tuple) and (layout.holds, layout.ndim) == ("classes", 1)
+    array = np.fromiter(values, object) if may_be_ragged else as_array(values, key)
     if layout.holds == "numbers":
-        return as_array(values)
-    in_python = isinstance(values, list | tuple) or getattr(values, "dtype", None) == np.dtype(object)
-    array = as_array(label_texts(values) if in_python and (layout.holds, layout.ndim) == ("classes", 1) else values)
-    return np.strings.decode(array, "utf-8", "replace") if array.dtype.kind == "S" else array.astype(str, copy=False)
+        return array
+    if array.dtype.kind in "OfS":
+        array = np.reshape(label_texts(map(_plain, array.flat)), array.shape)
+    return array.astype(str, copy=False)
+
+
+def _plain(value: Any) -> Any:
+    """Beside a missing value, pandas holds whole numbers as floats."""
+    if not isinstance(value, str) and str(value) in ("None", "nan", "<NA>"):
+        return MISSING
+    return int(value) if isinstance(value, float | np.floating) and value.is_integer() else value

@@ -23,12 +23,12 @@ def axis_auc(
         for parent in tree.relations.parents[concept] if among_brothers else [TOP]:
             outside[rows[parent]] = True
         outside[rows[concept]] = False
-        own, others = rows[concept], np.flatnonzero(outside)
-        if len(own) and len(others):
-            own = own[z[own, column].argsort()]
-            beats, beaten = _wins(z[own, column], z[others, column])
+        members, others = rows[concept], np.flatnonzero(outside)
+        if len(members) and len(others):
+            members = members[z[members, column].argsort()]
+            beats, beaten = _wins(z[members, column], z[others, column])
             auc = float(beats.mean())
-            influence[own] += (beats - auc) / len(own)
+            influence[members] += (beats - auc) / len(members)
             influence[others] += (beaten - auc) / len(others)
             aucs.append((concept, auc))
     if not aucs:
@@ -49,11 +49,11 @@ def axis_correlation(points: Points, axes: np.ndarray) -> Estimate:
     return Estimate((np.abs(columns.T @ columns).sum() - len(varying)) / (len(varying) * (len(varying) - 1)))
 
 
-def _wins(own: np.ndarray, others: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """For each of the sorted `own`, the share of others below it; for each other, the share of `own` above it.
+def _wins(members: np.ndarray, others: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """For each of the sorted `members`, the share of others below it; for each other, the share of `members` above it.
 
     A tie counts half. The others, which are most of the samples, need no sorting.
     """
-    left, right = own.searchsorted(others, "left"), own.searchsorted(others, "right")
-    below = np.bincount(np.concatenate([left, right]), minlength=len(own)).cumsum()[: len(own)]
-    return below / (2 * len(others)), 1 - (left + right) / (2 * len(own))
+    left, right = members.searchsorted(others, "left"), members.searchsorted(others, "right")
+    below = np.bincount(np.concatenate([left, right]), minlength=len(members)).cumsum()[: len(members)]
+    return below / (2 * len(others)), 1 - (left + right) / (2 * len(members))

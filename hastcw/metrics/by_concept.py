@@ -15,7 +15,7 @@ from hastcw.metrics.scores import ConceptScores
 def concept_table(
     labels: np.ndarray, predicted: np.ndarray | None, centroids: Centroids, estimates: Mapping[str, Estimate]
 ) -> list[ConceptScores]:
-    """A row for each concept that has samples, depth-first. A column named for a figure holds its `by_concept`."""
+    """A row for each concept that has samples, depth-first. A column named for a metric holds its `by_concept`."""
     tree = centroids.tree
     images, lines = tree.membership.totals(labels), lineages(tree)
     columns: dict[str, Mapping] = {key: estimate.by_concept for key, estimate in estimates.items()}

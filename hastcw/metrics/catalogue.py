@@ -3,13 +3,17 @@
 from functools import partial
 from math import inf
 
-from hastcw.metrics import axes, centroids, dendrogram, detection, limits, predictions, retrieval, triples, under
+import numpy as np
+
+from hastcw.metrics import axes, centroids, dendrogram, detection, predictions, retrieval, triples, under
+from hastcw.metrics.estimate import Estimate, share
+from hastcw.metrics.guarantees import by_guarantee
 from hastcw.metrics.scores import Metric
 
 # fmt: off
-METRICS = {figure.key: figure for figure in [
+METRICS = {metric.key: metric for metric in [
     Metric("top1", "Predictions", "Top-1 accuracy", "higher", "Share of samples given just their own label or labels",
-           predictions.top1, core=True, heading="Top-1", bounds=(0, 1), chance="own"),
+           predictions.top1, core=True, heading="Top-1", bounds=(0, 1), chance="estimate"),
     Metric("mistake_severity", "Predictions", "Mistake severity", "lower",
            "Levels up to where a mistake meets the true class",
            predictions.mistake_severity, core=True, heading="Mist.\nsever.", bounds=(1, inf), chance="shuffled"),
@@ -24,11 +28,12 @@ METRICS = {figure.key: figure for figure in [
              f"Mean severity of {f'the {k} likeliest classes' if k > 1 else 'all predictions'}; a right one counts 0",
              partial(predictions.hierarchical_distance, k=k), chance="shuffled") for k in (1, 5, 20)),
     Metric("macro_f1", "Predictions", "Macro F1", "higher", "Mean over the labelled concepts of each one's F1",
-           detection.f1, bounds=(0, 1), chance="own"),
+           detection.f1, bounds=(0, 1), chance="estimate"),
     Metric("micro_f1", "Predictions", "Micro F1", "higher", "F1 of all the labelled concepts together",
-           partial(detection.f1, micro=True), bounds=(0, 1), chance="own"),
+           partial(detection.f1, micro=True), bounds=(0, 1), chance="estimate"),
     Metric("mean_average_precision", "Predictions", "Mean avg. precision", "higher",
-           "How well each labelled concept's samples are ranked first", detection.mean_average_precision, chance="own"),
+           "How well each labelled concept's samples are ranked first",
+           detection.mean_average_precision, chance="estimate"),
 
     Metric("cpcc", "Distances", "CPCC", "higher", "Correlation of class distances with tree distances",
            centroids.cpcc, core=True, heading="CPCC", bounds=(-1, 1), chance="shuffled"),
@@ -39,11 +44,11 @@ METRICS = {figure.key: figure for figure in [
            "How often a concept is nearer its parent than an uncle",
            centroids.parent_uncle, core=True, heading="Par.<\nuncle", chance="shuffled"),
     Metric("r_precision", "Distances", "R-precision", "higher", "Share of a sample's nearest latents in its own class",
-           retrieval.r_precision, heading="R-\nprec.", chance="own"),
+           retrieval.r_precision, heading="R-\nprec.", chance="estimate"),
     Metric("distortion", "Distances", "Distortion", "lower", "Relative gap between class and tree distances",
            centroids.distortion, chance="shuffled"),
     Metric("dendrogram_purity", "Distances", "Dendrogram purity", "higher",
-           "How well clustering keeps each class together", dendrogram.dendrogram_purity, chance="own"),
+           "How well clustering keeps each class together", dendrogram.dendrogram_purity, chance="estimate"),
 
     Metric("axis_auc", "Axes", "Axis AUC", "higher", "How well an axis picks out its concept's samples",
            axes.axis_auc, core=True, heading="Axis\nAUC", bounds=(0, 1), chance="shuffled"),
@@ -56,13 +61,13 @@ METRICS = {figure.key: figure for figure in [
     Metric("cpcc_before_gain", "Checks", "CPCC before gain", None, "What CPCC would be without the axes' gains",
            centroids.cpcc_before_gain),
     Metric("top1_without_axes", "Checks", "Top-1 without axes", None, "Accuracy with the concept axes zeroed",
-           predictions.top1_without_axes),
+           lambda labels, predicted_without_axes: share(labels == predicted_without_axes)),
     Metric("reliance", "Checks", "Reliance", "higher", "Accuracy lost when the concept axes are zeroed",
            predictions.reliance),
     Metric("unfamiliar", "Checks", "Unfamiliar", None, "Share of samples flagged as unlike the training data",
-           limits.share_unfamiliar),
+           lambda unfamiliar: share(unfamiliar != 0)),
     Metric("familiarity", "Checks", "Familiarity", None, "How like the training data the median sample is",
-           limits.median_familiarity),
+           lambda familiarity: Estimate(np.median(familiarity))),
 
     Metric("accuracy_level_{}", "Levels", "Level {} accuracy", "higher", "Share of samples right down to depth {}",
            predictions.level_accuracies, heading="Right down to it"),
@@ -75,17 +80,24 @@ METRICS = {figure.key: figure for figure in [
     Metric("macro_f1_under_{}", "Top concepts", "Macro F1 under {}", "higher", "Macro F1 of the concepts under {}",
            partial(under.in_each_part, measure=detection.f1), heading="Macro F1"),
 
-    Metric("guarantee_{}_true", "Guarantees", "True at {}", "higher", "Share of true answers, with a guarantee of {}",
-           partial(limits.by_guarantee, holds=limits.is_true), heading="True", bounds=(0, 1)),
+    Metric("guarantee_{}_true", "Guarantees", "True at {}", "higher",
+           "Share of answers that are true or empty, with a guarantee of {}",
+           partial(by_guarantee, outcome="true"), heading="True or empty", bounds=(0, 1)),
+    Metric("guarantee_{}_answered", "Guarantees", "Answered at {}", "higher",
+           "Share of samples that get an answer, with a guarantee of {}",
+           partial(by_guarantee, outcome="answered"), heading="Answered"),
+    Metric("guarantee_{}_true_if_answered", "Guarantees", "True if answered at {}", "higher",
+           "Share of the answered samples whose answer is true, with a guarantee of {}",
+           partial(by_guarantee, outcome="true_if_answered"), heading="True of those", bounds=(0, 1)),
     Metric("guarantee_{}_class", "Guarantees", "Names a class at {}", "higher",
            "Share of answers that name a class, with a guarantee of {}",
-           partial(limits.by_guarantee, holds=limits.names_a_class), heading="Name a class"),
+           partial(by_guarantee, outcome="class"), heading="Name a class"),
     Metric("guarantee_{}_no_answer", "Guarantees", "No answer at {}", "lower",
            "Share of samples with no answer, with a guarantee of {}",
-           partial(limits.by_guarantee, holds=limits.is_empty), heading="No answer"),
+           partial(by_guarantee, outcome="no_answer"), heading="No answer"),
 ]}
 """By key, in the order to show them."""
 # fmt: on
-CORE = tuple(key for key, figure in METRICS.items() if figure.core)
+CORE = tuple(key for key, metric in METRICS.items() if metric.core)
 COMPARED = (*CORE, "r_precision")
 """What `compare` shows."""

@@ -1,4 +1,4 @@
-"""Figures of the classes' mean latents: CPCC, distortion, and parent against uncle."""
+"""Metrics of the classes' mean latents: CPCC, distortion, and parent against uncle."""
 
 from __future__ import annotations
 
@@ -42,7 +42,7 @@ class Centroids:
         sums = csr_array((np.ones(len(which)), (which, np.arange(len(which))))) @ points.coordinates
         means = Points(sums / counts[:, None])
         paired = np.sort(rng.permutation(len(classes))[:MOST_CLASSES])
-        return cls(tree, classes, counts, means, paired, means.pair_distances(paired))
+        return cls(tree, classes, counts, means, paired, means[paired].pair_distances())
 
     @cached_property
     def path_lengths(self) -> np.ndarray:
@@ -69,7 +69,7 @@ def cpcc(centroids: Centroids, points: Points, labels: np.ndarray, groups: np.nd
 
 def cpcc_before_gain(centroids: Centroids, points: Points, labels: np.ndarray, gain: np.ndarray) -> Estimate:
     means = Points(centroids.means.coordinates / gain)
-    return cpcc(replace(centroids, means=means, distances=means.pair_distances(centroids.paired)), points, labels)
+    return cpcc(replace(centroids, means=means, distances=means[centroids.paired].pair_distances()), points, labels)
 
 
 def _cpcc_influence(centroids: Centroids, points: Points, labels: np.ndarray, groups: np.ndarray | None) -> np.ndarray:

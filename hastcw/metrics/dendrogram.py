@@ -25,7 +25,7 @@ def dendrogram_purity(points: Points, labels: np.ndarray, rng: np.random.Generat
         raise UnsupportedError("only one class has samples")
     if len(set(labels)) == len(labels):
         raise UnsupportedError("no class has two samples")
-    if not (distances := points.pair_distances(rows)).any():
+    if not (distances := points[rows].pair_distances()).any():
         raise UnsupportedError("all samples have the same latent")
     merges = linkage(distances, "average")[:, :2].astype(int)
     chance = np.mean([_purity(merges, rng.permutation(labels)) for _ in range(SHUFFLES)])

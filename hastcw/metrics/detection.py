@@ -49,19 +49,19 @@ def mean_average_precision(
         raise UnsupportedError("the latents have no `probabilities` and no `axes`")
     under = tree.membership.matrix[labels].tocsc()
     each = {
-        concept: _average_precision(rankings[concept][own], rankings[concept])
-        for concept, own in enumerate(np.split(under.indices, under.indptr[1:-1]))
-        if concept in rankings and len(own)
+        concept: _average_precision(rankings[concept][members], rankings[concept])
+        for concept, members in enumerate(np.split(under.indices, under.indptr[1:-1]))
+        if concept in rankings and len(members)
     }
     if not (counted := sorted(each.keys() & np.flatnonzero(_labelled(labels, tree)).tolist())):
         raise UnsupportedError("no labelled concept has a probability or an axis")
     return Estimate(np.mean([each[at] for at in counted]), by_concept=each, chance=under.mean(0)[counted].mean())
 
 
-def _average_precision(own: np.ndarray, everyone: np.ndarray) -> float:
+def _average_precision(members: np.ndarray, everyone: np.ndarray) -> float:
     """The mean, over a concept's own samples, of their share of all that rank at least as high."""
-    own, rivals = np.sort(own), np.sort(everyone[everyone >= own.min()])
-    return float(np.mean((len(own) - own.searchsorted(own)) / (len(rivals) - rivals.searchsorted(own))))
+    members, rivals = np.sort(members), np.sort(everyone[everyone >= members.min()])
+    return float(np.mean((len(members) - members.searchsorted(members)) / (len(rivals) - rivals.searchsorted(members))))
 
 
 def _labelled(classes: np.ndarray, tree: ConceptTree) -> np.ndarray:

@@ -1,16 +1,17 @@
-"""A figure's value with what it takes to bootstrap it, or the reason that it has none."""
+"""A metric's value with what it takes to bootstrap it, or the reason that it has none."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
 import numpy as np
+from scipy.special import ndtri, stdtrit
 
 RESAMPLES = 1000
 SHUFFLES = 20
 
 
 class UnsupportedError(Exception):
-    """The tree or the input cannot support a figure. The message is the reason that the user sees."""
+    """The tree or the input cannot support a metric. The message is the reason that the user sees."""
 
 
 @dataclass(frozen=True)
@@ -19,9 +20,9 @@ class Estimate:
     influence: Callable[[], np.ndarray] | None = None
     """Gives (samples,): to first order, what the value gains when the sample is counted once more."""
     by_concept: Mapping[int, float] = field(default_factory=dict)
-    """The same figure for single concepts, by position."""
+    """The same metric for single concepts, by position."""
     chance: float | np.floating | None = None
-    """The chance level of a figure that ignores the tree, so that shuffling the tree would not show it."""
+    """The chance level of a metric that ignores the tree, so that shuffling the tree would not show it."""
     note: str = ""
     """What was sampled, if anything."""
 
@@ -31,12 +32,18 @@ def share(holds: np.ndarray) -> Estimate:
     return Estimate(holds.mean(), lambda: (holds - holds.mean()) / len(holds))
 
 
+def mean_where(values: np.ndarray, counted: np.ndarray) -> Estimate:
+    """The mean over the samples that count."""
+    mean = values[counted].mean()
+    return Estimate(mean, lambda: counted * (values - mean) / counted.sum())
+
+
 def bootstrap_errors(
     influences: np.ndarray, labels: np.ndarray, groups: np.ndarray | None, rng: np.random.Generator
 ) -> np.ndarray:
-    """(2, figures) The 2.5% and 97.5% points of each figure's change, when samples are redrawn within their classes.
+    """(2, metrics) The 2.5% and 97.5% points of each metric's change, when samples are redrawn within their classes.
 
-    A resample's change is the sum of the drawn samples' influences, (samples, figures). Scoring each resample afresh
+    A resample's change is the sum of the drawn samples' influences, (samples, metrics). Scoring each resample afresh
     would be biased as well as slow: it adds the sampling noise a second time, which pushes centroids apart.
 
     Drawing m − 1 of a class's m samples and scaling by m / (m − 1) makes the variance right for small classes too
@@ -59,4 +66,6 @@ def bootstrap_errors(
             scaled = (stratum - stratum.mean(0)) * size / (size - 1)
             for part in np.array_split(changes, min(1 + size // 1000, RESAMPLES)):
                 part += scaled[rng.integers(size, size=(size - 1, len(part)))].sum(0)
+    if groups is not None:  # Few groups show their spread only roughly, which Student's t allows for.
+        changes *= stdtrit(max(len(strata) - len(set(strata)), 1), 0.975) / ndtri(0.975)
     return np.quantile(changes, [0.025, 0.975], axis=0)

@@ -13,7 +13,8 @@ from hastcw.errors import HastcwError, listing, refuse, warn
 from hastcw.formats.npz import read_npz
 from hastcw.graph.pruning import pruned
 from hastcw.graph.tree import ConceptTree
-from hastcw.metrics.arrays import ARRAYS, Arrays, converted, named, some_rows
+from hastcw.metrics.arrays import ARRAYS, Arrays, converted, named, paired_by_name, some_rows
+from hastcw.metrics.inputs import has_label_sets
 from hastcw.metrics.scores import Scores
 from hastcw.metrics.scoring import score
 from hastcw.outputs import replacing
@@ -27,7 +28,7 @@ class Latents(Arrays):
     """What a model made of its samples: the fields of `Arrays`. Concepts are ids. Only `z` and `labels` are needed."""
 
     def __post_init__(self) -> None:
-        for key, values in self._arrays().items():
+        for key, values in paired_by_name(self._arrays()).items():
             object.__setattr__(self, key, converted(key, values))
 
     def _arrays(self) -> dict[str, Any]:
@@ -76,14 +77,15 @@ class Latents(Arrays):
         keep = {id_ for word in axes.union(self.labels.ravel().tolist()) for id_ in tree.concepts_in(word) or ()}
         if tree.labels or not keep:
             return tree
-        smaller = pruned(tree, {}, keep).with_combinations({*self.labels.flat} & {""})
-        arrays = self._arrays()
+        smaller, arrays = pruned(tree, {}, keep), self._arrays()
+        if "" in self.labels and has_label_sets(arrays):
+            smaller = smaller.with_combinations([""])
         words = {word for key in named("classes", arrays) if key != "labels" for word in arrays[key].flat}
         if axes and axes == set(smaller.axes[: len(axes)]) and None not in map(smaller.concepts_in, words):
             return smaller
         if any(set(smaller.parents_of(id_)) - set(tree.parents_of(id_)) for id_ in smaller.ids):
             warn(
-                "The tree is scored as it is, with concepts that training would prune, so these figures are not like "
+                "The tree is scored as it is, with concepts that training would prune, so these metrics are not like "
                 "a run's. To compare with one, give --tree RUN/tree.json."
             )
         return tree

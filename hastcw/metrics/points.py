@@ -2,13 +2,10 @@
 
 from __future__ import annotations
 
-from functools import cached_property
-
 import numpy as np
 
 TIE = 1e-13
 """Squared distances that differ by less than this share of the points' squared norms are equal but for rounding."""
-_MOST_KEPT = 10_000  # points whose products are all kept, in 800 MB
 _BLOCK = 512  # rows
 
 
@@ -30,32 +27,17 @@ class Points:
         moved -= np.quantile(moved[:: 1 + len(moved) // 100], 0.5, axis=0, method="lower")
         return cls(np.ldexp(moved, -np.frexp(max(moved.max(), -moved.min()))[1], out=moved))
 
-    def products(self, a: np.ndarray, b: np.ndarray) -> np.ndarray:
-        """(len(a), len(b)) Of two lists of rows. Wide rows are slow to gather, so their products are looked up."""
-        count, width = self.coordinates.shape
-        if count <= min(_MOST_KEPT, 32 * width):
-            return self._all_products[np.ix_(a, b)]
-        return self.coordinates[a] @ self.coordinates[b].T
-
-    def distances(self, a: np.ndarray, b: np.ndarray) -> np.ndarray:
-        """(len(a), len(b))"""
-        return _from_products(self.products(a, b), self.norms[a], self.norms[b])
-
-    def pair_distances(self, rows: np.ndarray) -> np.ndarray:
-        """Between each pair of these rows, in the order of scipy's `pdist`."""
-        blocks = (self.distances(rows[at : at + _BLOCK], rows[at:]) for at in range(0, len(rows), _BLOCK))
-        return np.concatenate([row[own + 1 :] for block in blocks for own, row in enumerate(block)])
+    def __getitem__(self, rows: np.ndarray | slice) -> Points:
+        return Points(self.coordinates[rows])
 
     def distances_to(self, others: Points) -> np.ndarray:
         """(n, others)"""
-        return _from_products(self.coordinates @ others.coordinates.T, self.norms, others.norms)
+        norms = self.norms[:, None] + others.norms
+        squares = norms - 2 * (self.coordinates @ others.coordinates.T)
+        return np.sqrt(np.where(squares > TIE * norms, squares, 0))
 
-    @cached_property
-    def _all_products(self) -> np.ndarray:
-        return self.coordinates @ self.coordinates.T
-
-
-def _from_products(products: np.ndarray, row_norms: np.ndarray, column_norms: np.ndarray) -> np.ndarray:
-    norms = row_norms[:, None] + column_norms
-    squares = norms - 2 * products
-    return np.sqrt(np.where(squares > TIE * norms, squares, 0))
+    def pair_distances(self) -> np.ndarray:
+        """Between each pair, in the order of scipy's `pdist`."""
+        starts = range(0, len(self.norms), _BLOCK)
+        blocks = (self[start : start + _BLOCK].distances_to(self[start:]) for start in starts)
+        return np.concatenate([row[place + 1 :] for block in blocks for place, row in enumerate(block)])

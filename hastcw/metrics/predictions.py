@@ -5,22 +5,20 @@ from dataclasses import replace
 import numpy as np
 
 from hastcw.graph.tree import ConceptTree
-from hastcw.metrics.estimate import Estimate, UnsupportedError, share
+from hastcw.metrics.estimate import Estimate, UnsupportedError, mean_where, share
 
 
 def top1(labels: np.ndarray, predicted: np.ndarray, tree: ConceptTree) -> Estimate:
     """The accuracy. Its chance level is what to expect if the same predictions were dealt to the samples at random."""
-    true, given = (np.bincount(classes, minlength=len(tree.membership)) for classes in (labels, predicted))
-    return replace(share(labels == predicted), chance=float(true @ given) / len(labels) ** 2)
+    true, chosen = (np.bincount(classes, minlength=len(tree.membership)) for classes in (labels, predicted))
+    return replace(share(labels == predicted), chance=float(true @ chosen) / len(labels) ** 2)
 
 
 def mistake_severity(labels: np.ndarray, predicted: np.ndarray, tree: ConceptTree) -> Estimate:
     """The mean, over mistakes alone, of the height of the lowest common ancestor."""
-    heights, wrong = tree.membership.severity(labels, predicted), labels != predicted
-    if not wrong.any():
+    if (labels == predicted).all():
         raise UnsupportedError("there are no mistakes")
-    mean = heights[wrong].mean()
-    return Estimate(mean, lambda: wrong * (heights - mean) / wrong.sum())
+    return mean_where(tree.membership.severity(labels, predicted), labels != predicted)
 
 
 def hierarchical_f(labels: np.ndarray, predicted: np.ndarray, tree: ConceptTree, *, recall_weight: float) -> Estimate:
@@ -60,10 +58,6 @@ def level_accuracies(labels: np.ndarray, predicted: np.ndarray, tree: ConceptTre
 def accuracies_given(labels: np.ndarray, predicted_given: np.ndarray) -> dict[int, Estimate]:
     """By depth, the accuracy when the model is given the true concept there."""
     return {level: share(labels == predicted) for level, predicted in enumerate(predicted_given.T, 1)}
-
-
-def top1_without_axes(labels: np.ndarray, predicted_without_axes: np.ndarray) -> Estimate:
-    return Estimate((labels == predicted_without_axes).mean())
 
 
 def reliance(labels: np.ndarray, predicted_without_axes: np.ndarray, predicted: np.ndarray) -> Estimate:

@@ -4,8 +4,11 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Literal
 
+import numpy as np
+
+CHANCE_BY_CONCEPT = {"accuracy": 0, "axis_auc": 0.5, "cpcc": 0, "brother_cousin": 0.5}
 TOLERATED_SHORTFALL = 0.2
-"""A concept needs attention when one of its figures is more than this share of the way down to chance."""
+"""A concept needs attention when one of its metrics is more than this share of the way down to chance."""
 
 
 @dataclass(frozen=True)
@@ -16,7 +19,7 @@ class Metric:
     group: str
     title: str
     better: Literal["higher", "lower"] | None
-    """None for a check, which puts another figure in perspective."""
+    """None for a check, which puts another metric in perspective."""
     meaning: str
     measure: Callable[..., Any]
     """Gives an Estimate, or for a series a dict of them. Its parameters name what it is given: arrays of `Latents`,
@@ -26,15 +29,15 @@ class Metric:
     """Over a narrow column."""
     bounds: tuple[float, float] | None = None
     """If it has an interval, the range that this cannot leave."""
-    chance: Literal["shuffled", "own"] | None = None
+    chance: Literal["shuffled", "estimate"] | None = None
     """Whether its chance level comes from shuffling the tree, or with the estimate."""
-    member: str | None = None
+    member: str | int | None = None
     """Which one of a series it is."""
 
 
 @dataclass(frozen=True)
 class ConceptScores:
-    """One row of the table by concept. A figure that does not apply to the concept is None."""
+    """One row of the table by concept. A metric that does not apply to the concept is None."""
 
     id: str
     name: str
@@ -60,11 +63,10 @@ class ConceptScores:
     """Of the samples ranked by the concept's probability, or else by its axis."""
 
     @property
-    def shortfalls(self) -> list[float]:
-        """Of accuracy, CPCC, axis AUC and brother against cousin: each from 0 at best to 1 at chance or below."""
-        whole = [1 - value for value in (self.accuracy, self.cpcc) if value is not None]
-        from_half = [2 * (1 - value) for value in (self.axis_auc, self.brother_cousin) if value is not None]
-        return [min(shortfall, 1) for shortfall in whole + from_half]
+    def shortfalls(self) -> dict[str, float]:
+        """Of those of `CHANCE_BY_CONCEPT` that apply: each from 0 at best to 1 at chance or below."""
+        values = {key: value for key in CHANCE_BY_CONCEPT if (value := getattr(self, key)) is not None}
+        return {key: min((1 - value) / (1 - CHANCE_BY_CONCEPT[key]), 1) for key, value in values.items()}
 
 
 @dataclass(frozen=True)
@@ -79,19 +81,23 @@ class Violation:
 
 
 class Scores(dict[str, float | None]):
-    """Figures by key, as a flat dict. One that the input cannot support is None.
+    """Metrics by key, as a flat dict. One that the input cannot support is None.
 
-    Beside a figure may stand `KEY_low` and `KEY_high`, its 95% interval, and `KEY_shuffled`, its chance level.
+    Beside a metric may stand `KEY_low` and `KEY_high`, its 95% interval, and `KEY_shuffled`, its chance level.
     """
 
     def __init__(self) -> None:
         super().__init__()
-        self.figures: list[Metric] = []
-        """The figures, without their intervals and chance levels, in the order to show them."""
+        self.metrics: list[Metric] = []
+        """The metrics, without their intervals and chance levels, in the order to show them."""
         self.reasons: dict[str, str] = {}
         """Why each None is None, by key."""
         self.notes: dict[str, str] = {}
         """What was sampled or left out, by key. It is empty when every metric used every sample."""
+        self.influences: dict[str, np.ndarray] = {}
+        """By key, (samples,): what the metric gains when a sample is counted once more, if that can be told."""
+        self.sample_groups: np.ndarray | None = None
+        """(samples,) The number of each one's group."""
         self.concepts: list[ConceptScores] = []
         """Each concept that has samples, depth-first."""
         self.violations: list[Violation] = []
@@ -106,10 +112,15 @@ class Scores(dict[str, float | None]):
 
     def weakest_concepts(self, most: int = 5) -> list[ConceptScores]:
         """The concepts that need attention, worst first."""
-        short = [row for row in self.concepts if max(row.shortfalls, default=0) > TOLERATED_SHORTFALL]
-        return sorted(short, key=lambda row: (-sum(row.shortfalls), -row.images))[:most]
+        short = [row for row in self.concepts if max(row.shortfalls.values(), default=0) > TOLERATED_SHORTFALL]
+        return sorted(short, key=lambda row: (-sum(row.shortfalls.values()), -row.images))[:most]
+
+    def remarks(self) -> list[str]:
+        """The notes, as sentences."""
+        subjects = {metric.key: metric.title for metric in self.metrics} | {"shuffled": "Chance"}
+        return [f"{subjects[key]} was {note}." if key in subjects else f"{note}." for key, note in self.notes.items()]
 
     def flat(self) -> dict[str, float | str | None]:
-        """What `score --json` prints: the figures, then each `KEY_reason` and `KEY_note`."""
+        """What `score --json` prints: the metrics, then each `KEY_reason` and `KEY_note`."""
         reasons = {f"{key}_reason": reason for key, reason in self.reasons.items()}
         return {**self, **reasons, **{f"{key}_note": note for key, note in self.notes.items()}}

@@ -2,14 +2,13 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
-from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from inspect import signature
 from typing import Any
 
 import numpy as np
 
-from hastcw.errors import HastcwError, warn
 from hastcw.graph.tree import ConceptTree
 from hastcw.metrics.arrays import named, some_rows
 from hastcw.metrics.by_concept import concept_table
@@ -38,9 +37,9 @@ def score(
     seed: int = 0,
     **arrays: Any,
 ) -> Scores:
-    """Score how well latents respect a tree: every figure, with intervals, chance levels and a table by concept.
+    """Score how well latents respect a tree: every metric, with intervals, chance levels and a table by concept.
 
-    Concepts are given by id or name. A figure that needs an array which is not given is None, with the reason.
+    Concepts are given by id or name. A metric that needs an array which is not given is None, with the reason.
 
     Args:
         z: (samples, d) The latents, as an array, lists or a tensor.
@@ -49,11 +48,9 @@ def score(
         under: Score only what the labels and predictions say of these concepts and those below them.
         skip_unmatched: Leave out, with a warning, the samples whose labels are not in the tree.
         seed: Fixes the resamples, the shuffles and, on large inputs, the samples.
-        arrays: Any other arrays of `Latents`, such as `predicted`, `axes`, `probabilities` and `groups`.
+        arrays: Any other arrays of `Latents`, such as `predicted`, `axes` and `groups`: see docs/other-models.md.
     """
-    arrays, tree = checked(z, labels, tree, skip_unmatched=skip_unmatched, **arrays)
-    scores = Scores()
-    arrays = _held_out(arrays, scores)
+    arrays, tree, left_out = checked(z, labels, tree, skip_unmatched=skip_unmatched, **arrays)
     if tops := [] if under is None else find_tops(under, tree):
         arrays, tree = restricted(arrays, tree, tops)
     given = _given(arrays, tree, seed)
@@ -61,10 +58,10 @@ def score(
     # With one label under one parent, a sample lies under one top concept, and the table by concept tells all.
     if "predicted" in given and (len(tops) > 1 or _branches(labels, tree)):
         given["parts"] = top_parts(labels, given["predicted"], tree)
-    estimates = _record(METRICS, given, scores, seed)
+    scores, estimates = _measure_all(METRICS, given, left_out)
     scores.update(images=len(labels), classes=len(centroids.classes), seed=int(seed))
     if "groups" in given:
-        scores["groups"] = len(np.unique(given["groups"]))
+        scores["groups"], scores.sample_groups = len(np.unique(given["groups"])), given["groups"]
     _record_intervals(given, estimates, scores)
     _record_chance(given, estimates, scores)
     scores.concepts = concept_table(labels, given.get("predicted"), centroids, estimates)
@@ -72,39 +69,22 @@ def score(
     return scores
 
 
-def core_scores(z: Any, labels: Any, tree: ConceptTree, *, seed: int = 0, **arrays: Any) -> Scores:
-    """The eight core metrics of `score` alone, quickly enough to follow a training run."""
-    return _values_only(CORE, *checked(z, labels, tree, **arrays), seed)
+def core_scores(
+    z: Any, labels: Any, tree: ConceptTree, *, keys: Iterable[str] = CORE, seed: int = 0, **arrays: Any
+) -> Scores:
+    """Some values of `score` alone. By default the eight core ones, quickly enough to follow a training run."""
+    arrays, tree, left_out = checked(z, labels, tree, **arrays)
+    return _measure_all(keys, _given(arrays, tree, seed), left_out)[0]
 
 
-def compared_scores(z: Any, labels: Any, tree: ConceptTree, *, seed: int = 0, **arrays: Any) -> Scores:
-    """The metrics that `compare` shows."""
-    return _values_only(COMPARED, *checked(z, labels, tree, **arrays), seed)
-
-
-def _values_only(keys: Iterable[str], arrays: dict[str, np.ndarray], tree: ConceptTree, seed: int) -> Scores:
-    scores = Scores()
-    _record(keys, _given(_held_out(arrays, scores), tree, seed), scores, seed)
-    return scores
-
-
-def _held_out(arrays: dict[str, np.ndarray], scores: Scores) -> dict[str, np.ndarray]:
-    """Without the samples that the model learned from, which would flatter it."""
-    if "trained_on" not in arrays or not (learned := arrays["trained_on"] != 0).any():
-        return arrays
-    if learned.all():
-        raise HastcwError("The model learned from all these samples, so their scores would flatter it. Give others.")
-    note = f"{learned.sum():,} of {len(learned):,} samples are left out, as the model learned from them"
-    scores.notes["images"] = note
-    warn(f"{note}.")
-    return some_rows(arrays, ~learned)
+compared_scores = partial(core_scores, keys=COMPARED)
 
 
 def _given(arrays: dict[str, np.ndarray], tree: ConceptTree, seed: int) -> dict[str, Any]:
-    """All that a figure's measure may ask for, by name."""
+    """All that a metric's measure may ask for, by name."""
     points, rng = Points.of(arrays["z"]), np.random.default_rng(seed)
     centroids = Centroids.of(points, arrays["labels"], tree, rng)
-    return arrays | {"tree": tree, "points": points, "centroids": centroids, "rng": rng}
+    return arrays | {"tree": tree, "points": points, "centroids": centroids, "rng": rng, "seed": seed}
 
 
 def _branches(labels: np.ndarray, tree: ConceptTree) -> bool:
@@ -113,45 +93,52 @@ def _branches(labels: np.ndarray, tree: ConceptTree) -> bool:
     return bool((tree.membership.labels[labels].sum(1) > 1).any() or (parents != parents[:, :1]).any())
 
 
-def _measure(figure: Metric, given: dict[str, Any]) -> Any:
-    parameters = signature(figure.measure).parameters
+def _measure(metric: Metric, given: dict[str, Any]) -> Any:
+    """What the metric's measure gives, or the UnsupportedError that says why it gives nothing."""
+    parameters = signature(metric.measure).parameters
     for name, parameter in parameters.items():
         if name not in given and parameter.default is parameter.empty:
-            raise UnsupportedError(f"the latents have no `{name}`")
-    return figure.measure(**{name: given[name] for name in parameters if name in given})
+            return UnsupportedError(f"the latents have no `{name}`")
+    try:
+        return metric.measure(**{name: given[name] for name in parameters if name in given})
+    except UnsupportedError as reason:
+        return reason
 
 
-def _record(keys: Iterable[str], given: dict[str, Any], scores: Scores, seed: int) -> dict[str, Estimate]:
-    """Put each figure, or the reason that there is none, in `scores`, and return those that there are."""
-    estimates = {}
-    for key in keys:
-        figure, is_series = METRICS[key], "{}" in key
-        try:
-            found = _measure(figure, given)
-        except UnsupportedError as reason:
-            if not is_series:
-                scores[key], scores.reasons[key] = None, str(reason)
-                scores.figures.append(figure)
+def _measure_all(keys: Iterable[str], given: dict[str, Any], left_out: str) -> tuple[Scores, dict[str, Estimate]]:
+    """Each metric's value or the reason that it has none, and the estimates behind the values."""
+    scores, estimates = Scores(), {}
+    if left_out:
+        scores.notes["images"] = left_out
+    for metric in map(METRICS.__getitem__, keys):
+        results = _measure(metric, given)
+        if "{}" not in metric.key:
+            results = {None: results}
+        elif isinstance(results, UnsupportedError):
             continue
-        for member, estimate in zip(map(str, found), found.values(), strict=True) if is_series else [(None, found)]:
-            name, title, meaning = (words.format(member) for words in (key, figure.title, figure.meaning))
-            scores.figures.append(replace(figure, key=name, title=title, meaning=meaning, member=member))
-            scores[name], estimates[name] = float(estimate.value), estimate
-            if estimate.note:
-                scores.notes[name] = f"sampled with seed {seed}: {estimate.note}"
-    return estimates
+        for member, result in results.items():
+            key, title, meaning = (words.format(member) for words in (metric.key, metric.title, metric.meaning))
+            scores.metrics.append(replace(metric, key=key, title=title, meaning=meaning, member=member))
+            if isinstance(result, UnsupportedError):
+                scores[key], scores.reasons[key] = None, str(result)
+                continue
+            scores[key], estimates[key] = float(result.value), result
+            if result.note:
+                scores.notes[key] = f"sampled with seed {given['seed']}: {result.note}"
+    return scores, estimates
 
 
 def _record_intervals(given: dict[str, Any], estimates: dict[str, Estimate], scores: Scores) -> None:
-    bounds = {figure.key: figure.bounds for figure in scores.figures if figure.bounds}
-    influences, reasons = np.zeros((len(given["labels"]), len(bounds))), dict(scores.reasons)
-    for column, key in enumerate(bounds):
+    bounds = {metric.key: metric.bounds for metric in scores.metrics if metric.bounds}
+    reasons, labels = dict(scores.reasons), given["labels"]
+    for key in bounds:
         try:
             if key in estimates and (influence := estimates[key].influence):
-                influences[:, column] = influence()
+                scores.influences[key] = influence()
         except UnsupportedError as reason:
             reasons[key] = str(reason)
-    changes = bootstrap_errors(influences, given["labels"], given.get("groups"), given["rng"])
+    influences = np.column_stack([scores.influences.get(key, np.zeros(len(labels))) for key in bounds])
+    changes = bootstrap_errors(influences, labels, scores.sample_groups, given["rng"])
     for key, errors in zip(bounds, changes.T, strict=True):
         ends = [f"{key}_low", f"{key}_high"]
         if np.ptp(errors) > 1e-12:
@@ -162,20 +149,19 @@ def _record_intervals(given: dict[str, Any], estimates: dict[str, Estimate], sco
 
 
 def _record_chance(given: dict[str, Any], estimates: dict[str, Estimate], scores: Scores) -> None:
-    """The mean of each figure over trees in which the classes that have samples have changed places."""
+    """The mean of each metric over trees in which the classes that have samples have changed places."""
     rng, centroids, values = given["rng"], given["centroids"], defaultdict(list)
     rows = rng.permutation(len(given["labels"]))[:_SHUFFLE_SAMPLES]
-    fewer = some_rows(given, rows)
-    fewer.update(points=Points(given["points"].coordinates[rows]), most=_SHUFFLE_RELATIVES)
+    fewer = some_rows(given, rows) | {"points": given["points"][rows], "most": _SHUFFLE_RELATIVES}
     for _ in range(np.clip(_SHUFFLED_CLASSES // len(centroids.classes), _FEWEST_SHUFFLES, SHUFFLES)):
         moved = np.arange(len(given["tree"].membership))  # the axes keep their concepts
         moved[centroids.classes] = rng.permutation(centroids.classes)
         shuffled = fewer | {key: moved[fewer[key]] for key in named("classes", fewer)}
         shuffled["centroids"] = replace(centroids, classes=moved[centroids.classes])
-        for figure in (figure for figure in scores.figures if figure.chance == "shuffled"):
-            with suppress(UnsupportedError):
-                values[figure.key].append(float(_measure(figure, shuffled).value))
-    for key in (figure.key for figure in scores.figures if figure.chance):
+        for metric in scores.metrics:
+            if metric.chance == "shuffled" and isinstance(result := _measure(metric, shuffled), Estimate):
+                values[metric.key].append(float(result.value))
+    for key in (metric.key for metric in scores.metrics if metric.chance):
         chance = (np.mean(values[key]) if values[key] else estimates[key].chance) if key in estimates else None
         scores[f"{key}_shuffled"] = None if chance is None else float(chance)
         if chance is None:

@@ -7,8 +7,11 @@ import numpy as np
 import pytest
 
 from hastcw.cli.app import main
+from hastcw.cli.score_table import print_comparison
 from hastcw.metrics.catalogue import CORE, METRICS
 from hastcw.metrics.latents import Latents
+from hastcw.metrics.scoring import compared_scores
+from hastcw.runs.comparison import Group
 from tests.metrics import oracles
 from tests.trees import nested, orchard
 
@@ -53,7 +56,7 @@ def test_a_run_is_scored_against_its_own_tree(capsys, monkeypatch):
     assert json.loads(capsys.readouterr().out)["cpcc"] == pytest.approx(oracles.core(case)["cpcc"])
 
 
-def test_each_core_figure_is_printed_with_its_meaning_and_direction(capsys):
+def test_each_core_metric_is_printed_with_its_meaning_and_direction(capsys):
     expected = oracles.core(_save(orchard()))
     lines = _score(capsys).splitlines()
     for key in CORE:
@@ -86,7 +89,7 @@ def test_the_interval_on_accuracy_is_the_same_with_any_tree_where_triples_are_sa
         assert deep[f"{key}_low"] == flat[f"{key}_low"] < flat[f"{key}_high"] == deep[f"{key}_high"]
 
 
-def test_one_class_gives_reasons_in_place_of_figures(capsys):
+def test_one_class_gives_reasons_in_place_of_metrics(capsys):
     _save(nested(["Fuji"]))
     out = _score(capsys)
     assert out.startswith("4 samples of 1 class\n")
@@ -161,3 +164,12 @@ def test_several_labels_are_scored_under_each_top_concept_and_under_a_chosen_one
     assert ["Crop", "0.750", "0.733"] in lines  # F1 is 2/3 for Tomato and 4/5 for Potato
     assert json.loads(_score(capsys, "--under", "disease", "--json"))["top1"] == 0.5
     assert "'Pest'" in _refusal(capsys, "a.npz", "--tree", "tree.json", "--under", "Pest")
+
+
+def test_a_comparison_draws_r_precision_and_a_baseline_that_has_no_runs(capsys):
+    case = oracles.clustered(orchard(), per_class=4, noise=0.01, seed=0)
+    print_comparison([Group("logistic regression", [], [case.score(compared_scores)], {})])
+    lines = capsys.readouterr().out.splitlines()
+    row = next(line.split() for line in lines if line.startswith("logistic"))
+    assert (row[1:3], row[-1], len(row)) == (["-", "1.000"], "1.000", 11)
+    assert max(map(len, lines)) <= 80

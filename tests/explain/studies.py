@@ -14,7 +14,7 @@ def made_up(tree, labels=None, predicted=None, *, name="run", z=None, ids=None, 
     z = np.random.default_rng(0).normal(size=(len(labels), len(tree))) if z is None else z
     ids = ids or [f"lab/{row}" for row in range(len(labels))]
     latents = Latents(z, labels, predicted or labels, paths=ids, axes=np.array(tree.axes, dtype=str), groups=groups)
-    record = SimpleNamespace(backbone=None, method=SimpleNamespace(targets=True))
+    record = SimpleNamespace(backbone=None, method=SimpleNamespace(targets=True, names_axes=True))
     parts = {"latents": latents, "record": record, "activations": {"head": z}, "score": lambda: latents.score(tree)}
     return Study(SimpleNamespace(tree=tree, name=name, folder=Path(name), **parts))
 

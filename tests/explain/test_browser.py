@@ -265,7 +265,7 @@ def test_a_small_map_claims_no_umap(desk):
 
 
 def test_on_a_phone_the_runs_stand_together_in_the_verdict_and_take_turns_elsewhere(phone):
-    first, second = (cell.bounding_box() for cell in phone.locator(".standings td").all()[:2])
+    first, second = (cell.bounding_box() for cell in phone.locator(".gaps td").all()[:2])
     assert first["y"] == second["y"]
     assert second["x"] + second["width"] <= PHONE
 
@@ -314,7 +314,9 @@ def test_names_stay_text_and_code_is_code_in_the_page_and_in_what_it_saves(brows
     with opened(browser, tmp_path / "report.html", PHONE) as page:
         names = page.locator("#all-concepts tbody th").evaluate_all("all => all.map(cell => cell.firstChild.data)")
         assert {*NAMES} <= {*names}
-        assert {*NAMES[1:]} <= {*page.locator("#scores text").all_text_contents()}
+        drawn = page.locator("#scores text").all_text_contents()
+        # Where a long name is cut short depends on the font.
+        assert {name[:8] for name in NAMES} <= {text[:8] for text in drawn}
         assert page.evaluate(SPILLS) == []
         assert "`" not in page.locator("main").text_content()
         assert "hastcw audit" in page.locator("#suspects code").all_text_contents()

@@ -8,6 +8,7 @@ import re
 import shutil
 import subprocess
 import sys
+from dataclasses import replace
 from itertools import chain
 from pathlib import Path
 
@@ -54,7 +55,7 @@ def test_the_verdict_comes_first_and_two_runs_share_each_photo(head, plain, tmp_
     order = [
         "Which is better?",
         "Is the model good?",
-        "93.3% of the test photos",
+        "93.3% of the held-out photos",
         "Does it respect",
         "look at first",
         "What is taken",
@@ -77,7 +78,7 @@ def test_too_much_is_sampled_and_each_figure_says_so(head, tmp_path, monkeypatch
     ]:
         monkeypatch.setattr(module, limit, 4)
     words = _words(_report(tmp_path, head))
-    assert words.count("12 of the 30 test photos") == 2
+    assert words.count("12 of the 30 ") == 2
     assert words.count("The 6 classes, gathered into 4 concepts") == 2
     assert words.count("4 of 10 concepts: the weakest") == 2
     assert "The 4 of 10 axes" in words
@@ -108,7 +109,7 @@ def test_the_whole_page_keeps_to_its_size_with_every_photo(head, tmp_path, monke
 def test_moved_photos_are_reported_and_can_be_pointed_at(tmp_path, capsys):
     run = tiny.train(tiny.write_images(tmp_path / "old", sizes={"train": 4, "test": 2}), tmp_path / "run", epochs=1)
     shutil.move(tmp_path / "old", tmp_path / "new")
-    with pytest.warns(HastcwWarning, match="12 of the 12 test photos"):
+    with pytest.warns(HastcwWarning, match="12 of the 12 held-out photos"):
         text = _report(tmp_path, run)
     assert "--images NEW_FOLDER" in _words(text)
     assert not _photos(text)
@@ -177,8 +178,10 @@ def test_the_guarantee_and_familiarity_are_those_that_predict_gives(tmp_path):
     true = np.mean([one.predicted in own for one, own in zip(said, above, strict=True)])
     specific = np.mean([one.predicted in tree.classes for one in said])
     assert 0 < specific < 1
-    assert re.search(rf"true 90% of the time, it was true {true:.1%} [^A]*?{specific:.0%} name a class", _words(text))
-    assert f"{np.mean([one.unfamiliar for one in said]):.0%} of the test samples are unfamiliar" in _words(text)
+    answered = [one.predicted in own for one, own in zip(said, above, strict=True) if one.predicted is not None]
+    shares = rf"it answered {len(answered) / 140:.1%} of the samples, and {np.mean(answered):.1%} of those"
+    assert re.search(rf"90% of the time, {shares} [^A]*? makes {true:.1%} [^A]*?{specific:.0%} name a", _words(text))
+    assert f"{np.mean([one.unfamiliar for one in said]):.0%} of the held-out samples are unfamiliar" in _words(text)
     familiarity = [said[row].familiarity for row in _data(text)["runs"][0]["orders"]["strangers"]]
     assert familiarity == sorted(familiarity)
 
@@ -189,7 +192,7 @@ def test_a_model_that_cannot_be_loaded_leaves_the_scores_and_says_why(graph_rows
 
     monkeypatch.setattr("hastcw.training.assembly.saved_model", refuse)
     words = _words(_report(tmp_path, graph_rows.folder))
-    assert "of the test samples get the right answer" in words
+    assert "of the held-out samples get the right answer" in words
     assert "The model could not be run. Its backbone needs a package." in words
 
 
@@ -241,3 +244,33 @@ def test_a_photo_is_shown_as_each_runs_backbone_sees_it(tmp_path):
         Image.open(io.BytesIO(base64.b64decode(album.develop(30_000)[number].split(",")[1]))) for number in numbers
     ]
     assert [np.argmax(image.getpixel((0, 0))) for image in shown] == [2, 0]
+
+
+def test_the_page_holds_no_folder_of_the_machine(graph_rows, tmp_path, monkeypatch):
+    """They could come by runs of one name, missing photos, a backbone's folder, the ids of rows, or an error."""
+    home = tmp_path / "Jo Private"
+    run = tiny.train(tiny.write_images(home / "photos", sizes={"train": 4, "test": 2}), home / "a/rows", epochs=1)
+    shutil.rmtree(home / "photos")
+    run.record.config = run.record.config.model_copy(update={"backbone": f"hf:{home}/vit", "weights": home / "w.pt"})
+    rows = hastcw.load(shutil.copytree(graph_rows.folder, home / "b/rows"))
+    rows.latents = replace(rows.latents, paths=[f"{home}/data/{row}.png" for row in range(len(rows.latents.z))])
+
+    def refuse(*_):
+        raise hastcw.HastcwError(f"{home}/b/rows/model.safetensors is damaged.")
+
+    monkeypatch.setattr("hastcw.training.assembly.saved_model", refuse)
+    with pytest.warns(HastcwWarning, match="missing"):
+        text = _report(tmp_path, [run, rows])
+    assert "Private" not in text[text.index("<title>") : text.index("</main>")] + json.dumps(_data(text))
+    assert all(words in _words(text) for words in ["a/rows", "b/rows", "hf:vit", "model.safetensors is damaged"])
+
+
+def test_a_solved_model_has_no_training_curves_and_no_settings_of_a_network(graph_rows, tmp_path):
+    run = hastcw.load(graph_rows.folder)
+    run.record = run.record.model_copy(update={"history": [], "kept_epoch": None, "folds": 5})
+    words = _words(_report(tmp_path, run))
+    assert "cross-validated in 5 folds on 24 samples" in words
+    assert "R-precision" in words
+    assert not re.search("How training went|epoch|learning_rate", words)
+    with pytest.raises(hastcw.HastcwError, match="no training curves"):
+        hastcw.explain.training_curves(run)

@@ -11,7 +11,7 @@ LETTERS = nested(list("abcdefghij"))
 def _scored(**pairs):
     study = made_up(orchard(), ["Fuji", "Bosc"] * 100)
     study.scores = Scores()
-    for key in "axis_auc", "cpcc", "brother_cousin":
+    for key in "axis_auc", "cpcc", "brother_cousin", "r_precision":
         study.scores[key], study.scores[f"{key}_shuffled"] = pairs.get(key, (None, None))
         study.scores.reasons[key] = "there are no cousins"
     return study
@@ -40,7 +40,7 @@ def test_top1_is_said_to_flatter_where_only_the_large_class_is_easy():
     answer = is_it_good(answered(LETTERS, counts))
     assert not answer.words.startswith("Yes")
     assert "The 95% of right answers flatters" in answer.remarks[0]
-    assert "a alone is 91% of the test. The average class gets 55%." in answer.remarks[0]
+    assert "a alone is 91% of the samples. The average class gets 55%." in answer.remarks[0]
 
 
 @pytest.mark.parametrize(("right", "wrong", "settled"), [(1, 0, False), (5, 1, False), (100, 0, True), (95, 5, True)])

@@ -1,4 +1,4 @@
-"""The figures as plain loops over a networkx graph, written from their definitions, and cases to try them on."""
+"""The metrics as plain loops over a networkx graph, written from their definitions, and cases to try them on."""
 
 from dataclasses import dataclass
 from itertools import combinations, product

@@ -3,6 +3,7 @@ import pytest
 from scipy.stats import binom
 from sklearn.metrics import f1_score
 
+from hastcw.metrics.estimate import bootstrap_errors
 from hastcw.metrics.scoring import core_scores, score
 from tests.metrics.oracles import clustered
 from tests.trees import nested, orchard
@@ -56,3 +57,12 @@ def test_the_interval_on_macro_f1_is_as_wide_as_its_spread():
     spread = np.std([f1_score(case.labels, case.predicted, average="macro") for case in fresh], ddof=1)
     width = np.mean([np.ptp(case.score().interval("macro_f1")) for case in fresh[:4]])
     assert width == pytest.approx(2 * 1.96 * spread, rel=0.25)
+
+
+def test_the_interval_covers_the_truth_though_the_groups_are_few():
+    rng, groups, covered = np.random.default_rng(0), np.arange(50) // 10, []
+    for _ in range(400):
+        values = rng.normal(size=5)[groups]
+        errors = bootstrap_errors((values - values.mean())[:, None] / 50, np.zeros(50, int), groups, rng)[:, 0]
+        covered.append(values.mean() + errors[0] < 0 < values.mean() + errors[1])
+    assert np.mean(covered) > 0.92

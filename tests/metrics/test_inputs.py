@@ -1,8 +1,10 @@
 import numpy as np
+import pandas as pd
 import pytest
 
 from hastcw.errors import HastcwError, HastcwWarning
 from hastcw.metrics.inputs import checked
+from hastcw.metrics.latents import Latents
 from hastcw.metrics.scoring import core_scores, score
 from tests.metrics.oracles import aucs, clustered, mean
 from tests.trees import nested, orchard
@@ -38,7 +40,7 @@ def test_all_faults_are_reported_together_by_row():
         ({"labels": [*LABELS, "Fuji", "Fuji"]}, "unpaired: rows 4, 5"),
         ({"labels": np.eye(4)}, "labels has shape (4, 4)"),
         ({"labels": [0, 1, 2, 0]}, "class numbers; give names"),
-        ({"labels": ["Fuji", None, "Fuji", "Fuji"]}, "row 1: 'None'"),
+        ({"predicted": ["Fuji", None, "Fuji", "Fuji"]}, "row 1: the value is missing"),
         ({"axes": orchard().ids[:5]}, "unpaired: column 4"),
         ({"ranked": [["Fuji", "Bosc"]] * 3 + [["Fuji", "Kiwi"]]}, "ranked, row 3: 'Kiwi'"),
         ({"ranked": [["Fuji", "Bosc"]] * 3 + [["Fuji"]]}, "rows of different lengths"),
@@ -99,3 +101,56 @@ def test_skipping_never_hides_a_mistake():
 
 def test_skipping_every_image_is_refused():
     assert "'Kiwi'" in _refusal(labels=["Kiwi"] * 4, skip_unmatched=True)
+
+
+def _directly(z, labels, **arrays):
+    return score(z, labels, orchard(), **arrays)
+
+
+def _through_latents(z, labels, **arrays):
+    return Latents(z, labels, **arrays).score(orchard())
+
+
+FRAME = pd.DataFrame({"noise": [0.0, 1, 1, 0], "Bosc": [0, 1, 0, 0], "Fuji": [1, 0, 0, 1]}, index=list("abcd"))
+
+
+@pytest.mark.parametrize("scored", [_directly, _through_latents])
+def test_rows_that_have_names_are_paired_by_them(scored):
+    labels = pd.Series(LABELS, FRAME.index)
+    scores = scored(FRAME, labels[::-1], predicted=labels[list("badc")], probabilities=FRAME.loc[list("cabd")])
+    assert scores["top1"] == scores["mean_average_precision"] == 1
+    with pytest.raises(HastcwError, match="index of `labels`"):
+        scored(FRAME, pd.Series(LABELS, list("abce")))
+
+
+@pytest.mark.parametrize("scored", [_directly, _through_latents])
+def test_columns_that_have_names_are_paired_by_them(scored):
+    assert scored(FRAME, LABELS, axes=["Fuji", "Bosc"])["axis_auc"] == 1
+    scores = scored(np.eye(4), LABELS, probabilities=FRAME[["Bosc", "Fuji"]], concepts=["Fuji", "Bosc"])
+    assert scores["mean_average_precision"] == 1
+    expected = _directly(FRAME.to_numpy() / [1, 2, 9], LABELS)["cpcc"]
+    for gain in [1, 2, 9], pd.Series({"Fuji": 9, "noise": 1, "Bosc": 2}):
+        assert scored(FRAME, LABELS, axes=["Fuji"], gain=gain)["cpcc_before_gain"] == pytest.approx(expected)
+    with pytest.raises(HastcwError, match="`axes` has Apple, but the columns of `z` are noise"):
+        scored(FRAME, LABELS, axes=["Apple"])
+
+
+def test_the_columns_of_a_frame_that_name_concepts_are_its_axes():
+    assert _directly(FRAME, LABELS)["axis_auc"] == 1
+
+
+@pytest.mark.parametrize("missing", [None, np.nan, pd.NA, ""])
+def test_a_missing_label_is_no_class_and_missing_groups_are_not_one_group(missing):
+    tree, labels = nested(["None", "nan", "NA", "Fuji"]), ["Fuji", missing, "Fuji", "None"]
+    with pytest.warns(HastcwWarning, match="1 of 4 samples are left out, as they have no label"):
+        scores = score(np.eye(4), labels, tree, predicted=["Fuji"] * 4, groups=[missing, "a", missing, "a"])
+    assert (scores["images"], scores["classes"], scores["groups"], scores["top1"]) == (3, 2, 3, 2 / 3)
+
+
+def test_whole_numbers_beside_a_missing_label_stay_whole():
+    with pytest.warns(HastcwWarning, match="no label"):
+        assert score(np.eye(3), pd.Series([11, None, 12]), nested(["11", "12"]))["classes"] == 2
+
+
+def test_among_label_sets_a_blank_is_the_empty_set():
+    assert _directly(np.eye(3), ["Fuji|Bosc", "", "Fuji"])["classes"] == 3

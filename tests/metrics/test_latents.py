@@ -118,7 +118,7 @@ def test_samples_that_the_model_learned_from_are_not_scored(latents):
         flat = replace(latents, trained_on=[True, False]).score(orchard()).flat()
     assert (flat["images"], flat["top1"]) == (1, 0)
     assert "learned from" in flat["images_note"]
-    with pytest.raises(HastcwError, match="learned from all"):
+    with pytest.raises(HastcwError, match="None of these samples can be scored, as the model learned"):
         replace(latents, trained_on=[True, True]).score(orchard())
 
 

@@ -16,17 +16,17 @@ from tests.trees import nested, orchard
 
 
 @given(cases())
-def test_core_figures_equal_plain_loops(case):
+def test_core_metrics_equal_plain_loops(case):
     assert case.score(core_scores) == pytest.approx(oracles.core(case))
 
 
 @given(cases(ties=True))
-def test_core_figures_equal_plain_loops_when_distances_tie(case):
+def test_core_metrics_equal_plain_loops_when_distances_tie(case):
     assert case.score(core_scores) == pytest.approx(oracles.core(case))
 
 
 @given(cases(graphs=True, min_images=10))
-def test_core_figures_equal_plain_loops_with_several_parents(case):
+def test_core_metrics_equal_plain_loops_with_several_parents(case):
     assert case.score(core_scores) == pytest.approx(oracles.core(case))
 
 
@@ -40,7 +40,7 @@ def test_any_input_gives_strict_json_and_a_reason_for_every_null(case):
 
 
 @pytest.mark.parametrize(("seed", "ties", "most_parents"), [(0, False, 3), (1, True, 1)])
-def test_core_figures_agree_with_the_second_opinion(real_data, tmp_path, seed, ties, most_parents):
+def test_core_metrics_agree_with_the_second_opinion(real_data, tmp_path, seed, ties, most_parents):
     rng, concepts = np.random.default_rng(seed), []
     for i in range(40):
         drawn = rng.integers(-1, (i + 1) // 2, most_parents)
@@ -62,7 +62,7 @@ def test_core_figures_agree_with_the_second_opinion(real_data, tmp_path, seed, t
 
 
 @pytest.mark.parametrize(("scale", "offset"), [(1e-200, 0), (1e200, 0), (1, 1e9)])
-def test_figures_do_not_depend_on_the_latents_scale_or_origin(scale, offset):
+def test_metrics_do_not_depend_on_the_latents_scale_or_origin(scale, offset):
     case = clustered(orchard(), per_class=4, noise=0.7, seed=0)
     expected = oracles.core(case)
     case.z = case.z * scale + offset
@@ -72,7 +72,7 @@ def test_figures_do_not_depend_on_the_latents_scale_or_origin(scale, offset):
 def test_latents_alone_get_the_distances_and_reasons_for_the_rest():
     case = clustered(orchard(), per_class=4, noise=0.5, seed=0)
     scores = score(case.z, case.labels, case.tree)
-    given = {figure.key for figure in scores.figures if scores[figure.key] is not None}
+    given = {metric.key for metric in scores.metrics if scores[metric.key] is not None}
     assert given == {"cpcc", "brother_cousin", "parent_uncle", "r_precision", "distortion", "dendrogram_purity"}
     assert "`predicted`" in scores.reasons["top1"]
     assert "`axes`" in scores.reasons["axis_auc"]

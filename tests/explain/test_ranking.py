@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy.stats import ttest_rel
 
-from hastcw.explain.contest import contests
+from hastcw.explain.ranking import rankings
 from tests.explain.studies import made_up
 from tests.trees import nested
 
@@ -21,14 +21,14 @@ def _run(name, wrong, tree=TREE, order=range(400), **options):
 
 
 def _top1(*studies):
-    (contest,) = contests(list(studies))
-    return contest.rounds[0].standings
+    (ranking,) = rankings(list(studies))
+    return ranking.table["top1"]
 
 
 def test_a_small_lead_on_the_same_samples_is_a_win_though_the_runs_own_intervals_overlap():
     first, second = _run("first", range(120)), _run("second", range(132))
     assert first.scores.interval("top1")[0] < second.scores["top1"]
-    assert contests([second, first])[0].words == "first is better."
+    assert rankings([second, first])[0].words == "first is better."
     ends = [float(end) / 100 for end in re.findall(r"-[\d.]+", _top1(first, second)[1].gap.replace("−", "-"))[1:]]
     expected = ttest_rel(*(1.0 * (np.arange(400) >= wrong) for wrong in (132, 120))).confidence_interval()
     assert ends == pytest.approx(expected, abs=0.004)
@@ -36,9 +36,9 @@ def test_a_small_lead_on_the_same_samples_is_a_win_though_the_runs_own_intervals
 
 @pytest.mark.parametrize("wrong", [range(120), range(122), range(200, 332)])
 def test_the_same_answers_a_tiny_lead_and_a_lead_within_the_noise_are_ties(wrong):
-    (contest,) = contests([_run("first", range(120)), _run("second", wrong)])
-    assert contest.words == "This test cannot tell them apart."
-    assert [remark[:11] for remark in contest.remarks] == ["They tie at"]
+    (ranking,) = rankings([_run("first", range(120)), _run("second", wrong)])
+    assert ranking.words == "These samples cannot tell them apart."
+    assert [remark[:11] for remark in ranking.remarks] == ["They tie at"]
 
 
 def test_samples_are_paired_by_their_names_and_not_their_places():
@@ -53,15 +53,15 @@ def test_a_lead_that_comes_from_one_group_is_a_tie():
 
 def test_runs_that_lead_at_different_things_are_each_told_at_what():
     ideal = TREE.membership.matrix[TREE.positions(LABELS)].toarray() + np.random.default_rng(0).normal(0, 0.1, (400, 6))
-    (contest,) = contests([_run("exact", range(8)), _run("tidy", range(100), z=ideal), _run("poor", range(100))])
-    assert contest.words == "It depends on what you need."
-    assert contest.remarks[0] == "exact leads at getting the answer right and finding each label."
-    assert contest.remarks[1].startswith("tidy leads at giving each concept an axis")
+    (ranking,) = rankings([_run("exact", range(8)), _run("tidy", range(100), z=ideal), _run("poor", range(100))])
+    assert ranking.words == "It depends on what you need."
+    assert ranking.remarks[0] == "exact leads at getting the answer right and finding each label."
+    assert ranking.remarks[1].startswith("tidy leads at giving each concept an axis")
 
 
 def test_only_what_is_like_for_like_is_compared():
     first, flat = _run("first", range(8)), _run("flat", range(80), nested(list(BROTHER)))
-    (contest,) = contests([first, _run("part", range(8), order=range(200)), flat])
-    assert contest.studies == [first, flat]
-    assert [one.key for one in contest.rounds] == ["top1", "macro_f1"]
-    assert contests([first, made_up(TREE, sorted(LABELS), ids=first.ids)]) == []
+    (ranking,) = rankings([first, _run("part", range(8), order=range(200)), flat])
+    assert ranking.studies == [first, flat]
+    assert list(ranking.table) == ["top1", "macro_f1"]
+    assert rankings([first, made_up(TREE, sorted(LABELS), ids=first.ids)]) == []
