@@ -20,6 +20,7 @@ def tree(
     search: str | None = None,
     depth: Annotated[int | None, Parameter(validator=validators.Number(gte=1))] = None,
     out: Path | None = None,
+    overwrite: bool = False,
     json: bool = False,
 ) -> None:
     """Draw, search, prune or convert a concept tree.
@@ -31,17 +32,16 @@ def tree(
         search: List the concepts that have these words in a name or synonym.
         depth: Draw every concept down to this level.
         out: Write the tree (.yaml, .owl or .json), or a label map with suggestions for near misses (.csv).
+        overwrite: Replace the file at --out.
         json: Print the tree as JSON.
     """
     from hastcw.data.trees import WRITERS, load_tree, save_label_map, save_tree
     from hastcw.graph.drawing import WHOLE, draw, draw_choices, draw_places, summary
 
     options = options or TreeOptions()
-    out = out and output_file(out, [*WRITERS, ".csv"])
+    out = out and output_file(out, [*WRITERS, ".csv"], overwrite=overwrite)
     if out and out.suffix.lower() == ".csv":
-        whole = load_tree(
-            sources, root=options.root, parents="one", tree_columns=options.tree_columns, reason=options.reason
-        )
+        whole = load_tree(sources, root=options.root, tree_columns=options.tree_columns, reason=options.reason)
         say(save_label_map(whole, options.labels, options.keep, out))
         return
 

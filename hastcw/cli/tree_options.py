@@ -22,9 +22,9 @@ class TreeOptions:
     keep: list[str] = field(default_factory=list)
     """Prune the tree to these concepts and the ancestors at which they part. With labels, keep these too."""
     parents: Parents | None = None
-    """Keep all of a concept's parents, or choose one. By default one, unless the tree was saved with all."""
+    """Keep all of a concept's parents, or choose one. By default all, unless the tree was saved with one."""
     pin: list[str] = field(default_factory=list)
-    """CONCEPT=PARENT: choose among a concept's several parents."""
+    """CONCEPT=PARENT: keep just this one of a concept's several parents."""
     reason: bool = False
     """Add the edges that the HermiT reasoner infers. Needs Java."""
     skip_unmatched: bool = False

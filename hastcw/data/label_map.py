@@ -5,7 +5,7 @@ import re
 from collections.abc import Mapping
 from pathlib import Path
 
-from hastcw.errors import HastcwError, listing, refuse, warn
+from hastcw.errors import HastcwError, listing, refuse
 from hastcw.formats.table import read_table
 from hastcw.graph.matching import GUESS
 
@@ -42,8 +42,11 @@ def read_label_map(labels: Labels) -> dict[str, str]:
         elif mapped.setdefault(key, value) != value:
             faults.append(f"line {line} maps {key!r} to {value!r}, but an earlier one maps it to {mapped[key]!r}")
     refuse(f"{path} is not a label map", faults, "Give each label one row.")
-    if note is not None and (guesses := [cells[label] for _, cells in table.rows if cells[note].startswith(GUESS)]):
-        warn(f"{path} still marks these labels as guesses: {listing(guesses)}. Check each, then clear its note.")
+    if guesses := [cells[label] for _, cells in table.rows if note is not None and cells[note].startswith(GUESS)]:
+        raise HastcwError(
+            f"{path} still marks these labels as guesses: {listing(guesses, 100)}. Check the concept of each, and "
+            "clear its note. Or delete its row, and give --skip-unmatched."
+        )
     return mapped
 
 

@@ -16,8 +16,8 @@ from hastcw.formats.ontology import owl_text, read_owlready2
 from hastcw.formats.readers import read_file
 from hastcw.formats.yaml_tree import yaml_text
 from hastcw.graph.concept_graph import ConceptGraph, merged
-from hastcw.graph.matching import check_matches, found, match_labels, suggested_map
-from hastcw.graph.parents import Parents, as_graph, narrowed, warn_of_dropped_edges, whole_tree, with_parents
+from hastcw.graph.matching import Match, check_matches, found, match_labels, suggested_map
+from hastcw.graph.parents import Parents, as_graph, narrowed, whole_tree, with_parents
 from hastcw.graph.pruning import pruned, pruned_with_coarse_labels
 from hastcw.graph.tree import ConceptTree
 from hastcw.outputs import RUN_RECORD, RUN_TREE, output_file, replacing, write_csv
@@ -54,9 +54,9 @@ def load_tree(
             pruned again for a set of labels, as in training.
         labels: Prune it to the classes of a label map: a CSV file, a `{label: concept}` mapping, or a folder of
             images whose classes are named for their concepts.
-        pin: `{concept: parent}`, for concepts with several parents.
-        parents: "all" keeps every parent of a concept, and "one" chooses. By default a saved tree stays as it was
-            saved, and any other gets one parent, with a warning if that leaves edges out.
+        pin: `{concept: parent}`: the one parent that counts, for a concept with several.
+        parents: "all" keeps every parent of a concept, and "one" chooses. By default all count, but a saved tree
+            stays as it was saved.
         tree_columns: How to read a table or records: the levels from the top down, `["family", "genus"]`, or roles,
             `{"id": "Code", "parent": 2}` or `["id=Code", "parent=2"]`. A column goes by heading, or by number from 1.
         reason: Add the edges that the HermiT reasoner infers. It needs Java.
@@ -100,16 +100,15 @@ def tree_for_classes(
     tree = narrowed(with_parents(read_sources([sources], tree_columns, reason=reason), parents), root, pin)
     if classes is not None or names:
         of_labels = match_labels(tree, list(dict.fromkeys(map(str, classes or ()))), label_map)
-        of_names = match_labels(tree, names, None)
+        of_names = [Match(name, name, tree.meanings(name)) for name in names]
         remedy = _remedy([sources], labels, names if classes is None else (), _specs(tree_columns))
         check_matches(tree, [*of_labels, *of_names], skip_unmatched, remedy)
         if classes is not None and not found(of_labels):
             check_matches(tree, of_labels, False, remedy)
-        tree = (pruned_with_coarse_labels if coarse else pruned)(
-            tree.but(kept=()) if classes is None and tree.kept else tree, found(of_labels), found(of_names).values()
-        )
-    if parents is None:
-        warn_of_dropped_edges(tree)
+        if classes is None and tree.kept:
+            tree = tree.but(kept=())
+        prune = pruned_with_coarse_labels if coarse else pruned
+        tree = prune(tree, found(of_labels), found(of_names).values())
     return tree
 
 
@@ -128,8 +127,6 @@ def save_tree(tree: ConceptTree, path: str | Path) -> None:
 
 def save_label_map(tree: ConceptTree, labels: Labels | None, names: Sequence[str], path: Path) -> str:
     """Write a map for the labels and names, with guesses for those that do not match, and say how many do."""
-    if path.exists():
-        raise HastcwError(f"{path} exists, and label maps are never overwritten. Give another name.")
     label_map = {name: name for name in names} | ({} if labels is None else read_label_map(labels))
     if not label_map:
         raise HastcwError(f"{path} would be a label map, so say which labels: give --labels IMAGES or --keep NAME...")

@@ -87,7 +87,7 @@ def owl_text(graph: ConceptGraph) -> str:
     lines = [
         _OWL_START,
         '  <owl:Ontology rdf:about="http://example.org/hastcw/tree">',
-        *([_literal("hastcw:allParents", "true")] if graph.all_parents else []),
+        *([] if graph.all_parents is None else [_literal("hastcw:allParents", str(graph.all_parents).lower())]),
         "  </owl:Ontology>",
         *(f'  <owl:AnnotationProperty rdf:about="{iri}"/>' for iri in _ANNOTATIONS),
     ]

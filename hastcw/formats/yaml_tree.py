@@ -28,7 +28,8 @@ def read_yaml_tree(path: Path, columns: Sequence[str] = ()) -> ConceptGraph:
         data = (documents[0] if len(documents) == 1 else top).plain()
         return read_records(path, data, columns) or read_nesting(path, top, columns)
     graph = _LongForm(path).graph(parts["concepts"])
-    graph.all_parents = "all_parents" in parts and _is_true(parts["all_parents"].text)
+    if "all_parents" in parts:
+        graph.all_parents = _is_true(parts["all_parents"].text)
     return graph
 
 
@@ -51,7 +52,7 @@ def yaml_text(graph: ConceptGraph) -> str:
     if bare and not more and max(depth.values()) <= DEEPEST_PLAIN:
         content = nesting(None)
     else:
-        content = {"all_parents": True} if graph.all_parents else {}
+        content = {} if graph.all_parents is None else {"all_parents": graph.all_parents}
         content["concepts"] = list(_entries(graph))
     return yaml.dump(content, Dumper=_Dumper, sort_keys=False, allow_unicode=True, default_flow_style=False, width=120)
 
@@ -69,17 +70,27 @@ def _is_true(text: str) -> bool:
 
 
 class _LongForm:
-    """Each entry is a name or a mapping of fields. It is nested in its parent's `children`, or names its parents."""
+    """Each entry is a name or a mapping of fields. It is nested in its parent's `children`, or names its parents.
+
+    A bare name among `children` is the id of an entry that stands elsewhere, or else a new leaf.
+    """
 
     def __init__(self, path: Path) -> None:
         self._path = path
         self._graph = ConceptGraph()
         self._lines: dict[str, int] = {}
+        self._bare_children: list[tuple[Node, str]] = []
         self._faults: list[str] = []
 
     def graph(self, entries: Node) -> ConceptGraph:
         for entry in entries.items:
             self._read(entry, None)
+        declared = set(self._lines)
+        for child, holder in self._bare_children:
+            if child.text in declared:
+                self._graph.parents[child.text].append(holder)
+            else:
+                self._read(child, holder)
         faults = [*self._faults, *cycle_faults(self._graph.parents)]
         fields = listing([*SINGLE_FIELDS, *LIST_FIELDS, "children"])
         refuse(
@@ -98,7 +109,7 @@ class _LongForm:
             self._faults.append(f"line {entry.line}: the id {id_!r} is repeated from line {self._lines[id_]}")
         self._lines.setdefault(id_, entry.line)
 
-        graph, chosen = self._graph, single["parent"] or holder
+        graph = self._graph
         graph.add(id_, single["name"], several["synonyms"], single["description"])
         graph.parents[id_] = [parent for parent in (single["parent"], holder, *several["parents"]) if parent]
         graph.labels |= dict.fromkeys(several["labels"], id_)
@@ -106,10 +117,14 @@ class _LongForm:
             graph.source_parents[id_] = several["source_parents"]
         if _is_true(single["keep"]):
             graph.kept.add(id_)
-        if chosen:
-            graph.pins[id_] = chosen
+        if single["parent"] and several["parents"]:
+            graph.pins[id_] = single["parent"]
         for child in _items(fields.get("children")):
-            self._read(child, id_)
+            if child.kind == "text":
+                graph.add(child.text)  # so that it keeps its place among its siblings
+                self._bare_children.append((child, id_))
+            else:
+                self._read(child, id_)
 
     def _fields(self, entry: Node) -> Iterator[tuple[str, Node]]:
         seen = set()

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections import defaultdict
 from collections.abc import Container, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import reduce
 from itertools import chain
 from operator import or_
@@ -34,31 +34,32 @@ class Concept:
         return [parent for parent in parents if parent in ids]
 
 
+@dataclass(eq=False, repr=False)
 class ConceptGraph:
     """Concepts and their is-a edges as a source states them: with several parents, cycles and obsolete terms.
 
     It holds plain dictionaries of ids and no object for a concept, as an ontology may have a million of them.
     """
 
-    def __init__(self) -> None:
-        self.names: dict[str, str] = {}
-        """Every declared concept, in order, with its name. That is empty until a source gives one."""
-        self.parents: dict[str, list[str]] = {}
-        self.synonyms: dict[str, tuple[str, ...]] = {}
-        self.descriptions: dict[str, str] = {}
-        self.retired: set[str] = set()
-        self.prefixes: dict[str, str] = {}
-        """The start of the IRI that each prefix, without its colon, stands for."""
-        self.pins: dict[str, str] = {}
-        """The parent that a concept has in the tree, where that is already decided."""
-        self.labels: dict[str, str] = {}
-        """The concept of each class label, where a saved tree states it."""
-        self.kept: set[str] = set()
-        """The concepts that a saved tree says to keep."""
-        self.source_parents: dict[str, list[str]] = {}
-        """The parents that a concept of a saved tree had before pruning, where they were others."""
-        self.all_parents = False
-        """Whether a saved tree says that every parent counts."""
+    names: dict[str, str] = field(default_factory=dict)
+    """Every declared concept, in order, with its name. That is empty until a source gives one."""
+    parents: dict[str, list[str]] = field(default_factory=dict)
+    synonyms: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    descriptions: dict[str, str] = field(default_factory=dict)
+    retired: dict[str, list[str]] = field(default_factory=dict)
+    """The obsolete concepts, which are left out whichever source states them, each with those that replace it."""
+    prefixes: dict[str, str] = field(default_factory=dict)
+    """The start of the IRI that each prefix, without its colon, stands for."""
+    pins: dict[str, str] = field(default_factory=dict)
+    """Which of its several parents a concept is put under, where that is already decided."""
+    labels: dict[str, str] = field(default_factory=dict)
+    """The concept of each class label, where a saved tree states it."""
+    kept: set[str] = field(default_factory=set)
+    """The concepts that a saved tree says to keep."""
+    source_parents: dict[str, list[str]] = field(default_factory=dict)
+    """The parents that a concept of a saved tree had before pruning, where they were others."""
+    all_parents: bool | None = None
+    """Whether every parent counts, where a saved tree says so."""
 
     def add(self, id: str, name: str | None = None, synonyms: Iterable[str] = (), description: str = "") -> None:
         """Declare a concept. A later call adds synonyms, and a name or description if there is none yet."""
@@ -74,10 +75,6 @@ class ConceptGraph:
         if child != parent:
             self.parents.setdefault(child, []).append(parent)
 
-    def retire(self, id: str) -> None:
-        """Leave out a deprecated concept and its edges, whichever source states them."""
-        self.retired.add(id)
-
     def labels_by_concept(self) -> defaultdict[str, list[str]]:
         labels = defaultdict(list)
         for label, id_ in self.labels.items():
@@ -86,28 +83,32 @@ class ConceptGraph:
 
     def renamed(self, new_ids: Mapping[str, str]) -> ConceptGraph:
         """A copy in which some concepts have other ids. Those that come to share an id are merged."""
-        graph = ConceptGraph()
+        graph = ConceptGraph(all_parents=self.all_parents)
         graph._absorb(self, new_ids)
         return graph
 
     def tidied(self) -> ConceptGraph:
         """A copy with every concept declared and named, no retired concept, no repeated edge and no cycle."""
-        graph = ConceptGraph()
-        graph.parents = self._live_edges()
-        graph.names = {id_: name or iri_end(id_) for id_, name in self.names.items() if id_ not in self.retired}
-        graph.names |= {id_: iri_end(id_) for id_ in graph.parents if id_ not in graph.names}
-        undeclared = sorted({p for parents in graph.parents.values() for p in parents if p not in graph.names})
-        graph.names |= {id_: iri_end(id_) for id_ in undeclared}
-        graph.synonyms = {id_: words for id_, words in self.synonyms.items() if id_ in graph.names}
-        graph.descriptions, graph.prefixes, graph.pins = dict(self.descriptions), dict(self.prefixes), dict(self.pins)
-        graph.labels = {label: id_ for label, id_ in self.labels.items() if id_ in graph.names}
-        graph.kept, graph.source_parents, graph.all_parents = self.kept, self.source_parents, self.all_parents
+        parents = self._live_edges()
+        names = {id_: name or iri_end(id_) for id_, name in self.names.items() if id_ not in self.retired}
+        names |= {id_: iri_end(id_) for id_ in parents if id_ not in names}
+        undeclared = sorted(set().union(*parents.values()) - names.keys())
+        names |= {id_: iri_end(id_) for id_ in undeclared}
         if undeclared:
             warn(
                 f"These parents are used but never declared, so they are named by their ids: "
                 f"{listing(map(iri_end, undeclared), 5)}. To name them, add the source that declares them."
             )
-        return graph._without_cycles()
+        labels = {label: id_ for label, id_ in self.labels.items() if id_ in names}
+        retired = {id_: self.successors(id_) for id_ in self.retired}
+        return replace(self, names=names, parents=parents, labels=labels, retired=retired)._without_cycles()
+
+    def successors(self, id_: str) -> list[str]:
+        """The concepts that replace an obsolete one, through any others that are obsolete too."""
+        line = [id_]
+        for old in line:
+            line += [new for new in self.retired.get(old, ()) if new not in line]
+        return [new for new in line if new not in self.retired]
 
     def _live_edges(self) -> dict[str, list[str]]:
         retired = self.retired
@@ -126,13 +127,13 @@ class ConceptGraph:
         for child, parents in other.parents.items():
             for parent in parents:
                 self.link(new(child), new(parent))
-        self.retired.update(map(new, other.retired))
+        self.retired |= {new(id_): list(map(new, ids)) for id_, ids in other.retired.items()}
         self.prefixes = other.prefixes | self.prefixes
         self.pins = {new(child): new(parent) for child, parent in other.pins.items()} | self.pins
         self.labels = {label: new(id_) for label, id_ in other.labels.items()} | self.labels
         self.kept.update(map(new, other.kept))
         self.source_parents |= {new(id_): list(map(new, ids)) for id_, ids in other.source_parents.items()}
-        self.all_parents |= other.all_parents
+        self.all_parents = other.all_parents or self.all_parents
 
     def _without_cycles(self) -> ConceptGraph:
         """Classes that are each other's subclasses are equivalent, so each cycle becomes its smallest id."""
@@ -153,13 +154,33 @@ class ConceptGraph:
 
 def merged(graphs: Sequence[ConceptGraph]) -> ConceptGraph:
     """Merge by concept id; the first source to name a concept wins. A prefixed id and its IRI are one."""
-    whole = graphs[0] if len(graphs) == 1 else ConceptGraph()
-    for graph in graphs if len(graphs) > 1 else ():
-        whole._absorb(graph, {})
-    ids = set(whole.names).union(*whole.parents.values())
+    whole = graphs[0]
+    if len(graphs) > 1:
+        whole = ConceptGraph()
+        for graph in graphs:
+            whole._absorb(graph, {})
+    ids = set(whole.names).union(whole.retired, *whole.parents.values(), *whole.retired.values())
     short = (id_ for id_ in ids if ":" in id_ and not id_.startswith(("http://", "https://")))
     full = {id_: iri for id_ in short for iri in spellings(id_, whole.prefixes) if iri != id_ and iri in ids}
-    return whole.renamed(full) if full else whole
+    if full:
+        whole = whole.renamed(full)
+    for graph in graphs if whole.retired else ():
+        _follow_replacements(whole, graph, full)
+    return whole
+
+
+def _follow_replacements(whole: ConceptGraph, source: ConceptGraph, full: Mapping[str, str]) -> None:
+    """Where one source puts a concept under one that another source has made obsolete, put it under the successor."""
+    orphans = []
+    for child, parents in source.parents.items():
+        for parent in parents:
+            if full.get(parent, parent) in whole.retired and source.retired.keys().isdisjoint((child, parent)):
+                if len(successors := whole.successors(full.get(parent, parent))) == 1:
+                    whole.link(full.get(child, child), successors[0])
+                else:
+                    orphans.append(f"{iri_end(child)} under {iri_end(parent)}")
+    if orphans:
+        warn(f"These edges are left out, as the parent is obsolete and has no one successor: {listing(orphans, 5)}.")
 
 
 def iri_end(iri: str) -> str:

@@ -82,15 +82,19 @@ def summary(tree: ConceptTree) -> str:
 
 def draw_choices(tree: ConceptTree) -> str:
     """The parent that each concept with several was put under: all such for a small tree, or else a few."""
+    if tree.keeps_all_parents:
+        count = sum(len(tree.parents_of(id_)) > 1 for id_ in tree.ids)
+        advice = "All of them count. Keep just one with --pin CONCEPT=PARENT, or with --parents one."
+        return f"Concepts with several parents: {count:,}. {advice}" if count else ""
     most = len(tree.choices) if len(tree) <= WHOLE else 5
-    lines = [
-        f"  {c.names[c.concept]}: under {c.names[c.chosen]}{' (pinned)' * (c.by == 'pin')}; "
-        f"also a kind of {listing((c.names[other] for other in c.others), 4)}"
-        for c in sorted(tree.choices, key=lambda choice: choice.by != "pin")[:most]
-    ]
-    heading = f"Concepts with several parents: {len(tree.choices):,}. Choose another with --pin CONCEPT=PARENT."
-    rest = [f"  ... and {len(tree.choices) - most:,} more"] if len(tree.choices) > most else []
-    return _printable([heading, *lines, *rest]) if tree.choices and not tree.keeps_all_parents else ""
+    lines = [f"Concepts with several parents: {len(tree.choices):,}. Choose another with --pin CONCEPT=PARENT."]
+    for choice in sorted(tree.choices, key=lambda choice: choice.by != "pin")[:most]:
+        names, pinned = choice.names, " (pinned)" if choice.by == "pin" else ""
+        others = listing((names[other] for other in choice.others), 4)
+        lines.append(f"  {names[choice.concept]}: under {names[choice.chosen]}{pinned}; also a kind of {others}")
+    if len(tree.choices) > most:
+        lines.append(f"  ... and {len(tree.choices) - most:,} more")
+    return _printable(lines) if tree.choices else ""
 
 
 def draw_places(tree: ConceptTree, ids: Sequence[str]) -> str:

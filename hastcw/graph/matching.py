@@ -26,12 +26,17 @@ class Match:
 def match_labels(tree: ConceptTree, classes: Sequence[str], label_map: Mapping[str, str] | None) -> list[Match]:
     """Look up each class in the tree. With a label map, only the labels in it match, in any case."""
     if label_map is None:
-        return [Match(label, label, tree.meanings(label)) for label in classes]
-    folded: dict[str, str] = {}
-    for label, concept in label_map.items():
-        folded[fold(label)] = concept if folded.get(fold(label), concept) == concept else ""
-    entries = {label: label_map.get(label, folded.get(fold(label), "")) for label in classes}
-    return [Match(label, entry, tree.lookup.find(entry) if entry else []) for label, entry in entries.items()]
+        entries = {label: label for label in classes}
+    else:
+        folded: dict[str, str] = {}
+        for label, concept in label_map.items():
+            folded[fold(label)] = concept if folded.get(fold(label), concept) == concept else ""
+        entries = {label: label_map.get(label, folded.get(fold(label), "")) for label in classes}
+    find = tree.meanings if label_map is None else tree.lookup.find
+    doubtful = tree.lookup.lost_zeros([*entries.values(), *(label_map or {}).values()])
+    return [
+        Match(label, entry, doubtful.get(entry) or find(entry) if entry else []) for label, entry in entries.items()
+    ]
 
 
 def found(matches: Sequence[Match]) -> dict[str, str]:
@@ -64,7 +69,7 @@ def suggested_map(tree: ConceptTree, matches: Sequence[Match]) -> Iterator[dict[
 def _faults(tree: ConceptTree, failed: Sequence[Match]) -> list[str]:
     unmapped, asked = [match.label for match in failed if not match.asked], [match for match in failed if match.asked]
     faults = [
-        ("" if match.asked == match.label else f"{match.label!r}: ") + tree.lookup.fault(match.asked)
+        ("" if match.asked == match.label else f"{match.label!r}: ") + tree.lookup.fault(match.asked, match.found)
         for match in asked[:MOST_SUGGESTED]
     ]
     if rest := [match.label for match in asked[MOST_SUGGESTED:]]:

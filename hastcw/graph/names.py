@@ -2,8 +2,7 @@
 
 import re
 import unicodedata
-from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import cached_property
 
 import networkx as nx
@@ -11,18 +10,42 @@ import networkx as nx
 from hastcw.errors import listing
 from hastcw.graph.concept_graph import OBO, Concept, iri_end, reachable, spellings, upwards
 
-NEAR = 0.4
-"""The least share of letter triples (Dice's coefficient) at which a name is worth suggesting."""
-SYNONYM_WEIGHT = 0.8
+LEAST_LIKENESS = 55
+"""Out of 100: how like a label a name must be to be suggested."""
+MOST_CANDIDATES = 200
+SYNONYM_WEIGHT = 0.9
 """A concept has many synonyms and one name, so a synonym is the more often alike by chance."""
 
-_SEPARATORS = re.compile(r"[\s_\-‐–—.,:/\\'’()]+")
+_MINUS = re.compile(
+    r"""[-‐–—] (?: (?<=[^\s_-].) (?=[\s_/,;)+]|$)                     # after a word: CD4- T cell, p53+/-
+                 | (?<![^\s_(].) (?=\.?\d|$)                          # before a number: -20
+                 | (?<=[^\W_].) (?=[a-z][a-z\d+-]{0,40}[-+](?![^\W_]))  # between markers: CD4-CD8+
+               )""",
+    re.VERBOSE,
+)
+_SEPARATORS = re.compile(r"(?:[\s\0\u200b\u2060\ufeff_\-‐–—.,:/\\()]|['’](?!'*$))+")
 _SPACES_OUTSIDE_NUMBERS = re.compile(r"(?<!\d) | (?!\d)")
+_NUMBER = re.compile(r"0*([1-9]\d*|0)(?:\.0*|(\.\d*[1-9])0*)?")
 
 
 def words(text: str) -> str:
-    """The text in lower case, with one space for each run of separators."""
-    return _SEPARATORS.sub(" ", unicodedata.normalize("NFKC", text).casefold()).strip()
+    """The text in lower case, with one space for each run of separators. A minus sign or a last prime is none.
+
+    >>> words("Granny-Smith"), words("CD4-_T_cell")
+    ('granny smith', 'cd4− t cell')
+    """
+    text = _MINUS.sub("−", unicodedata.normalize("NFKC", text).casefold())
+    return _SEPARATORS.sub(" ", text).strip()
+
+
+def as_number(text: str) -> str:
+    """What is left of a code once it has been stored as a number.
+
+    >>> [as_number(text) for text in ("012", "12.0", "1.10", "0", "A01")]
+    ['12', '12', '1.1', '0', 'A01']
+    """
+    number = _NUMBER.fullmatch(text)
+    return number[1] + (number[2] or "") if number else text
 
 
 def fold(text: str) -> str:
@@ -33,25 +56,44 @@ def fold(text: str) -> str:
 class Names:
     """A tree's concepts by id, name and synonym. Each index is built when a label first needs it."""
 
-    def __init__(self, concepts: Iterable[Concept], labels: Mapping[str, str], prefixes: Mapping[str, str]) -> None:
-        self._concepts, self._labels, self._prefixes = {c.id: c for c in concepts}, labels, prefixes
+    def __init__(
+        self,
+        concepts: Iterable[Concept],
+        labels: Mapping[str, str],
+        prefixes: Mapping[str, str],
+        retired: Mapping[str, Sequence[str]],
+    ) -> None:
+        self._concepts = {concept.id: concept for concept in concepts}
+        self._labels, self._prefixes, self._retired = labels, prefixes, retired
 
     def find(self, label: str) -> list[str]:
         """The ids that a label may mean, by the first rule that gives any. Several make it ambiguous."""
-        return self._by_id(label) or self._by_name(label) or self._by_path(label) or self._by_local_id(label)
+        found = self._by_id(label) or self._by_name(label) or self._by_path(label) or self._by_local_id(label)
+        return found or [id_ for id_ in self._successors(label) or () if id_ in self._concepts]
+
+    def lost_zeros(self, labels: Collection[str]) -> dict[str, list[str]]:
+        """The labels that may stand for several codes, as 11 does for 011 and 11, each with those concepts.
+
+        There are none if any label still has a zero that a number would have lost.
+        """
+        numbers = [label for label in labels if _NUMBER.fullmatch(label)]
+        if any(label.removesuffix(".0") != as_number(label) for label in numbers):
+            return {}
+        return {label: ids for label in numbers if label not in self._labels and (ids := self._same_number(label))}
 
     def near(self, label: str, most: int = 3) -> list[str]:
         """The ids of the concepts with a name or synonym most like the label, best first."""
-        entries, holders = self._triples
-        wanted = _triples(label)
-        shared = Counter(entry for triple in wanted for entry in holders.get(triple, ()))
-        ranked = sorted(
-            (-likeness * weight, entry, id_)
-            for entry, count in shared.items()
-            for id_, size, weight in [entries[entry]]
-            if (likeness := 2 * count / (len(wanted) + size)) >= NEAR
+        from rapidfuzz import fuzz, process
+
+        texts, owners = self._texts
+        wanted = words(label)
+        hits = process.extract(
+            wanted, texts, scorer=fuzz.token_set_ratio, score_cutoff=LEAST_LIKENESS, limit=MOST_CANDIDATES
         )
-        return list(dict.fromkeys(id_ for *_, id_ in ranked))[:most]
+        # The first score is full for every name that holds the label's words. The second prefers those with no others.
+        hits.sort(key=lambda hit: -(hit[1] + fuzz.token_sort_ratio(wanted, hit[0])) * owners[hit[2]][1])
+        padded = self._numbers.get(as_number(label), {}).values() if _NUMBER.fullmatch(label) else ()
+        return list(dict.fromkeys([*padded, *(owners[place][0] for *_, place in hits)]))[:most]
 
     def search(self, text: str) -> list[str]:
         """The ids that the text means, then those with all of its words in a name or synonym, the closest first."""
@@ -66,6 +108,8 @@ class Names:
 
     def short_id(self, id_: str) -> str:
         """The id as a person would write it, such as `PO:0009001`. `find` takes it back."""
+        if self._same_number(id_):
+            return f"<{id_}>"
         if id_.startswith(OBO):
             short = id_.removeprefix(OBO).replace("_", ":", 1)
         else:
@@ -78,12 +122,25 @@ class Names:
         name = self._concepts[id_].name
         return name if name == id_ else f"{name} ({self.short_id(id_)})"
 
-    def fault(self, label: str) -> str:
-        """Why a label means no single concept, with what it might have meant."""
-        if found := self.find(label):
-            return f"{label!r} is ambiguous: it may be {listing(map(self.show, found), 5)}"
+    def fault(self, label: str, found: Sequence[str] = ()) -> str:
+        """Why a label means no single concept, with what it might have meant. `found` is that, if it is known."""
+        if found := found or self.find(label):
+            cause = ", as a number loses its zeros" if self._same_number(label) else ""
+            return f"{label!r} is ambiguous{cause}: it may be {listing(map(self.show, found), 5)}"
+        if self._successors(label) is not None:
+            return f"{label!r} is obsolete, and nothing in the tree replaces it"
         near = " or ".join(map(self.show, self.near(label, 2)))
         return f"{label!r} matches no concept" + (f"; did you mean {near}?" if near else "")
+
+    def _successors(self, label: str) -> Sequence[str] | None:
+        """What replaces the obsolete concept with this id. None if there is no such concept."""
+        ids = [*spellings(label, self._prefixes), OBO + label]
+        return next((self._retired[id_] for id_ in ids if id_ in self._retired), None)
+
+    def _same_number(self, code: str) -> list[str]:
+        """The concepts whose codes are the same number as this one, if there are several."""
+        codes = self._numbers.get(as_number(code), {}) if _NUMBER.fullmatch(code) else {}
+        return list(codes.values()) if len(set(codes.values())) > 1 else []
 
     def _by_id(self, label: str) -> list[str]:
         return [id_ for id_ in spellings(label, self._prefixes) if id_ in self._concepts][:1]
@@ -137,16 +194,22 @@ class Names:
         return _index((iri_end(id_), id_) for id_ in self._concepts)
 
     @cached_property
-    def _triples(self) -> tuple[list[tuple[str, int, float]], dict[str, list[int]]]:
-        """Each name's concept, number of letter triples and weight, and for each triple the names that hold it."""
-        entries: list[tuple[str, int, float]] = []
-        holders = defaultdict(list)
-        for concept in self._concepts.values():
-            for is_synonym, triples in enumerate(map(_triples, (concept.name, *concept.synonyms))):
-                for triple in triples:
-                    holders[triple].append(len(entries))
-                entries.append((concept.id, len(triples), SYNONYM_WEIGHT if is_synonym else 1))
-        return entries, holders
+    def _numbers(self) -> dict[str, dict[str, str]]:
+        """For each number, the ids, names and synonyms that spell it, each with its concept."""
+        numbers: dict[str, dict[str, str]] = {}
+        for id_, concept in self._concepts.items():
+            for code in filter(_NUMBER.fullmatch, (id_, concept.name, *concept.synonyms)):
+                numbers.setdefault(as_number(code), {}).setdefault(code, id_)
+        return numbers
+
+    @cached_property
+    def _texts(self) -> tuple[list[str], list[tuple[str, float]]]:
+        """The words of every name and synonym, and the concept and weight of each."""
+        texts, owners = [], []
+        for id_, concept in self._concepts.items():
+            texts += map(words, (concept.name, *concept.synonyms))
+            owners += [(id_, 1.0), *((id_, SYNONYM_WEIGHT) for _ in concept.synonyms)]
+        return texts, owners
 
 
 def _index(pairs: Iterable[tuple[str, str]]) -> dict[str, list[str]]:
@@ -154,7 +217,3 @@ def _index(pairs: Iterable[tuple[str, str]]) -> dict[str, list[str]]:
     for text, id_ in pairs:
         index.setdefault(fold(text) or text, []).append(id_)
     return {key: ids if len(ids) == 1 else list(dict.fromkeys(ids)) for key, ids in index.items()}
-
-
-def _triples(text: str) -> set[str]:
-    return {f"  {word} "[start : start + 3] for word in words(text).split() for start in range(len(word) + 1)}

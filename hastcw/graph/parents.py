@@ -1,4 +1,4 @@
-"""From a graph to a tree: one parent for each concept."""
+"""From a graph to a tree: which parents of a concept count, and the one that it is drawn under."""
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
@@ -6,7 +6,7 @@ from typing import Any, Literal, get_args
 
 import networkx as nx
 
-from hastcw.errors import HastcwError, refuse, warn
+from hastcw.errors import HastcwError, refuse
 from hastcw.graph.concept_graph import Ancestry, ConceptGraph, reachable, reached_from, upwards
 from hastcw.graph.tree import Choice, Concept, ConceptTree
 
@@ -50,24 +50,28 @@ def choose_parents(
 
 
 def whole_tree(source: ConceptGraph) -> ConceptTree:
-    """Every concept of a graph, each under one of its parents."""
+    """Every concept of a graph. Unless the graph says otherwise, all parents count, but a pinned one counts alone."""
     graph = source.tidied()
-    pins = {child: parent for child, parent in graph.pins.items() if parent in graph.parents.get(child, ())}
+    parents, all_parents = graph.parents, graph.all_parents
+    pins = {child: parent for child, parent in graph.pins.items() if parent in parents.get(child, ())}
+    if all_parents is None:
+        all_parents = any(len(above) > 1 and child not in pins for child, above in parents.items())
+        if all_parents:
+            parents = parents | {child: [parent] for child, parent in pins.items()}
 
     def stated(id_: str) -> tuple[str, ...]:
-        parents = graph.parents.get(id_, [])
-        if id_ in graph.source_parents and not graph.all_parents:  # the pinned one may stand in for a pruned parent
-            return tuple(sorted({*graph.source_parents[id_], *(p for p in parents if p != pins.get(id_))}))
-        return tuple(sorted(parents))
+        above = parents.get(id_, [])
+        if id_ in graph.source_parents and not all_parents:  # the chosen one may stand in for a pruned parent
+            chosen = above[0] if len(above) == 1 else pins.get(id_)
+            above = list({*graph.source_parents[id_], *(parent for parent in above if parent != chosen)})
+        return tuple(sorted(above))
 
     concepts = [
         Concept(id_, name, None, stated(id_), graph.synonyms.get(id_, ()), graph.descriptions.get(id_, ""))
         for id_, name in graph.names.items()
     ]
-    placed = _placed(concepts, graph.parents, pins, ())
-    return ConceptTree(
-        **placed, labels=graph.labels, prefixes=graph.prefixes, kept=graph.kept, all_parents=graph.all_parents
-    )
+    extras: dict[str, Any] = {name: getattr(graph, name) for name in ("labels", "prefixes", "kept", "retired")}
+    return ConceptTree(**_placed(concepts, parents, pins, ()), **extras, all_parents=all_parents)
 
 
 def with_parents(tree: ConceptTree, parents: Parents | None) -> ConceptTree:
@@ -80,31 +84,24 @@ def with_parents(tree: ConceptTree, parents: Parents | None) -> ConceptTree:
     return tree.but(concepts=concepts, all_parents=parents == "all", combinations=())
 
 
-def warn_of_dropped_edges(tree: ConceptTree) -> None:
-    if not tree.keeps_all_parents and (edges := sum(len(choice.others) for choice in tree.choices)):
-        warn(
-            f"Each concept is put under one parent, which leaves out {edges:,} edge{'s' * (edges > 1)}. "
-            "Keep every edge with --parents all, or silence this with --parents one."
-        )
-
-
 def rechosen(
     tree: ConceptTree, ids: Collection[str], pins: Mapping[str, str], labelled: Collection[str] = ()
 ) -> ConceptTree:
     """Part of a tree, with the new pins, and with each choice that was made by default made again."""
     undecided = _undecided(tree)
     concepts = [concept for concept in tree if concept.id in ids]
+    pins = {child: parent for child, parent in pins.items() if child in ids and parent in ids}
     parents = {c.id: c.parents_in(ids) for c in concepts}
     if tree.keeps_all_parents:
+        parents |= {child: [parent] for child, parent in pins.items()}
         concepts = [replace(c, parents=tuple(sorted(parents[c.id]))) for c in concepts]
-    settled = {c.id: c.parent for c in concepts if c.parent and c.parent in ids and c.id not in undecided}
-    settled |= {child: parent for child, parent in pins.items() if child in ids and parent in ids}
+    settled = {c.id: c.parent for c in concepts if c.parent and c.parent in ids and c.id not in undecided} | dict(pins)
     labels = {label: id_ for label, id_ in tree.labels.items() if id_ in ids}
     return tree.but(**_placed(concepts, parents, settled, labelled), labels=labels, combinations=())
 
 
 def narrowed(tree: ConceptTree, root: str | None, pin: Mapping[str, str] | Iterable[str] | None) -> ConceptTree:
-    """The concepts at and below `root`, with each pinned one under its pin. All of these are given by id or name.
+    """The concepts at and below `root`, with each pinned one under its pin alone. These are given by id or name.
 
     Pins are a mapping from concept to parent, or texts such as `pear=pome fruit`.
     """
@@ -125,24 +122,25 @@ def narrowed(tree: ConceptTree, root: str | None, pin: Mapping[str, str] | Itera
     refuse("These options do not fit the tree", faults, "Find a concept with `hastcw tree SOURCE --search TEXT`.")
     if root is None:
         return rechosen(tree, set(tree.ids), pins) if pins else tree
-    only = {} if tree.keeps_all_parents else pins
-    graph = upwards({id_: [only[id_]] if id_ in only else tree.all_parents(id_) for id_ in tree.ids})
+    graph = upwards({id_: [pins[id_]] if id_ in pins else tree.all_parents(id_) for id_ in tree.ids})
     return rechosen(tree, reachable(graph.reverse(False), tree.lookup.find(root)), pins)
 
 
 def as_graph(tree: ConceptTree) -> ConceptGraph:
     """The graph from which `whole_tree` makes this tree again."""
-    graph, undecided = ConceptGraph(), _undecided(tree)
+    graph = ConceptGraph(prefixes=dict(tree.prefixes), labels=dict(tree.labels), kept=set(tree.kept))
+    graph.retired = {id_: list(successors) for id_, successors in tree.retired.items()}
+    undecided = _undecided(tree)
     for concept in tree:
         graph.add(concept.id, concept.name, concept.synonyms, concept.description)
         if parents := tree.all_parents(concept.id):
             graph.parents[concept.id] = parents
         if concept.parents and set(concept.parents) != set(parents):
             graph.source_parents[concept.id] = list(concept.parents)
-        if parents and (parents[1:] or concept.id in graph.source_parents) and concept.id not in undecided:
+        if len(parents) > 1 and concept.id not in undecided:
             graph.pins[concept.id] = parents[0]
-    graph.prefixes, graph.labels = dict(tree.prefixes), dict(tree.labels)
-    graph.kept, graph.all_parents = set(tree.kept), tree.keeps_all_parents
+    if tree.keeps_all_parents or any(len(parents) > 1 for parents in graph.parents.values()):
+        graph.all_parents = tree.keeps_all_parents
     return graph
 
 

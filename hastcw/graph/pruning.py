@@ -31,11 +31,10 @@ def pruned(tree: ConceptTree, labels: Mapping[str, str], keep: Collection[str] =
     while pending:  # so that a concept takes its dropped parent's place among the brothers
         depth_first.append(concept := pending.pop())
         pending += reversed(tree.children(concept.id))
-    concepts = [
-        replace(c, parent=next(iter(own), None), parents=tuple(sorted(own)) if tree.keeps_all_parents else c.parents)
-        for c in depth_first
-        if (own := parents.get(c.id)) is not None
-    ]
+    concepts = []
+    for concept in (concept for concept in depth_first if concept.id in staying):
+        stated = tuple(sorted(parents[concept.id])) if tree.keeps_all_parents else concept.parents
+        concepts.append(replace(concept, parent=next(iter(parents[concept.id]), None), parents=stated))
     concepts.sort(key=lambda c: covers[c.id].bit_count() < len(wanted))  # those that need no axis come first
 
     added = _split_shared(labels, {id_ for concept in concepts for id_ in (concept.id, *concept.parents)})

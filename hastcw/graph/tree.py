@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import json
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain
 from operator import attrgetter
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, Literal
@@ -45,7 +46,7 @@ class ConceptTree:
     """Concepts in breadth-first order along their chosen parents. A concept's *position* is its place in that order.
 
     `labels` maps each label of a data set to the id of its concept, and is empty until the tree meets one.
-    Two trees are equal if all but their `choices` and `prefixes` are.
+    Two trees are equal if all but their `choices`, `prefixes` and `retired` are.
 
     Args:
         kept: The ids of the concepts that the user asked to keep, which later pruning leaves in place.
@@ -53,6 +54,7 @@ class ConceptTree:
         combinations: The sets of concept ids, other than single ones, that samples are labelled with. Each is a class
             too, whose position comes after those of the concepts.
         coarse_labels: Like `labels`, but each means one of the classes under its concept, and is no class itself.
+        retired: The source's obsolete ids, each with those that replace it.
     """
 
     # For trees that were pickled without them.
@@ -60,6 +62,7 @@ class ConceptTree:
     kept: frozenset[str] = frozenset()
     combinations: tuple[tuple[str, ...], ...] = ()
     coarse_labels: Mapping[str, str] = MappingProxyType({})
+    retired: Mapping[str, Sequence[str]] = MappingProxyType({})
 
     def __init__(
         self,
@@ -72,6 +75,7 @@ class ConceptTree:
         all_parents: bool = False,
         combinations: Iterable[Iterable[str]] = (),
         coarse_labels: Mapping[str, str] | None = None,
+        retired: Mapping[str, Sequence[str]] | None = None,
     ) -> None:
         given = list(concepts)
         self._children: dict[str | None, list[Concept]] = {}
@@ -87,7 +91,7 @@ class ConceptTree:
         self.labels = dict(labels or {})
         self._labelled = set(self.labels.values())
         self.choices = tuple(choices)
-        self.prefixes = dict(prefixes or {})
+        self.prefixes, self.retired = dict(prefixes or {}), dict(retired or {})
         self.keeps_all_parents, self.combinations = all_parents, tuple(map(tuple, combinations))
         self._position = {id_: position for position, id_ in enumerate(self.ids)}
         self.kept = frozenset(id_ for id_ in kept if id_ in self)
@@ -202,7 +206,7 @@ class ConceptTree:
     @cached_property
     def lookup(self) -> Names:
         """Finds concepts by id, name or synonym."""
-        return Names(self.concepts, self.labels, self.prefixes)
+        return Names(self.concepts, self.labels, self.prefixes, self.retired)
 
     def meanings(self, label: str) -> list[str]:
         """The ids that an id, a class label, a name or a synonym may mean. Several make it ambiguous."""
@@ -226,13 +230,15 @@ class ConceptTree:
 
     def with_combinations(self, labels: Iterable[Any]) -> ConceptTree:
         """This tree, with a class for each new set of several labels, or of none, among these samples' labels."""
-        met = (self.concepts_in(text) for text in sorted(set(label_texts(labels))))
+        texts = sorted(set(label_texts(labels)))
+        self._refuse_lost_zeros(texts)
+        met = map(self.concepts_in, texts)
         combinations = dict.fromkeys([*self.combinations, *(ids for ids in met if ids is not None and len(ids) != 1)])
         return self if len(combinations) == len(self.combinations) else self.but(combinations=combinations)
 
     def but(self, **changes: Any) -> ConceptTree:
         """A copy, for which some of the constructor's arguments are others."""
-        names = "concepts", "labels", "choices", "prefixes", "kept", "combinations", "coarse_labels"
+        names = "concepts", "labels", "choices", "prefixes", "kept", "combinations", "coarse_labels", "retired"
         same = {name: getattr(self, name) for name in names}
         same["all_parents"] = self.keeps_all_parents
         return ConceptTree(**same | changes)
@@ -245,7 +251,8 @@ class ConceptTree:
         """
         import numpy as np
 
-        texts = label_texts(labels)
+        texts = label_texts(given := _listed(labels))
+        self._refuse_lost_zeros({text for text, label in zip(texts, given, strict=True) if not isinstance(label, str)})
         found = {text: self.concepts_in(text) for text in set(texts)}
         if None in found.values():
             self._refuse_labels((row, text) for row, text in enumerate(texts) if found[text] is None)
@@ -302,13 +309,18 @@ class ConceptTree:
     def _parent_positions(self) -> list[list[int]]:
         return [[self._position[parent] for parent in self.parents_of(id_)] for id_ in self.ids]
 
+    def _refuse_lost_zeros(self, labels: Collection[str]) -> None:
+        doubtful = {} if self.labels else self.lookup.lost_zeros(labels)
+        faults = [self.lookup.fault(label, ids) for label, ids in doubtful.items()]
+        refuse("These labels mean no single concept", faults[:MOST_LABELS_SHOWN], "Give names, or codes as text.")
+
     def _refuse_labels(self, strays: Iterable[tuple[int, str]]) -> None:
         rows = defaultdict(list)
         for row, label in strays:
             rows[label].append(row)
         faults = [
-            f"row{'s' * (len(rows[label]) > 1)} {listing(rows[label], 5)}: {self.lookup.fault(label)}"
-            for label in list(rows)[:MOST_LABELS_SHOWN]
+            f"{'rows' if places[1:] else 'row'} {listing(places, 5)}: {self.lookup.fault(label)}"
+            for label, places in list(rows.items())[:MOST_LABELS_SHOWN]
         ]
         if len(rows) > len(faults):
             faults.append(f"and {len(rows) - len(faults):,} more labels")
@@ -324,18 +336,23 @@ def label_texts(labels: Iterable[Any]) -> list[str]:
     >>> label_texts([b"rust", 7, ["rust", "miner"], []])
     ['rust', '7', 'rust|miner', '']
     """
+    return [_text(label) for label in _listed(labels)]
+
+
+def _listed(labels: Any) -> list[Any]:
     if isinstance(labels, str):
         raise HastcwError(f"Give a list of labels, such as [{labels!r}], not a single text.")
+    return list(labels.tolist() if hasattr(labels, "tolist") else labels)
 
-    def text(label: Any) -> str:
-        if isinstance(label, list | tuple | set | frozenset):
-            return JOINER.join(map(text, sorted(label, key=str) if isinstance(label, set | frozenset) else label))
-        return label.decode(errors="replace") if isinstance(label, bytes) else str(label)
 
-    def plain(values: Any) -> Any:
-        return values.tolist() if hasattr(values, "tolist") else values
-
-    return [text(plain(label)) for label in plain(labels)]
+def _text(label: Any) -> str:
+    if hasattr(label, "tolist"):
+        label = label.tolist()
+    if isinstance(label, set | frozenset):
+        label = sorted(label, key=str)
+    if isinstance(label, list | tuple):
+        return JOINER.join(map(_text, label))
+    return label.decode(errors="replace") if isinstance(label, bytes) else str(label)
 
 
 def check_is_tree(tree: object) -> None:
@@ -354,20 +371,12 @@ def _faults(
     for concept in concepts:
         parents[concept.id] += [] if concept.parent is None else [concept.parent]
         parents[concept.id] += concept.parents_in(counts)[1:] if all_parents else []
-    return [
-        *([] if concepts else ["there are none"]),
-        *(f"the id {id_!r} is used {count} times" for id_, count in counts.items() if count > 1),
-        *(f"{id_!r} has the unknown parent {p!r}" for id_ in parents for p in parents[id_] if p not in counts),
-        *cycle_faults(parents),
-        *(
-            f"a combination holds the unknown concept {id_!r}"
-            for ids in combinations
-            for id_ in ids
-            if id_ not in counts
-        ),
-        *(
-            f"the label {label!r} is on the unknown concept {id_!r}"
-            for label, id_ in labels.items()
-            if id_ not in counts
-        ),
+    faults = [] if concepts else ["there are none"]
+    faults += [f"the id {id_!r} is used {count} times" for id_, count in counts.items() if count > 1]
+    faults += [f"{id_!r} has the unknown parent {p!r}" for id_ in parents for p in parents[id_] if p not in counts]
+    faults += cycle_faults(parents)
+    faults += [f"a combination holds the unknown concept {id_!r}" for id_ in chain(*combinations) if id_ not in counts]
+    faults += [
+        f"the label {key!r} is on the unknown concept {id_!r}" for key, id_ in labels.items() if id_ not in counts
     ]
+    return faults

@@ -23,12 +23,14 @@ def tree(tmp_path, monkeypatch, capsys):
 
 
 def test_the_choice_of_a_parent_is_shown_and_can_be_pinned(tree):
-    assert "pear: under pome; also a kind of dessert" in tree("--keep", "pear", "apple").out
-    assert "pear: under dessert (pinned)" in tree("--keep", "pear", "apple", "--pin", "pear=dessert").out
+    one = "--keep", "pear", "apple", "--parents", "one"
+    assert "pear: under pome; also a kind of dessert" in tree(*one).out
+    assert "pear: under dessert (pinned)" in tree(*one, "--pin", "pear=dessert").out
+    assert "several parents: 1. All of them count" in tree().out
 
 
 def test_json_gives_every_parent_and_the_chosen_one(tree):
-    concepts = json.loads(tree("--root", "pome", "--json").out)["concepts"]
+    concepts = json.loads(tree("--root", "pome", "--parents", "one", "--json").out)["concepts"]
     assert concepts[-1] == {"id": "pear", "name": "pear", "parent": "pome", "parents": ["dessert", "pome"]}
 
 
@@ -43,18 +45,29 @@ def test_the_command_in_the_error_writes_a_map_that_can_be_passed_back(tree, cap
     with pytest.raises(SystemExit):
         tree("--labels", "photos")
     main(capsys.readouterr().err.splitlines()[-1].split()[1:])
-    said = tree("--labels", "suggested.csv", "--json")
-    assert json.loads(said.out)["labels"] == {"Apples": "apple", "Pear": "pear"}
-    assert "guesses: Apples" in said.err
-
-
-@pytest.mark.parametrize("arguments", [["--keep", "pear", "--out", "map.csv"], ["mine.yaml", "--out", "mine.yaml"]])
-def test_neither_a_label_map_nor_a_source_is_overwritten(tree, capsys, arguments):
-    Path(arguments[-1]).write_text("mine: [own]")
     with pytest.raises(SystemExit):
-        tree(*arguments)
+        tree("--labels", "suggested.csv")
+    assert "guesses: Apples" in capsys.readouterr().err
+    Path("checked.csv").write_bytes(Path("suggested.csv").read_bytes().replace(b"GUESS", b""))
+    assert json.loads(tree("--labels", "checked.csv", "--json").out)["labels"] == {"Apples": "apple", "Pear": "pear"}
+
+
+@pytest.mark.parametrize("name", ["map.csv", "mine.owl"])
+def test_a_file_is_replaced_only_with_overwrite(tree, capsys, name):
+    Path(name).write_text("a week of work")
+    with pytest.raises(SystemExit):
+        tree("--keep", "pear", "--out", name)
+    assert ("--overwrite" in capsys.readouterr().err, Path(name).read_text()) == (True, "a week of work")
+    tree("--keep", "pear", "--out", name, "--overwrite")
+    assert "pear" in Path(name).read_text("utf-8")
+
+
+def test_a_source_is_never_overwritten(tree, capsys):
+    Path("mine.yaml").write_text("mine: [own]")
+    with pytest.raises(SystemExit):
+        tree("mine.yaml", "--out", "mine.yaml", "--overwrite")
     assert "never overwritten" in capsys.readouterr().err
-    assert Path(arguments[-1]).read_text() == "mine: [own]"
+    assert Path("mine.yaml").read_text() == "mine: [own]"
 
 
 def test_reading_a_tree_imports_no_torch():

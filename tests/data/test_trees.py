@@ -6,6 +6,7 @@ import pytest
 from hastcw.data.label_map import read_label_map
 from hastcw.data.trees import load_tree, tree_for_classes
 from hastcw.errors import HastcwError, HastcwWarning
+from hastcw.graph.concept_graph import OBO
 from hastcw.graph.drawing import draw
 from hastcw.graph.names import fold
 from tests.graphs import graph_of, parents_of
@@ -51,7 +52,9 @@ def test_keep_prunes_to_the_named_concepts():
 
 
 def test_the_classes_choose_among_parents_of_a_tree_loaded_earlier():
-    tree = load_tree(graph_of("pear < dessert < sweet < food", "pear < pome < food", "apple < pome", "leek < food"))
+    tree = load_tree(
+        graph_of("pear < dessert < sweet < food", "pear < pome < food", "apple < pome", "leek < food"), parents="one"
+    )
     assert tree_for_classes(tree, ["Pear", "Apple", "Leek"])["pear"].parent == "pome"
 
 
@@ -62,7 +65,7 @@ def test_an_unmatched_class_is_refused_with_the_command_that_suggests_a_map():
 
 def test_a_chain_10000_deep_is_pruned_and_drawn():
     tree = load_tree(graph_of(" < ".join(map(str, range(10_000))), "0 < 9999"), root="9999")
-    assert draw(tree).endswith("9975  (+9,975)")
+    assert draw(tree).endswith("9975  (+9,975)\n└── 0 → 1")
     assert parents_of(load_tree(tree, keep=["0", "5000"])) == {"5000": None, "0": "5000"}
 
 
@@ -102,12 +105,10 @@ def test_concepts_that_were_kept_outlast_training_but_not_another_keep():
 
 
 @pytest.mark.filterwarnings("error")
-def test_one_parent_says_what_it_drops_unless_it_was_asked_for():
+def test_every_parent_counts_unless_one_is_asked_for():
     graph = graph_of("pear < pome", "pear < dessert", "pear < green")
-    with pytest.warns(HastcwWarning, match="2 edges.*--parents all"):
-        load_tree(graph)
+    assert set(load_tree(graph).parents_of("pear")) == {"pome", "dessert", "green"}
     assert len(load_tree(graph, parents="one").parents_of("pear")) == 1
-    assert len(load_tree(graph, parents="all").parents_of("pear")) == 3
     with pytest.raises(HastcwError, match="'one' or 'all'"):
         load_tree(graph, parents="both")
 
@@ -121,6 +122,49 @@ def test_a_prefixed_id_and_its_iri_in_one_source_are_one_concept():
     }
 
 
-def test_the_grocery_facets_all_stay_with_all_parents(real_data):
-    tree = load_tree(real_data / "grocery-facets.csv", labels=real_data / "grocery", parents="all")
+def test_the_grocery_facets_all_stay(real_data):
+    tree = load_tree(real_data / "grocery-facets.csv", labels=real_data / "grocery")
     assert (len(tree), len(tree.classes)) == (115, 81)
+
+
+def test_a_pinned_concept_has_that_parent_alone_and_the_others_keep_all(tmp_path):
+    (tmp_path / "t.yaml").write_text(
+        "concepts: [pome, dessert, {name: pear, parents: [pome, dessert], parent: pome}, "
+        "{name: red, children: [{name: apple, parents: pome}]}]"
+    )
+    graph = graph_of("pear < pome", "pear < dessert", "apple < pome", "apple < red")
+    for tree in load_tree(tmp_path / "t.yaml"), load_tree(graph, pin={"pear": "pome"}):
+        assert (tree.parents_of("pear"), sorted(tree.parents_of("apple"))) == (["pome"], ["pome", "red"])
+
+
+def test_a_second_source_adds_a_parent_to_a_saved_tree():
+    assert sorted(load_tree(orchard(), graph_of("Fuji < Red")).parents_of("Fuji")) == ["Apple", "Red"]
+
+
+OBSOLETE = {
+    "t.obo": "".join(f"[Term]\nid: XO:{n}\nname: c{n}\n" for n in (1, 2))
+    + "[Term]\nid: XO:5\nis_obsolete: true\nreplaced_by: XO:2\n[Term]\nid: XO:6\nis_obsolete: true\n",
+    **{
+        name: f"Prefix(:=<{OBO}>)\nOntology(Declaration(Class(:XO_1)) Declaration(Class(:XO_2))"
+        + "".join(f' AnnotationAssertion(owl:deprecated :XO_{n} "true")' for n in (5, 6))
+        + f" AnnotationAssertion(:IAO_0100001 :XO_5 {successor}))"
+        for name, successor in [("iri.ofn", ":XO_2"), ("text.ofn", '"XO:2"')]
+    },
+}
+
+
+@pytest.mark.parametrize("name", OBSOLETE)
+def test_an_obsolete_id_means_its_replacement_or_is_refused_as_obsolete(tmp_path, name):
+    (tmp_path / name).write_text(OBSOLETE[name])
+    assert tree_for_classes(tmp_path / name, ["XO:5", "XO:1"]).labels == {"XO:5": OBO + "XO_2", "XO:1": OBO + "XO_1"}
+    with pytest.raises(HastcwError, match="'XO_6' is obsolete"):
+        tree_for_classes(tmp_path / name, ["XO_6", "XO:1"])
+
+
+@pytest.mark.filterwarnings("ignore::hastcw.errors.HastcwWarning")
+def test_the_cell_ontology_is_pruned_to_its_labels_with_every_line_of_descent(real_data):
+    whole = load_tree(real_data / "cells/cl-edit.owl")
+    small = load_tree(whole, labels=real_data / "cells/labels.csv")
+    before, after = (nx.DiGraph((p, c.id) for c in tree for p in c.parents) for tree in (whole, small))
+    assert len(small.classes) == 10
+    assert all(nx.ancestors(after, id_) == nx.ancestors(before, id_) & {*small.ids} for id_ in small.ids)

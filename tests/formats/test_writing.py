@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from hastcw.data.trees import load_tree, save_tree, tree_for_classes
 from hastcw.graph.tree import Concept, ConceptTree
-from tests.graphs import graph_of, parents_of, random_dags
+from tests.graphs import graph_from, graph_of, parents_of, random_dags
 from tests.trees import orchard, random_trees
 
 FORMATS = pytest.mark.parametrize("suffix", [".yaml", ".owl", ".json"])
@@ -61,12 +61,12 @@ def test_awkward_names_read_back_the_same(read_back, suffix, shape, names, descr
 
 @FORMATS
 @pytest.mark.filterwarnings("ignore::hastcw.errors.HastcwWarning")
-@given(dag=random_dags(), parents=st.sampled_from(["one", "all"]), data=st.data())
+@given(dag=random_dags(), parents=st.sampled_from(["one", "all", None]), data=st.data())
 def test_a_graph_reads_back_the_same_however_it_was_cut(read_back, suffix, dag, parents, data):
     ids = st.sampled_from(list(dag))
     labels, keep = data.draw(st.dictionaries(st.sampled_from("abcde"), ids)), data.draw(st.lists(ids, max_size=3))
     pin = {child: data.draw(st.sampled_from(list(dag.pred[child]))) for child in keep if dag.pred[child]}
-    tree = load_tree(dag, labels=labels or None, keep=keep, pin=pin, parents=parents)
+    tree = load_tree(graph_from(dag), labels=labels or None, keep=keep, pin=pin, parents=parents)
     again = read_back(tree, suffix)
     plain_nesting = suffix == ".yaml" and tree.labels and not again.labels and not any(c.parents[1:] for c in tree)
     assert parents_of(again) == parents_of(tree) if plain_nesting else again == tree

@@ -25,6 +25,7 @@ def read(tmp_path):
         "Fruit:\n  <<: {Apple: [Fuji]}\n  Mango: ~\n",
         "concepts:\n- name: Fruit\n  children:\n  - {Name: Apple, children: [Fuji]}\n  - Mango\n",
         "concepts: [{name: Fuji, parent: Apple}, {id: Apple, parents: Fruit}, {name: Fruit, children: Mango}]",
+        "concepts: [{id: Fruit, children: [Apple, Mango]}, {id: Apple, children: [Fuji]}, {id: Fuji, children: []}]",
     ],
 )
 def test_each_way_of_typing_a_tree_reads_alike(read, text):
@@ -70,6 +71,7 @@ def test_a_list_without_brackets_gets_a_warning(read):
         ("a: [b]".encode("utf-16-le"), "UTF-8"),
         ("concepts: [{name: a, kids: [b]}, a, {parent: a}]", r"(?s)'kids' is not a field.*repeated.*no name or id"),
         ("concepts: [{name: [a]}, {name: b, synonyms: {c: d}}]", r"(?s)takes one text.*takes a list"),
+        ("concepts: [{name: a, children: [c]}, {name: b, children: [c]}]", "'c' is repeated"),
         ("concepts: [{name: a, parent: b}, {name: b, parent: a}]", "a cycle"),
     ],
 )

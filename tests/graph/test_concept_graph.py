@@ -24,9 +24,16 @@ def test_an_undeclared_parent_is_kept_with_a_warning():
 
 def test_a_concept_that_one_source_retires_is_left_out_of_all():
     newer = graph_of("b")
-    newer.retire("b")
-    graph = merged([graph_of("c < b < a"), newer]).tidied()
+    newer.retired["b"] = []
+    with pytest.warns(HastcwWarning, match="obsolete.*c under b"):
+        graph = merged([graph_of("c < b < a"), newer]).tidied()
     assert (set(graph.names), graph.parents) == ({"a", "c"}, {})
+
+
+def test_a_concept_under_an_obsolete_one_of_another_source_goes_under_its_successor():
+    ontology = graph_of(OBO + "ZZ_3")
+    ontology.retired = {OBO + "ZZ_1": ["ZZ:2"], OBO + "ZZ_2": [OBO + "ZZ_3", OBO + "ZZ_1"]}
+    assert merged([graph_of("quince < ZZ:1"), ontology]).tidied().parents == {"quince": [OBO + "ZZ_3"]}
 
 
 def test_a_prefixed_id_merges_with_its_iri():

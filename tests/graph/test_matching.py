@@ -1,3 +1,6 @@
+import json
+
+import numpy as np
 import pytest
 
 from hastcw.errors import HastcwError, HastcwWarning
@@ -67,3 +70,55 @@ def test_a_suggested_map_marks_its_guesses():
 def test_a_search_lists_names_before_synonyms():
     assert TREE.lookup.search("PLUM") == [PLUM, APPLE]
     assert TREE.lookup.search("smith gran") == ["g"]
+
+
+def flat(*names):
+    return ConceptTree(Concept(name, name) for name in names)
+
+
+@pytest.mark.parametrize(
+    ("signed", "respelled", "other"),
+    [
+        ("CD4- T cell", "cd4-_t_cell", "CD4 T cell"),
+        ("CD4⁻ T cell", "CD4– T cell", "CD4 T-cell"),
+        ("CD4-CD8+", "CD4- CD8+", "CD4 CD8+"),
+        ("p53+/- mouse", "P53+/−_mouse", "p53+ mouse"),
+        ("Rh-", "rh -", "Rh"),
+        ("-20 C", "−20C", "20 C"),
+        ("(-)-menthol", "(-) Menthol", "menthol"),
+        ("lobe II'", "Lobe-II'", "lobe II"),
+    ],
+)
+def test_a_sign_is_part_of_a_name(signed, respelled, other):
+    assert (flat(other).meanings(signed), flat(signed).meanings(other)) == ([], [])
+    assert flat(signed, other).meanings(respelled) == [signed]
+
+
+@pytest.mark.parametrize("label", ["Tomato - late blight", "Tomato_-_late-blight", "tomato--late_blight\0"])
+def test_a_dash_between_words_is_no_sign(label):
+    assert flat("Tomato late blight").meanings(label) == ["Tomato late blight"]
+
+
+@pytest.mark.parametrize(("padded", "bare"), [("011", "11"), ("1.10", "1.1")])
+def test_a_number_that_may_have_lost_its_zeros_is_ambiguous_at_every_entry_point(padded, bare):
+    tree, message = flat(padded, bare, "7"), f"'{bare}' is ambiguous, as a number loses its zeros: it may be {padded}"
+    for label_map in None, {bare: bare}:
+        with pytest.raises(HastcwError, match=message):
+            check_matches(tree, match_labels(tree, [bare], label_map), False, "")
+    with pytest.raises(HastcwError, match=message):
+        tree.with_combinations([bare, "7"])
+    with pytest.raises(HastcwError, match=message):
+        tree.positions(np.array([json.loads(bare)]))
+
+
+def test_a_code_is_exact_beside_one_that_kept_its_zeros_or_in_angle_brackets():
+    tree = flat("011", "11", "05")
+    assert found(match_labels(tree, ["11", "05"], None)) == {"11": "11", "05": "05"}
+    assert found(match_labels(tree, ["11"], {"11": "<11>"})) == {"11": "11"}
+    rows = suggested_map(tree, match_labels(tree, ["11", "5"], None))
+    assert [(row["concept"], row["note"][:5]) for row in rows] == [("<011>", "GUESS"), ("05", "GUESS")]
+
+
+def test_the_name_with_the_fewest_other_words_is_suggested_first():
+    tree = flat("dried sweet red apple ring", "red apple tree", "rod", "apple, red")
+    assert tree.lookup.near("Red-Aple", 2) == ["apple, red", "red apple tree"]

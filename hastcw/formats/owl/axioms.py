@@ -12,6 +12,7 @@ from hastcw.formats.owl.triples import (
     IMPORTS,
     ONTOLOGY,
     OWL,
+    REPLACED_BY,
     SUBCLASS_OF,
     TYPE,
     Blank,
@@ -43,6 +44,8 @@ def hierarchy_triples(axiom: list[Any]) -> Iterator[Triple]:
     match axiom:
         case ["AnnotationAssertion", str(relation), str(subject), Literal() as text]:
             yield subject, relation, text
+        case ["AnnotationAssertion", str(relation), str(subject), str(successor)] if relation in REPLACED_BY:
+            yield subject, relation, successor
         case ["Declaration", ["Class", str(iri)]]:
             yield iri, TYPE, CLASS
         case ["SubClassOf", str(child), str(parent)]:

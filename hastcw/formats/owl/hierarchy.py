@@ -21,6 +21,7 @@ from hastcw.formats.owl.triples import (
     OWL,
     PLAIN_LITERAL,
     RDFS,
+    REPLACED_BY,
     REST,
     SAVED,
     SKOS,
@@ -43,11 +44,11 @@ _NAMES = [LABEL, SKOS + "prefLabel"]
 _SYNONYMS = [EXACT_SYNONYM, SKOS + "altLabel", ALTERNATIVE_ID]
 _DEFINITIONS = [DEFINITION, SKOS + "definition"]
 
-_LINKS = [TYPE, SUBCLASS_OF, EQUIVALENT_CLASS, INTERSECTION_OF, FIRST, REST, IMPORTS]
+_LINKS = [TYPE, SUBCLASS_OF, EQUIVALENT_CLASS, INTERSECTION_OF, FIRST, REST, IMPORTS, *REPLACED_BY]
 _LINKS += [SKOS + "broader", SKOS + "narrower", SKOS_XL + "prefLabel", SKOS_XL + "altLabel"]
 _TEXTS = [*_NAMES, *_SYNONYMS, *_DEFINITIONS, COMMENT, DEPRECATED, SKOS_XL + "literalForm"]
 _LINKS += [SKOS + "broaderTransitive", SKOS + "narrowerTransitive", SAVED + "parent", SAVED + "sourceParent"]
-_TEXTS += [SAVED + "label", SAVED + "keep", SAVED + "allParents"]
+_TEXTS += [SAVED + "label", SAVED + "keep", SAVED + "allParents", *REPLACED_BY]
 
 
 class Hierarchy:
@@ -90,19 +91,23 @@ class Hierarchy:
         for child, parent in edges:
             if child != THING and parent != THING:
                 graph.link(child, parent)
-        for retired in self._retired():
-            if isinstance(retired, str):
-                graph.retire(retired)
+        graph.retired = {node: [] for node in self._retired() if isinstance(node, str)}
+        for predicate in REPLACED_BY:  # which OBO ontologies give as an IRI or as text
+            texts = [(node, literal.text.strip()) for node, literal in self._texts[predicate]]
+            for old, new in _named([*self._links[predicate], *texts]):
+                if old in graph.retired:
+                    graph.retired[old].append(new)
         self._add_saved(graph)
         return graph
 
     def _add_saved(self, graph: ConceptGraph) -> None:
-        graph.pins = dict(_named(self._links[SAVED + "parent"]))
+        pins = _named(self._links[SAVED + "parent"])
+        graph.pins = {child: parent for child, parent in pins if len(graph.parents.get(child, ())) > 1}
         for child, parent in _named(self._links[SAVED + "sourceParent"]):
             graph.source_parents.setdefault(child, []).append(parent)
         graph.labels = {label.text: str(node) for node, label in self._texts[SAVED + "label"]}
         graph.kept = {str(node) for node, flag in self._texts[SAVED + "keep"] if _is_true(flag)}
-        graph.all_parents = any(_is_true(flag) for _, flag in self._texts[SAVED + "allParents"])
+        graph.all_parents = max((_is_true(flag) for _, flag in self._texts[SAVED + "allParents"]), default=None)
 
     def _edges(self) -> Iterator[tuple[str, str]]:
         links = self._links

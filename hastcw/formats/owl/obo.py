@@ -19,6 +19,7 @@ from hastcw.formats.owl.triples import (
     OBO,
     OWL,
     RDFS,
+    REPLACED_BY,
     STANDARD_PREFIXES,
     SUBCLASS_OF,
     SUBPROPERTY_OF,
@@ -34,6 +35,7 @@ _Stanza = dict[str, list[str]]  # the values of each tag, as written
 
 _TEXTS = {"name": LABEL, "alt_id": ALTERNATIVE_ID, "is_obsolete": DEPRECATED, "comment": COMMENT}
 _LINKS = {"is_a": SUBCLASS_OF, "equivalent_to": EQUIVALENT_CLASS, "disjoint_from": OWL + "disjointWith"}
+_LINKS["replaced_by"] = REPLACED_BY[0]
 _RELATION_LINKS = {
     "is_a": SUBPROPERTY_OF,
     "inverse_of": OWL + "inverseOf",

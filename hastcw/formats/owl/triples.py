@@ -26,6 +26,7 @@ CLASS, THING, DEPRECATED = OWL + "Class", OWL + "Thing", OWL + "deprecated"
 ONTOLOGY, IMPORTS = OWL + "Ontology", OWL + "imports"
 EQUIVALENT_CLASS, INTERSECTION_OF = OWL + "equivalentClass", OWL + "intersectionOf"
 DEFINITION = OBO + "IAO_0000115"
+REPLACED_BY = (OBO + "IAO_0100001", "http://purl.org/dc/terms/isReplacedBy")
 EXACT_SYNONYM, ALTERNATIVE_ID = OBO_IN_OWL + "hasExactSynonym", OBO_IN_OWL + "hasAlternativeId"
 
 is_absolute = re.compile(r"[A-Za-z][A-Za-z0-9+.-]*:").match

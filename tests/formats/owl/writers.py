@@ -38,7 +38,7 @@ def edges(graph):
         (child.removeprefix(NS), parent.removeprefix(NS))
         for child, parents in graph.parents.items()
         for parent in parents
-        if not graph.retired & {child, parent}
+        if not graph.retired.keys() & {child, parent}
     }
 
 
