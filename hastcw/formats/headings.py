@@ -1,6 +1,7 @@
 """What published tables call their columns. Each list is in order of preference."""
 
 import re
+from collections.abc import Sequence
 
 from hastcw.formats.table import Table
 from hastcw.graph.names import fold, words
@@ -8,6 +9,7 @@ from hastcw.graph.names import fold, words
 PARENT = (
     *("parent id", "parent", "parents", "parent name", "superclass", "subclass of", "is a", "broader", "parent ids"),
     *("parent name usage id", "parent taxon id", "parent tax id", "parent key", "parent code", "ancestry"),
+    "parent name usage",
 )
 GROUP = ("supercategory", "superclasses", "hypernym", "hypernyms", "pid")
 """These, and other headings with the word "parent", hold either parents or the upper of two levels."""
@@ -34,6 +36,10 @@ RELATION = ("relation", "relationship", "relation type", "predicate")
 IS_A = ("", "is a", "subclass of", "broader", "parent", "child of", "hypernym")
 
 _GROUPING = re.compile(r"level|tier|categor|group|parent|coarse|super|type|kind")
+_HEADING = re.compile(
+    r"(?:.* )?(?:sub|super)?(?:level|tier|category|categories|group|parent|type|kind|label|name|id|code)s?(?: ?\d+)?"
+    r"|source|target|from|to|coarse|fine|title|term|path|lineage|variety|topic|department|section|division"
+)
 _DETAILS = frozenset(
     """id ids key code index idx no number count url uri iri link path file filename synonyms description definition
     note notes comment comments remarks author authority authorship rank depth""".split()  # noqa: SIM905
@@ -60,6 +66,21 @@ def rank(heading: str) -> int | None:
     """How far down the ranks of biology a heading is, if it is one: `Genus` or `genus_name`."""
     word = fold(plain(heading).removesuffix(" name"))
     return RANKS.index(word) if word in RANKS else None
+
+
+def ranked(header: Sequence[str]) -> list[tuple[int, int]]:
+    """The rank and the place of each heading that is one, from the top down."""
+    return sorted((at, place) for place, title in enumerate(header) if (at := rank(title)) is not None)
+
+
+def is_known(cell: str) -> bool:
+    """Whether this is a heading that gives its column a role."""
+    return fold(plain(cell)) in KNOWN
+
+
+def is_heading(cell: str) -> bool:
+    """Whether this is what columns are called, and concepts are not."""
+    return is_known(cell) or bool(_HEADING.fullmatch(plain(cell)))
 
 
 def is_detail(heading: str) -> bool:

@@ -13,7 +13,7 @@ from hastcw.formats.nesting import read_nesting
 from hastcw.formats.outline import read_paths
 from hastcw.formats.records import read_records
 from hastcw.formats.table_tree import read_rows
-from hastcw.formats.text import read_text, unfenced, well_formed
+from hastcw.formats.text import clean_name, read_text, unfenced, well_formed
 from hastcw.formats.yaml_nodes import Node
 from hastcw.graph.concept_graph import Concept, ConceptGraph
 from hastcw.graph.tree import ConceptTree
@@ -94,7 +94,7 @@ def _node(path: Path, value: Any, top: bool = False) -> Node:
     if isinstance(value, list):
         return Node("list", 0, items=[_node(path, item) for item in value])
     if not isinstance(value, dict):
-        return Node("text", 0, value.strip() if isinstance(value, str) else "", quoted=bool(value))
+        return Node("text", 0, clean_name(value) if isinstance(value, str) else "", quoted=bool(value))
     scalars = [key for key, item in value.items() if isinstance(item, str) and item]
     texts = [key for key in scalars if top or not isinstance(value[key], _Number)]
     if texts and not (top and all(type(item) is str or item is None for item in value.values())):

@@ -7,11 +7,12 @@ from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import NoReturn
 
-from hastcw.errors import HastcwError, listing, warn
+from hastcw.errors import HastcwError, listing
 from hastcw.formats import headings
-from hastcw.formats.headings import headed, is_code, is_detail, is_grouping, plain, rank
+from hastcw.formats.headings import headed, is_code, is_detail, is_grouping, plain, rank, ranked
 from hastcw.formats.paths import path_separator
 from hastcw.formats.table import MISSING, Table
+from hastcw.graph.names import as_number
 
 OPTION = "--tree-columns"
 ROLES = ("id", "name", "parent", "children", "path", "code", "synonyms", "description")
@@ -37,6 +38,10 @@ class Layout:
 
     def every(self, role: str) -> list[int]:
         return self.roles.get(role, [])
+
+    def cell(self, role: str, cells: Sequence[str]) -> str:
+        """A row's cell for a role, which is empty if no column has that."""
+        return cells[self.roles[role][0]] if self.roles.get(role) else ""
 
     def option(self, table: Table) -> str:
         """The option that asks for this layout."""
@@ -84,8 +89,14 @@ def guessed_layout(table: Table) -> Layout:
     if links:
         return completed(table, links)
     group = _group(table)
-    if group is not None and any(_reference(table, group, place) > 0.3 for place in range(len(table.header))):
-        return completed(table, {"parent": [group]})
+    if group is not None:
+        parents = _values(table, group)
+        found = max((_found(table, group, place) for place in range(len(table.header))), key=len)
+        if found and len(parents - found) <= 1:
+            return completed(table, {"parent": [group]})
+        if found:
+            doubt = f"has {min(found)!r} under {table.header[group]!r}, which may hold parents or be an upper level"
+            refuse_layout(table, doubt)
     return _paths(table) or _pairs(table) or _levels(table, group)
 
 
@@ -104,7 +115,8 @@ def completed(table: Table, given: dict[str, list[int]]) -> Layout:
     if "name" in given and not _holds_codes(table, given):
         fill("id", given["name"][0])
     fill("name", headed(table, *headings.NAME))
-    fill("id", _id_column(table, roles))
+    if "id" not in roles:
+        fill("id", _id_column(table, roles))
     if "id" not in roles:
         refuse_layout(table, "has a column of parents or children, but none is called child, id or name")
     if "code" in roles or all(map(_looks_like_code, table.cells(roles["id"][0])[:100])):
@@ -112,10 +124,9 @@ def completed(table: Table, given: dict[str, list[int]]) -> Layout:
         fill("name", headed(table, *headings.TITLE))
         fill("name", next((place for place in named if place not in roles["id"]), None))
     if "id" not in given and _has_other_numbering(table, roles):
-        roles |= {
-            "id": roles["name"],
-            "parent": [place for place in [headed(table, "parent name")] if place is not None],
-        }
+        roles["id"] = roles["name"]
+        del roles["parent"]
+        fill("parent", headed(table, "parent name"))
     fill("synonyms", headed(table, *headings.SYNONYMS))
     fill("description", headed(table, *headings.DESCRIPTION))
     if roles.get("name") == roles["id"]:
@@ -124,11 +135,9 @@ def completed(table: Table, given: dict[str, list[int]]) -> Layout:
 
 
 def refuse_layout(table: Table, doubt: str, likely: Layout | None = None) -> NoReturn:
-    remedy = (
-        f"If that is meant, give {likely.option(table)}. The option takes"
-        if likely
-        else f"Say how to read it with {OPTION}, which takes"
-    )
+    remedy = f"Say how to read it with {OPTION}, which takes"
+    if likely:
+        remedy = f"If that is meant, give {likely.option(table)}. The option takes"
     raise HastcwError(
         f"{table.source} {doubt}. Its columns are:\n{table.preview()}\n{remedy} the levels from the top down "
         "(`family genus species`), or roles (`id=1 parent=2 name=3`), by heading or by number."
@@ -142,22 +151,28 @@ def bare_number(text: str) -> str:
     ['12', '12', '12', '12', '1.10']
     """
     text = f"{float(text):f}" if re.fullmatch(r"\d(?:\.\d+)?[eE]\+\d\d", text) else text
-    return match[1] if (match := re.fullmatch(r"0*(\d{1,30})(?:[.,]0+)?", text)) else text
+    return as_number(text.replace(",", ".")) if re.fullmatch(r"\d+(?:[.,]0+)?", text) else text
+
+
+def link_cells(table: Table, place: int) -> list[str]:
+    """A column of parents or children. iNaturalist and Rails give the ids of all ancestors, the parent last."""
+    cells = table.cells(place)
+    return [cell.rpartition("/")[2] for cell in cells] if table.header[place] == "ancestry" else cells
 
 
 def _links(table: Table) -> dict[str, list[int]]:
     """The column that surely holds parents, or else children."""
     parent, children = headed(table, *headings.PARENT), headed(table, *headings.CHILDREN)
-    ranks = [place for place, title in enumerate(table.header) if rank(title) is not None]
-    generations = headed(table, "grandparent") is not None or None not in (
-        table.column("class"),
-        table.column("subclass"),
-    )
-    if parent in ranks and len(ranks) > 2:  # `superclass` is a rank too
-        generations = not any(_reference(table, parent, place) for place in ranks)
+    ranks = [place for _, place in ranked(table.header)]
     if children is not None and (parent is None or headed(table, *headings.ID, *headings.NAME) is None):
         return {"children": [children]}
-    return {} if parent is None or (generations and plain(table.header[parent])[-2:] != "id") else {"parent": [parent]}
+    if parent is None or (len(ranks) > 1 and not any(table.cells(parent))):
+        return {}
+    if parent in ranks and len(ranks) > 2:  # `superclass` is a rank too
+        is_level = not any(_found(table, parent, place) for place in ranks)
+    else:
+        is_level = headed(table, "grandparent") is not None or None not in map(table.column, ("class", "subclass"))
+    return {} if is_level and not plain(table.header[parent]).endswith("id") else {"parent": [parent]}
 
 
 def _group(table: Table) -> int | None:
@@ -173,12 +188,19 @@ def _id_column(table: Table, roles: dict[str, list[int]]) -> int | None:
     others = [place for place, title in enumerate(table.header) if place not in links and "parent" not in plain(title)]
     usual = headed(table, *headings.ID)
     usual = next(iter([usual] if usual in others else roles.get("name") or others[: len(table.header) == 2]), None)
-    known = [place for place in (usual, *roles.get("name", ())) if place is not None]
-    reached = max((_reference(table, links[0], place) for place in known), default=0)
-    if reached < 0.9 and (shares := {place: _reference(table, links[0], place) for place in others}):
-        best = max(shares, key=shares.__getitem__)
-        return best if shares[best] >= 0.5 and shares[best] > reached else usual
-    return usual
+    values = _values(table, links[0])
+    reached = set().union(*(_found(table, links[0], p) for p in (usual, *roles.get("name", ())) if p is not None))
+    if reached == values:
+        return usual
+    fewest = 0 if usual is None else len(set(table.cells(usual)))
+    rivals = {place: _found(table, links[0], place) for place in others if len(set(table.cells(place))) >= fewest}
+    best = max(rivals, key=lambda place: len(rivals[place]), default=None)
+    if best is None or len(rivals[best]) <= len(reached):
+        return usual
+    if reached or len(values - rivals[best]) > 1:
+        doubt = f"has {table.header[links[0]]!r}, which may point to {table.header[best]!r}"
+        refuse_layout(table, doubt, Layout((), roles | {"id": [best]}))
+    return best
 
 
 def _holds_codes(table: Table, roles: dict[str, list[int]]) -> bool:
@@ -197,39 +219,49 @@ def _has_other_numbering(table: Table, roles: dict[str, list[int]]) -> bool:
         return False
     names = dict(zip(table.cells(roles["id"][0]), table.cells(roles["name"][0]), strict=True))
     stated = {(bare_number(cells[roles["parent"][0]]), cells[parent_name]) for _, cells in table.rows}
-    return sum(names.get(id_) != name for id_, name in stated if name) > len(stated) / 2
+    agree = {names[id_] == name for id_, name in stated if name and id_ in names}
+    if len(agree) > 1:
+        doubt = "gives some parents another name than their ids have. The ids may be right"
+        refuse_layout(table, doubt, Layout((), roles))
+    return True not in agree and any(name for _, name in stated)
 
 
-def _reference(table: Table, place: int, target: int) -> float:
-    """The share of one column's values that are found in another, on a row of their own."""
-    pairs = {(cells[place], cells[target]) for _, cells in table.rows if cells[place] != cells[target]}
-    values = {bare_number(part.strip()) for cell, _ in pairs for part in cell.split("|")} - {"", *MISSING}
-    found = {bare_number(cell) for _, cell in pairs}
-    if plain(table.header[place]) == "ancestry":
-        values = {value.rpartition("/")[2] for value in values}
-    found |= {cells[target] for _, cells in table.rows if cells[place] == cells[target] and is_number(cells[place])}
-    return len(values & found) / len(values) if values else 0
+def _values(table: Table, place: int) -> set[str]:
+    """The ids or names that a column holds."""
+    return {bare_number(part.strip()) for cell in set(link_cells(table, place)) for part in cell.split("|")} - {
+        "",
+        *MISSING,
+    }
+
+
+def _found(table: Table, place: int, target: int) -> set[str]:
+    """The values of one column that are found in another. A name counts only if it is on a row of its own there."""
+    if place == target:
+        return set()
+    rows = (cells for _, cells in table.rows if cells[place] != cells[target] or is_number(cells[place]))
+    return _values(table, place).intersection(map(bare_number, {cells[target] for cells in rows}))
 
 
 def _paths(table: Table) -> Layout | None:
     """A column of `A > B > C`, and perhaps one of ids."""
     width = len(table.header)
     marks = (">", "→", "»", "::") + ((";",) if width <= 3 else ()) + (("/",) if width == 1 else ())
-    found = [place for place in range(width) if path_separator(table.cells(place)[:1000]) in marks]
-    found = [place for place in found if headed(table, *headings.SYNONYMS, *headings.DESCRIPTION) != place]
-    unique = [p for p in range(width) if p not in found and len(set(table.cells(p))) == len(table.rows)]
-    if len(found) != 1 or (path_separator(table.cells(found[0])[:1000]) == ";" and not _share_starts(table, found[0])):
+    texts = [place for place in range(width) if headed(table, *headings.SYNONYMS, *headings.DESCRIPTION) != place]
+    found = [(place, mark) for place in texts if (mark := path_separator(table.cells(place)[:1000])) and mark in marks]
+    if len(found) != 1:
         return None
-    return Layout((), {"path": found, **({"id": unique[:1]} if unique and unique[0] == 0 else {})})
-
-
-def _share_starts(table: Table, place: int) -> bool:
-    """Lineages begin alike, and lists of examples do not."""
-    return len({cell.partition(";")[0] for cell in table.cells(place)}) <= len(table.rows) / 2
+    ((place, mark),) = found
+    layout = Layout((), {"path": [place]})
+    starts = [cell.partition(mark)[0].strip() for cell in table.cells(place) if cell]
+    if width > 1 and (not all(starts) or len(set(starts)) > len(starts) / 2):  # paths begin alike, and lists do not
+        refuse_layout(table, f"has {mark!r} in {table.header[place]!r}, which may hold paths", layout)
+    if place > 0 and len(set(table.cells(0))) == len(table.rows):
+        layout.roles["id"] = [0]
+    return layout
 
 
 def _pairs(table: Table) -> Layout | None:
-    """Two columns that share values are edges. They run the way in which the graph widens."""
+    """Two columns that share values are edges. They run the one way in which they form a tree."""
     if len(table.header) != 2:
         return None
     pairs = {(a, b) for _, (a, b) in table.rows if a and b and a != b and MISSING.isdisjoint((a, b))}
@@ -237,9 +269,7 @@ def _pairs(table: Table) -> Layout | None:
     if not (both := sides[0] & sides[1]):
         return None
     for parent, child in (0, 1), (1, 0):
-        roots, leaves = len(sides[parent] - both), len(sides[child] - both)
-        is_tree = len(sides[child]) == len(pairs) > len(sides[parent])
-        if is_tree or (5 * roots <= leaves and roots <= len(both)):
+        if len(sides[child]) == len(pairs) > len(sides[parent]):
             return Layout((), {"id": [child], "parent": [parent]})
     refuse_layout(table, f"has {min(both)!r} in both columns, like an edge list, but does not say which is the parent")
 
@@ -257,15 +287,14 @@ def _levels(table: Table, group: int | None) -> Layout:
         layout = Layout(sorted(levels, key=lambda place: place != group) if len(levels) == 2 else levels)
     if doubt := _doubt(table, layout.levels):
         refuse_layout(table, *doubt)
-    if _is_ungrouped(table, layout.levels):
-        warn(f"{table.source}: no two rows share a top level, so its columns may be no levels. If so, give {OPTION}.")
     return layout
 
 
 def _taxonomy(table: Table, levels: list[int]) -> Layout:
     """The columns in their own order if that makes sense, or else just the ranks and the name below them."""
-    ranked = sorted((at, place) for place in levels if (at := rank(table.header[place])) is not None)
-    ranks, top, bottom = [place for _, place in ranked], headings.RANKS[ranked[0][0]], headings.RANKS[ranked[-1][0]]
+    found = {place: headings.RANKS[at] for at, place in ranked(table.header) if place in levels}
+    ranks = list(found)
+    top, bottom = found[ranks[0]], found[ranks[-1]]
     name, epithet = headed(table, *headings.NAME), headed(table, "specific epithet")
     aliases = [place for place in [headed(table, *headings.SYNONYMS)] if place is not None]
     leaf = [] if name is None else [name]
@@ -301,13 +330,15 @@ def _is_numbering(table: Table, place: int) -> bool:
 
 def _is_level_of_codes(table: Table, place: int, levels: Sequence[int]) -> bool:
     """Whether a column of codes is a level of its own. It is not if it numbers the rows, or the names beside it."""
-    codes = len(set(table.cells(place)))
     if re.search(r"^id$|image|photo|file", plain(table.header[place])) or not levels:
         return False
     if place > levels[-1]:
         return _divides(table, levels, place)
-    named = (len(set(table.cells(level))) > 0.8 * codes and not _divides(table, [place], level) for level in levels)
-    return codes < len(table.rows) and not any(named)
+    named = (
+        not _divides(table, [place], level) and not _divides(table, levels[: depth + 1], place)
+        for depth, level in enumerate(levels)
+    )
+    return len(set(table.cells(place))) < len(table.rows) and not any(named)
 
 
 def _divides(table: Table, levels: Sequence[int], place: int) -> bool:
@@ -324,7 +355,7 @@ def _doubt(table: Table, levels: Sequence[int]) -> tuple[str, Layout | None] | N
         return "has fewer than two levels, or cells that are not separated by commas, semicolons or tabs", None
     for id_ in (place for place in range(len(table.header)) if len(set(table.cells(place))) == len(table.rows) > 2):
         for parent in levels:
-            if _reference(table, parent, id_) >= 0.5:
+            if 2 * len(_found(table, parent, id_)) >= distinct[parent] > 0:
                 names = [p for p in levels if p not in (id_, parent) and not is_number(columns[p][-1])]
                 likely = Layout((), {"id": [id_], "parent": [parent], "name": names[:1]})
                 return "seems to hold ids and their parents, but no heading says so", likely
@@ -334,13 +365,6 @@ def _doubt(table: Table, levels: Sequence[int]) -> tuple[str, Layout | None] | N
         if left == len(pairs) > right or (pairs and len(pairs) <= 1.2 * left and 2 * right <= left):
             doubt = f"has the column {table.header[upper]!r} to the left of a more general one, or one that is no level"
             return doubt, Layout(sorted(levels, key=distinct.__getitem__))
-    are_codes = is_code(table.header[levels[0]]) or all(map(_looks_like_code, columns[levels[0]]))
-    if are_codes and _is_ungrouped(table, levels):
-        return "has no column that groups its rows", None
+    if distinct[levels[0]] == len(table.rows) > 2 and not is_grouping(table.header[levels[0]]):
+        return "has no column that groups its rows, as in a list of ids and names, or has groups of one", Layout(levels)
     return None
-
-
-def _is_ungrouped(table: Table, levels: Sequence[int]) -> bool:
-    """Whether each row has a top level of its own, as in a list of ids and names."""
-    tops = set(table.cells(levels[0])) - {""}
-    return len(tops) == len(table.rows) > 2 and not is_grouping(table.header[levels[0]])

@@ -21,13 +21,12 @@ def read_nesting(path: Path, top: Node, columns: Sequence[str] = ()) -> ConceptG
     pairs = [names for names in paths if len(names) == 2]
     keys, values = {key for key, _ in pairs}, {value for _, value in pairs}
     if pairs and all(len(names) <= 2 for names in paths):
-        rows = [*pairs, *((names[0], "") for names in paths if names[0] not in keys)]
+        rows = [*pairs, *((names[0], "") for names in paths if names[0] not in keys and names[0] not in values)]
         table = Table(path, ["key", "value"], [(n, list(row)) for n, row in enumerate(rows, 1)], "entry")
-        chained = keys & values and min(len(keys - values), len(values - keys)) <= len(keys & values)
-        if columns or (not nesting.has_lists and (chained or len(values) < len(keys))):
+        if columns or (not nesting.has_lists and (keys & values or len(values) < len(keys))):
             return read_table_tree(table, columns)
-        if chained:
-            return _as_edges(table)
+        if keys & values:
+            return _as_edges(table, keys - values, min(keys & values))
     if joined := sorted({names[0] for names in paths} & {names[-1] for names in paths if len(names) > 1}):
         warn(
             f"{path}: {listing(map(repr, joined), 5)} is both at the top and below another concept, and is read as "
@@ -36,17 +35,17 @@ def read_nesting(path: Path, top: Node, columns: Sequence[str] = ()) -> ConceptG
     return graph_from_paths(paths)
 
 
-def _as_edges(table: Table) -> ConceptGraph:
-    """Each key's list holds its children, whose own lists come further down."""
+def _as_edges(table: Table, tops: set[str], inner: str) -> ConceptGraph:
+    """Each key's list holds its children, whose own lists come further down. Only a single top shows that."""
+    if len(tops) > 1:
+        doubt = f"has {inner!r} as a key and in a list. The lists may hold parents (id=key parent=value), or children"
+        refuse_layout(table, doubt, Layout((), {"id": [1], "parent": [0]}))
     graph = ConceptGraph()
     for _, (key, value) in table.rows:
         graph.add(key)
         if value:
             graph.add(value)
             graph.link(value, key)
-    leaves = graph.parents.keys() - table.cells(0)
-    if len(leaves) < len(graph.names.keys() - graph.parents.keys()):
-        refuse_layout(table, "may list each key's parents, not its children", Layout((), {"id": [0], "parent": [1]}))
     say(printable(f"Reading {table.source} as a list of each concept's children"))
     return graph
 
@@ -81,10 +80,7 @@ class _Nesting:
                 merges = key.text == "<<" and not key.quoted
                 names = above if merges else self._add(key, above)
                 if "," in value.text and not value.quoted:
-                    warn(
-                        f"{self._path}, line {value.line}: {value.text!r} is read as one name. "
-                        "If it is several, put square brackets round them."
-                    )
+                    self._faults.append(f"line {value.line}: put {value.text!r} in square brackets, or in quotes")
                 self.has_lists |= value.kind != "text"
                 if not value.is_empty:
                     self._read(value, names)
@@ -95,8 +91,7 @@ class _Nesting:
         if not name.text:
             self._faults.append(f"{place}: a key must be a name")
         elif names in self._lines:
-            self._faults.append(
-                f"{place}: {name.text!r} is repeated" + f" from line {self._lines[names]}" * bool(name.line)
-            )
+            earlier = f" from line {self._lines[names]}" if name.line else ""
+            self._faults.append(f"{place}: {name.text!r} is repeated{earlier}")
         self._lines.setdefault(names, name.line)
         return names

@@ -2,7 +2,7 @@
 
 import networkx as nx
 
-from hastcw.errors import HastcwError, refuse, warn
+from hastcw.errors import HastcwError, refuse
 from hastcw.graph.concept_graph import ConceptGraph, cycle_faults
 
 
@@ -24,8 +24,8 @@ def read_networkx(source: nx.Graph) -> ConceptGraph:
     refuse("The networkx graph is not a hierarchy", [*faults, *cycle_faults(graph.parents)])
     roots, leaves = len(source) - len(graph.parents), len(source) - len(set().union(*graph.parents.values()))
     if roots > leaves:
-        warn(
-            f"The networkx graph has {roots:,} roots and only {leaves:,} leaves. Edges must run from parent to "
-            "child: if they run the other way, give `graph.reverse()`."
+        raise HastcwError(
+            f"The networkx graph has more roots ({roots:,}) than leaves ({leaves:,}). Edges must run from parent to "
+            "child: if they run the other way, give `graph.reverse()`. If not, put one node above all the roots."
         )
     return graph

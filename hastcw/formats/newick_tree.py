@@ -14,29 +14,37 @@ from hastcw.graph.concept_graph import ConceptGraph
 DEEPEST = 400
 """The parser recurses, and passes over a clade's text once for each level above it."""
 
-_SUPPORT = re.compile(r"(?:[\d.]+(?:e-?\d+)?/?)+")
+_SUPPORT = re.compile(r"(?:[\d.]++(?:[eE][-+]?\d+)?/?)++")
+_HYBRID = re.compile(r"[^']*#[A-Z]+\d+")
 
 
 def read_newick(path: Path) -> ConceptGraph:
     """A clade with no name is called by the first tips of its outer branches: `Malus to Rosa`."""
-    nodes = [_only_tree(path)]
+    text = unfenced(read_text(path)).strip()
+    nodes = [_only_tree(path, text)]
     for node in nodes:
         nodes += node.descendants
+    if _is_unrooted(text, nodes):
+        raise HastcwError(
+            f"{path} is an unrooted tree, whose brackets do not say which groups are clades. Root it, on an outgroup "
+            "for example. If its outermost bracket is the root, start the file with [&R]."
+        )
     names: dict[newick.Node, str] = {}
     first_tips: dict[newick.Node, str] = {}
     for node in reversed(nodes):
         label, below = (node.unquoted_name or "").strip(), node.descendants
         if not (label or below):
             raise HastcwError(f"{path} has a tip with no name. Name each tip, and remove any stray comma.")
+        if _HYBRID.fullmatch(node.name or ""):
+            raise HastcwError(f"{path} is a network, with the hybrid {label}. Give it as a table of `child,parent`.")
         first_tips[node] = first_tips[below[0]] if below else label
-        is_named = not below or (label and not _SUPPORT.fullmatch(label))
-        names[node] = label if is_named else f"{first_tips[below[0]]} to {first_tips[below[-1]]}"
+        names[node] = label if _is_named(node) else f"{first_tips[below[0]]} to {first_tips[below[-1]]}"
 
     graph, ids, uses = ConceptGraph(), {}, Counter[str]()
     for node in nodes:
         uses[name := names[node]] += 1
         ids[node] = name if uses[name] == 1 else f"{name} ({uses[name]})"
-        graph.add(ids[node], name)
+        graph.add(ids[node], name if (node.name or "").startswith("'") else name.replace("_", " "))
         if node.ancestor:
             graph.link(ids[node], ids[node.ancestor])
     if repeated := [repr(name) for name, count in uses.items() if count > 1]:
@@ -46,8 +54,20 @@ def read_newick(path: Path) -> ConceptGraph:
     return graph
 
 
-def _only_tree(path: Path) -> newick.Node:
-    text = unfenced(read_text(path)).strip()
+def _is_named(node: newick.Node) -> bool:
+    return bool(node.name) and not (node.descendants and _SUPPORT.fullmatch(node.name))
+
+
+def _is_unrooted(text: str, nodes: list[newick.Node]) -> bool:
+    """The file says so, or has what PHYLIP, RAxML and IQ-TREE write: a binary tree with three branches at its base."""
+    if stated := re.search(r"(?i)\[&([RU])\]", text):
+        return stated[1] in "Uu"
+    base, *clades = (node for node in nodes if node.descendants)
+    is_binary = all(len(clade.descendants) == 2 for clade in clades)
+    return len(base.descendants) == 3 and is_binary and not any(map(_is_named, [base, *clades]))
+
+
+def _only_tree(path: Path, text: str) -> newick.Node:
     if text[:6].upper() == "#NEXUS":
         raise HastcwError(f"{path} is a NEXUS file. Export its tree as Newick.")
     marks = re.findall(r"'[^']*+'|\[[^][]*+\]|([()])", text)

@@ -1,6 +1,5 @@
 """Records in JSON or YAML: listed, keyed by id, or nested in one another. They are read as the rows of a table."""
 
-import unicodedata
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -12,6 +11,7 @@ from hastcw.formats.layout import OPTION, Layout, completed, guessed_layout, ref
 from hastcw.formats.paths import NamePath, graph_from_paths, path_ids
 from hastcw.formats.table import Table
 from hastcw.formats.table_tree import graph_of, read_table_tree, report_reading
+from hastcw.formats.text import clean_name
 from hastcw.graph.concept_graph import ConceptGraph
 from hastcw.graph.names import fold
 
@@ -39,16 +39,14 @@ def read_records(source: Path, data: Any, columns: Sequence[str] = ()) -> Concep
     if nests:
         return _nested(source, records, nests, columns, naming)
     table = _table(source, records)
-    if columns:
+    lists = [key for key in table.header if any(isinstance(record.get(key), list) for record in records)]
+    children = [table.header.index(key) for key in lists if fold(key) in wanted]
+    if columns or not lists or headed(table, *headings.PARENT) is not None:
         return read_table_tree(table, columns)
-    lists = [at for at, key in enumerate(table.header) if any(isinstance(r.get(key), list) for r in records)]
-    children = [place for place in lists if fold(table.header[place]) in wanted]
-    has_parents = headed(table, *headings.PARENT) is not None
-    layout = completed(table, {"children": children}) if children and not has_parents else guessed_layout(table)
-    if doubtful := [table.header[place] for place in lists if place in layout.levels]:
+    layout = completed(table, {"children": children}) if children else guessed_layout(table)
+    if doubtful := [key for key in lists if table.header.index(key) in layout.levels]:
         refuse_layout(table, f"has lists in {doubtful[0]!r}. If those hold children, give children={doubtful[0]}")
-    report_reading(table, layout)
-    return graph_of(table, layout, guessed=True)
+    return read_table_tree(table, layout=layout)
 
 
 def _is_record(value: Any, naming: frozenset[str]) -> bool:
@@ -106,7 +104,7 @@ def _table(source: Path, records: Sequence[Record]) -> Table:
             value = next((value[key] for key in ("id", "en", "name") if key in value), "")
         if isinstance(value, list):
             value = "|".join(item for item in value if isinstance(item, str))
-        return unicodedata.normalize("NFC", value.strip()) if isinstance(value, str) else ""
+        return clean_name(value) if isinstance(value, str) else ""
 
     header = list({key: None for record in records for key in record})
     rows = [(number, [cell(record.get(key)) for key in header]) for number, record in enumerate(records, 1)]
@@ -122,8 +120,9 @@ def _nested(
     pending: list[tuple[Any, int | None]] = [(record, None) for record in reversed(top)]
     while pending:
         record, holder = pending.pop()
-        if not isinstance(record, dict):  # a leaf, given by its name alone
-            record = {key: record for key in records[holder or 0] if fold(key) in naming}
+        if not isinstance(record, dict):  # given by its id or name alone
+            keys = [key for key in records[holder or 0] if fold(key) in naming]
+            record = dict.fromkeys([key for key in keys if fold(key) in ("id", "code")] or keys, record)
         records.append(record)
         holders.append(holder)
         for value in (record.get(key) for key in reversed(nests)):
@@ -132,12 +131,9 @@ def _nested(
 
     table = _table(source, records)
     roles = {role: [table.place(column, OPTION)] for role, column in split_specs(columns) if role}
-    usual = (
-        {"id": (*headings.ID, "code"), "name": (*headings.NAME, *headings.TITLE)}
-        if roles.keys() <= {"children"}
-        else {}
-    )
-    usual |= {"name": headings.NAME, "synonyms": headings.SYNONYMS, "description": headings.DESCRIPTION} | usual
+    usual = {"name": headings.NAME, "synonyms": headings.SYNONYMS, "description": headings.DESCRIPTION}
+    if roles.keys() <= {"children"}:
+        usual |= {"id": (*headings.ID, "code"), "name": (*headings.NAME, *headings.TITLE)}
     roles = {role: [at] for role, names in usual.items() if (at := headed(table, *names)) is not None} | roles
     roles["children"] = [table.header.index(key) for key in nests]
     if not (naming_places := [*roles.get("id", ()), *roles.get("name", ())]):

@@ -4,8 +4,8 @@ import csv
 import io
 import re
 from collections import Counter
-from collections.abc import Collection
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
 from itertools import zip_longest
 from pathlib import Path
 from typing import Any
@@ -34,6 +34,8 @@ class Table:
     rows: list[Row]
     unit: str = "line"
     """What the rows' numbers count."""
+    synonyms: Mapping[int, Sequence[str]] = field(default_factory=dict)
+    """By a row's number, further names for it, from rows that were taken out."""
 
     @classmethod
     def of(cls, source: Path, rows: list[Row], expected: Collection[str] = ()) -> "Table":
@@ -42,7 +44,7 @@ class Table:
         header, widest = rows[first][1], max(len(cells) for _, cells in rows[first:])
         body = [(line, cells) for line, cells in rows[first + 1 :] if cells != header]
         if first and len(header) < widest <= len(upper := rows[first - 1][1]):  # a heading that spans two rows
-            header = [own or above for own, above in zip_longest(header, upper, fillvalue="")]
+            header = [lower or above for lower, above in zip_longest(header, upper, fillvalue="")]
         if wide := [line for line, cells in body if len(cells) > len(header)]:
             raise HastcwError(
                 f"{source}, line {listing(wide)}: there are more cells than the header ({listing(header)}) has. "

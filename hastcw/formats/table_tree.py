@@ -1,14 +1,15 @@
 """A hierarchy in a table: a path of levels on each row, or a concept with its parents or children."""
 
 import re
+import shlex
 from collections import Counter, defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from itertools import groupby, pairwise
 from pathlib import Path
 
 from hastcw.errors import HastcwError, listing, refuse, warn
-from hastcw.formats.headings import IS_A, KNOWN, RELATION, headed, plain
+from hastcw.formats.headings import IS_A, RELATION, headed, is_heading, is_known, plain
 from hastcw.formats.layout import (
     OPTION,
     Layout,
@@ -16,10 +17,14 @@ from hastcw.formats.layout import (
     given_layout,
     guessed_layout,
     is_number,
+    link_cells,
+    refuse_layout,
     split_specs,
 )
 from hastcw.formats.paths import NamePath, graph_from_paths, path_ids, path_separator, split_path
 from hastcw.formats.table import MISSING, MOST_TITLE_ROWS, Row, Table, header_place
+from hastcw.formats.taxa import accepted_taxa
+from hastcw.formats.text import clean_name
 from hastcw.graph.concept_graph import ConceptGraph, cycle_faults, cycles
 from hastcw.graph.names import fold, words
 from hastcw.terminal import printable, say
@@ -30,18 +35,23 @@ NO_PARENT = MISSING | {"-", "-1", "-1.0", "none", "n/a", "[]"}
 
 def read_rows(source: Path, rows: list[Row], columns: Sequence[str] = ()) -> ConceptGraph:
     """The hierarchy in rows of cells, with or without a header."""
+    rows = [(line, [clean_name(cell) for cell in cells]) for line, cells in rows]
     return read_table_tree(tabulated(source, rows, columns), columns)
 
 
-def read_table_tree(table: Table, columns: Sequence[str] = ()) -> ConceptGraph:
-    layout = given_layout(table, columns) if columns else guessed_layout(table)
-    graph = graph_of(table, layout, guessed=not columns)
-    if not columns:
-        report_reading(table, layout)
+def read_table_tree(table: Table, columns: Sequence[str] = (), layout: Layout | None = None) -> ConceptGraph:
+    """The hierarchy that the columns give, or else a layout that is known, or else the one sensible reading."""
+    table = accepted_taxa(table)
+    if columns:
+        return graph_of(table, given_layout(table, columns))
+    layout = layout or guessed_layout(table)
+    graph = graph_of(table, layout, guessed=True)
+    report_reading(table, layout)
     return graph
 
 
 def graph_of(table: Table, layout: Layout, *, guessed: bool = False) -> ConceptGraph:
+    """The hierarchy in one layout. If that was `guessed`, a result that looks like a misreading is refused."""
     if layout.levels:
         graph = _from_paths(table, layout, _level_paths(table, layout.levels, guessed))
     elif (place := layout.one("path")) is not None:
@@ -49,7 +59,8 @@ def graph_of(table: Table, layout: Layout, *, guessed: bool = False) -> ConceptG
         graph = _from_paths(table, layout, [split_path(cell, mark) for cell in table.cells(place)])
     else:
         graph = _from_links(table, layout)
-    _warn_of_respellings(table.source, graph)
+    if guessed and (doubt := _doubt(graph, layout)):
+        refuse_layout(table, doubt, layout)
     return graph
 
 
@@ -64,43 +75,57 @@ def report_reading(table: Table, layout: Layout) -> None:
 
 
 def tabulated(source: Path, rows: list[Row], columns: Sequence[str] = ()) -> Table:
-    """The rows under their header. The first is no header if its cells are like those below it."""
+    """The rows under their header. Where nothing shows whether the first is one, the columns must say.
+
+    They do so by calling a column by its heading, or all of them by their numbers.
+    """
     if (widest := max(len(cells) for _, cells in rows)) > MOST_COLUMNS:
         raise HastcwError(f"{source} has {widest:,} columns, and the limit for a hierarchy is {MOST_COLUMNS:,}.")
     named = [column for _, column in split_specs(columns) if not column.isdecimal()]
-    expected = [*named, *(cell for _, cells in rows[:MOST_TITLE_ROWS] for cell in cells if _is_heading(cell))]
+    expected = [*named, *(cell for _, cells in rows[:MOST_TITLE_ROWS] for cell in cells if is_known(cell))]
     first = header_place(rows, expected)
     top, below = rows[first][1], [cells for _, cells in rows[first + 1 :] if cells != rows[first][1]]
-    if not named and sum(map(_is_heading, top)) < 2 and below:
+    if not named and sum(map(is_known, top)) < 2 and below:
         values = {cell for cells in below for cell in cells} - {""}
-        if any(_is_like(cell, [c[place] for c in below[:20] if c[place:]], values) for place, cell in enumerate(top)):
+        starts = [(cell, [c[place] for c in below[:100] if c[place:] and c[place]]) for place, cell in enumerate(top)]
+        is_data = any(cell in values or _is_like(cell, others) for cell, others in starts)
+        if is_data or not _is_header(starts):
+            if not is_data and not columns:
+                raise HastcwError(
+                    f"{source}, line {rows[first][0]}: {listing(map(repr, top))} may be headings or concepts. Say how "
+                    f"to read the table with {OPTION}: by heading if they are headings (`{shlex.join(top[:3])}`), and "
+                    "by number if they are concepts (`1 2`, or `parent=1 id=2`)."
+                )
+            if not is_data:
+                say(printable(f"{source}: line {rows[first][0]} is read as data, as the columns go by number."))
             shorter = [row for row in rows[:first] if values.intersection(row[1]) and not row[1][0].startswith("#")]
             return Table.headerless(source, shorter + rows[first:])
 
     table = Table.of(source, rows, expected)
-    if table.rows and sum(map(_is_heading, second := table.rows[0][1])) > 1:
+    if table.rows and sum(map(is_known, second := table.rows[0][1])) > 1:
         values = {cell for _, cells in table.rows[1:] for cell in cells} - {""}
         if values and values.isdisjoint(second):
             warn(f"{source}, line {table.rows[0][0]}: this is taken for a second header, and left out.")
             return replace(table, rows=table.rows[1:])
     if not table.rows:
         raise HastcwError(f"{source} has no concepts below its first row. Give a header, then a row for each concept.")
-    if columns and not named and not any(map(_is_heading, top)):
-        say(printable(f"{source}: line {rows[first][0]} is taken for the header. If it is none, put one above it."))
     return table
 
 
-def _is_like(cell: str, below: list[str], values: set[str]) -> bool:
-    """Whether a cell of the first row is a value: a number above numbers, a path above its kin, or met again."""
+def _is_like(cell: str, below: list[str]) -> bool:
+    """Whether a cell of the first row is a number above numbers, or a path above its kin."""
     if is_number(cell):
-        return all(map(is_number, filter(None, below)))
-    if (mark := path_separator([cell])) and any(other.startswith(cell.partition(mark)[0] + mark) for other in below):
-        return True
-    return cell in values
+        return all(map(is_number, below))
+    mark = path_separator([cell])
+    return mark is not None and any(other.startswith(cell.partition(mark)[0] + mark) for other in below)
 
 
-def _is_heading(cell: str) -> bool:
-    return fold(plain(cell)) in KNOWN
+def _is_header(columns: list[tuple[str, list[str]]]) -> bool:
+    """Whether a first cell is a usual heading or a word above codes, or all are in another case than those below."""
+    for cell, below in columns:
+        if is_heading(cell) or (below and not re.search(r"\d", cell) and all(re.search(r"\d", c) for c in below)):
+            return True
+    return all(cell[:1].isupper() != other[0].isupper() for cell, below in columns if cell for other in below)
 
 
 def _level_paths(table: Table, levels: Sequence[int], guessed: bool) -> list[NamePath]:
@@ -109,13 +134,6 @@ def _level_paths(table: Table, levels: Sequence[int], guessed: bool) -> list[Nam
     paths = [tuple(name for name, _ in groupby(c for c in cells if c and c not in MISSING)) for cells in rows]
     if guessed:
         _refuse_cycles(table, levels, paths)
-    leaves = dict.fromkeys(path[-1] for path in paths if path)
-    lists = [name for name in leaves if re.search(r"[,;] |\|", name)]
-    if guessed and len(lists) > len(leaves) / 2:
-        warn(
-            f"{table.source}: cells such as {lists[0]!r} are read as one name each. If they are lists, give "
-            f"{OPTION} id=COLUMN children=COLUMN."
-        )
     return paths
 
 
@@ -160,51 +178,50 @@ def _refuse_cycles(table: Table, levels: Sequence[int], paths: Sequence[NamePath
 
 def _from_paths(table: Table, layout: Layout, paths: Sequence[NamePath]) -> ConceptGraph:
     """The other roles describe the end of each path, and its id or name becomes a synonym."""
-    graph, ids = graph_from_paths(paths), path_ids(paths) if layout.roles else {}
-    aliases, description = (
-        [p for role in ("id", "name", "synonyms") for p in layout.every(role)],
-        layout.one("description"),
-    )
-    for path, (_, cells) in zip(paths, table.rows, strict=True):
+    graph, ids = graph_from_paths(paths), path_ids(paths) if layout.roles or table.synonyms else {}
+    aliases = [place for role in ("id", "name", "synonyms") for place in layout.every(role)]
+    for path, (line, cells) in zip(paths, table.rows, strict=True):
         if path in ids:
-            synonyms = [
-                word for place in aliases for word in _several(cells[place]) if word not in (path[-1], *MISSING)
-            ]
-            graph.add(ids[path], None, synonyms, "" if description is None else cells[description])
+            others = [*(word for place in aliases for word in _several(cells[place])), *table.synonyms.get(line, ())]
+            synonyms = [word for word in others if word != path[-1] and word not in MISSING]
+            graph.add(ids[path], None, synonyms, layout.cell("description", cells))
     return graph
 
 
 def _from_links(table: Table, layout: Layout) -> ConceptGraph:
     graph, table = ConceptGraph(), _only_is_a(table)
-    rows, accepted = _declare(graph, table, layout)
-    resolve = _resolver(graph, accepted, has_names="name" in layout.roles)
-    has_roots = False
-    for id_, cells in rows:
-        parents = [p for place in layout.every("parent") for p in resolve(_parent_text(table, place, cells), False)]
-        has_roots |= not parents and "parent" in layout.roles
-        for parent in parents:
-            graph.link(id_, parent)
-        for place in layout.every("children"):
-            for child in resolve(cells[place], True):
+    ids, faults = _declare(graph, table, layout)
+    roots = set(ids) if "parent" in layout.roles else set()
+    own_parents = {}
+    for place in layout.every("parent"):
+        for id_, (line, _), parents in zip(ids, table.rows, _resolved(graph, table, layout, place), strict=True):
+            for parent in parents:
+                roots.discard(id_)
+                graph.link(id_, parent)
+                if parent == id_:
+                    own_parents[id_] = line
+    for place in layout.every("children"):
+        for id_, children in zip(ids, _resolved(graph, table, layout, place), strict=True):
+            for child in children:
                 graph.link(child, id_)
-        if "code" in layout.roles:
-            starts = (id_[:end] for end in range(len(id_) - 1, 0, -1) if _ends_a_code(id_, end))
-            graph.link(id_, next((start for start in starts if start in graph.names), id_))
-    id_place = layout.every("id")[0]
-    faults = [f"{table.unit} {n} has no {table.header[id_place]}" for n, cells in table.rows if not cells[id_place]]
+    for id_ in ids if "code" in layout.roles else ():
+        starts = (id_[:end] for end in range(len(id_) - 1, 0, -1) if _ends_a_code(id_, end))
+        graph.link(id_, next((start for start in starts if start in graph.names), id_))
+    faults += [
+        f"{table.unit} {line}: {graph.names[id_] or id_!r} is its own parent, though other roots have none"
+        for id_, line in own_parents.items()
+        if roots and id_ not in graph.parents
+    ]
     refuse(
         f"{table.source} is not a hierarchy", faults[:20] + cycle_faults(graph.parents), "Mend or remove these rows."
     )
 
     # Bare edges declare both of their ends. Once roots or names have rows of their own, a stray id is suspect.
-    if not has_roots and "name" not in layout.roles:
+    if not roots and "name" not in layout.roles:
         for id_ in [*graph.parents, *(parent for above in graph.parents.values() for parent in above)]:
             graph.add(id_)
     elif strays := [repr(id_) for id_ in graph.parents if id_ not in graph.names]:
         warn(f"{table.source}: these children have no {table.unit} of their own: {listing(strays, 5)}.")
-    above = set().union(*graph.parents.values())
-    if len(above - graph.parents.keys()) > max(4, 2 * len(graph.parents.keys() - above)):
-        warn(f"{table.source} is read with far more roots than leaves. If it is upside down, give {OPTION}.")
     return graph
 
 
@@ -214,68 +231,67 @@ def _only_is_a(table: Table) -> Table:
         return table
     relations = set(table.cells(place))
     others = {name for name in relations if fold(plain(name)) not in map(fold, IS_A)}
+    if others == relations and len(others) > 1:
+        raise HastcwError(
+            f"{table.source} mixes the relations {listing(sorted(others), 5)}. Keep the rows of just one."
+        )
     if not others or others == relations:
         return table
     warn(f"{table.source}: the rows with these relations are left out: {listing(sorted(others), 5)}.")
     return replace(table, rows=[(line, cells) for line, cells in table.rows if cells[place] not in others])
 
 
-def _declare(graph: ConceptGraph, table: Table, layout: Layout) -> tuple[list[tuple[str, list[str]]], dict[str, str]]:
-    """Add each row's concept. Give those rows with their ids, and for each taxon's synonym the accepted id."""
-    ids = table.cells(layout.every("id")[0])
+def _declare(graph: ConceptGraph, table: Table, layout: Layout) -> tuple[list[str], list[str]]:
+    """Add each row's concept. Give the rows' ids, and their faults."""
+    ids, faults = table.cells(layout.every("id")[0]), []
     if all(re.fullmatch(r"\d+\.0", id_) for id_ in ids):
         ids = list(map(bare_number, ids))
-    pointer = headed(table, "accepted name usage id", "accepted id", "accepted key")
-    status, author = headed(table, "taxonomic status", "status"), headed(table, "scientific name authorship")
-    details = layout.one("name"), layout.one("description"), pointer, status, author, layout.one("parent")
-
-    rows, accepted, other_names, clashes = [], {}, [], []
     for id_, (line, cells) in zip(ids, table.rows, strict=True):
-        name, description, target, state, authorship, parent = ("" if p is None else cells[p] for p in details)
-        name = name.removesuffix(f" {authorship}")
-        if target in (id_, *MISSING) or bare_number(target) == id_:
-            target = ""
-        if target := target or (parent if re.search("synonym|misapplied", state.lower()) else ""):
-            accepted[id_] = target
-            other_names.append((target, name))
-            continue
-        if name and graph.names.get(id_, name) not in (name, ""):
-            clashes.append(f"{id_!r} in {table.unit} {line}")
-        graph.add(id_, name, [word for p in layout.every("synonyms") for word in _several(cells[p])], description)
-        rows.append((id_, cells))
-    for target, name in other_names:
-        if name and (id_ := target if target in graph.names else bare_number(target)) in graph.names:
-            graph.add(id_, synonyms=[name])
-    if clashes:
-        warn(f"{table.source}: these ids are used again under another name, and read as one: {listing(clashes, 5)}.")
-    return rows, accepted
+        name = layout.cell("name", cells)
+        synonyms = [word for place in layout.every("synonyms") for word in _several(cells[place])]
+        graph.add(id_, name, [*synonyms, *table.synonyms.get(line, ())], layout.cell("description", cells))
+        if not id_:
+            faults.append(f"{table.unit} {line} has no {table.header[layout.every('id')[0]]}")
+        elif name and name != graph.names[id_]:
+            faults.append(f"{table.unit} {line}: {name!r} has the id {id_!r}, as {graph.names[id_]!r} does")
+    return ids, faults
 
 
-def _resolver(graph: ConceptGraph, accepted: dict[str, str], has_names: bool) -> Callable[[str, bool], list[str]]:
-    """A function from a cell of parents or children to their ids. It takes ids, names, and ids saved as numbers."""
+def _resolved(graph: ConceptGraph, table: Table, layout: Layout, place: int) -> list[list[str]]:
+    """The ids in each cell of parents or children. A cell holds ids, names, or ids that were saved as numbers."""
     uses = Counter(graph.names.values())
-    ids = {name: id_ for id_, name in graph.names.items() if uses[name] == 1} | accepted
-    ids |= {id_: id_ for id_ in graph.names}
-    numbers = {bare_number(id_): ids[id_] for id_ in ids if id_[:1].isdecimal()}
-    nothing = NO_PARENT | {"0", "0.0"} if has_names else NO_PARENT
+    ids = {name: id_ for id_, name in graph.names.items() if name and uses[name] == 1} | {
+        id_: id_ for id_ in graph.names
+    }
+    numbers = defaultdict(list)
+    for text in filter(lambda text: text[:1].isdecimal(), ids):
+        numbers[bare_number(text)].append(ids[text])
+    nothing = NO_PARENT | {"0", "0.0"} if "name" in layout.roles else NO_PARENT
+    cells = link_cells(table, place)
+    has_lost_zeros = any(cell not in ids and bare_number(cell) in numbers for cell in set(cells))
 
     def find(text: str) -> str | None:
-        return ids.get(text) or numbers.get(bare_number(text))
+        if has_lost_zeros and len(codes := sorted(set(numbers.get(bare_number(text), ())))) > 1:
+            raise HastcwError(
+                f"{table.source}: {table.header[place]!r} was saved as numbers, which lose their zeros, so {text!r} "
+                f"may be {' or '.join(codes)}. Save that column as text."
+            )
+        return ids.get(text) or next(iter(numbers.get(bare_number(text), ())), None)
 
-    def resolve(cell: str, is_list: bool) -> list[str]:
+    def resolve(cell: str) -> list[str]:
         texts = [cell] if cell in ids else _several(cell)
         if len(texts) == 1 and not find(cell) and re.search(r"[,;[]", cell):
             parts = [part for part in (part.strip(" []'\"") for part in re.split("[,;]", cell)) if part]
-            texts = parts if is_list or all(map(find, parts)) else texts
-        stray = (bare_number(text) if text.endswith(".0") and text[:-2].isdecimal() else text for text in texts)
-        return [find(text) or own for text, own in zip(texts, stray, strict=True) if find(text) or text not in nothing]
+            if place in layout.every("children") or all(map(find, parts)):
+                texts = parts
+        return [
+            find(text) or re.sub(r"^(\d+)\.0$", r"\1", text)
+            for text in texts
+            if text and (find(text) or text not in nothing)
+        ]
 
-    return resolve
-
-
-def _parent_text(table: Table, place: int, cells: list[str]) -> str:
-    """iNaturalist and Rails give the ids of all ancestors, the parent last."""
-    return cells[place].rpartition("/")[2] if table.header[place] == "ancestry" else cells[place]
+    resolved = {cell: resolve(cell) for cell in dict.fromkeys(cells)}
+    return [resolved[cell] for cell in cells]
 
 
 def _ends_a_code(code: str, end: int) -> bool:
@@ -287,10 +303,21 @@ def _several(cell: str) -> list[str]:
     return [part.strip() for part in cell.split("|") if part.strip()]
 
 
-def _warn_of_respellings(source: Path, graph: ConceptGraph) -> None:
-    """A table repeats a name on many rows, and a slip in one of them splits the concept."""
-    spellings = defaultdict(set)
-    for id_ in {*graph.names}.union(*graph.parents.values()):
-        spellings[words(id_)].add(id_)
-    if doubtful := sorted(" and ".join(map(repr, sorted(ids))) for ids in spellings.values() if len(ids) > 1):
-        warn(f"{source}: these are read as different concepts: {listing(doubtful, 5)}. Spell them alike to merge them.")
+def _doubt(graph: ConceptGraph, layout: Layout) -> str | None:
+    """Why the graph is unlikely to be the one that was meant."""
+    above = set().union(*graph.parents.values())
+    leaves = [id_ for id_ in graph.parents if id_ not in above]
+    if len(above - graph.parents.keys()) > max(4, 2 * len(leaves)):
+        return "is read with far more roots than leaves, so it may be upside down"
+    lists = [id_ for id_ in leaves if re.search(r"[,;] |\|", id_)]
+    if layout.levels and len(lists) > len(leaves) / 2:
+        return f"has cells such as {lists[0]!r}, which are read as one name each. For lists, give id= and children="
+    # A table repeats a name on many rows, and a slip in one of them splits the concept.
+    spellings = defaultdict(list)
+    for id_ in sorted({*graph.names, *above}) if "name" not in layout.roles else ():
+        spellings[words(id_)].append(id_)
+    for one, other in (pair for ids in spellings.values() for pair in pairwise(ids)):
+        parents, others = graph.parents.get(one, []), graph.parents.get(other, [])
+        if one not in others and other not in parents and (parents == others or not parents or not others):
+            return f"has both {one!r} and {other!r}, which are two concepts unless they are spelled alike"
+    return None

@@ -1,6 +1,7 @@
 """The text of a file that a person wrote."""
 
 import re
+import unicodedata
 from pathlib import Path
 
 from hastcw.errors import HastcwError
@@ -21,9 +22,19 @@ def read_text(path: Path) -> str:
     except UnicodeDecodeError as fault:
         line = fault.object.count(b"\n", 0, fault.start) + 1
         raise HastcwError(f"{path}, line {line}: this is not UTF-8 text. Save the file again as UTF-8.") from None
+    if "\0" in text:  # with which a database pads its fields
+        text = re.sub(r"(?<!\0)\0++(?![^\W_])", "", text)
+        if "\0" in text:
+            line = text.count("\n", 0, text.index("\0")) + 1
+            raise HastcwError(f"{path}, line {line}: this has a NUL inside a word. Save the file again as UTF-8.")
     if text.lstrip()[:14].lower().startswith(("<!doctype html", "<html")):
         raise HastcwError(f"{path} is a web page (HTML). Download the raw file instead.")
     return text
+
+
+def clean_name(text: str) -> str:
+    """The text without padding, and in one Unicode form, so that names which look the same are."""
+    return unicodedata.normalize("NFC", text.strip().strip("\0\u200b\u2060\ufeff").strip())
 
 
 def unfenced(text: str) -> str:

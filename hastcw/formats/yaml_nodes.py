@@ -77,7 +77,9 @@ def _compose(path: Path, events: Iterator[Any], length: int) -> list[Node]:
         if isinstance(event, yaml.CollectionEndEvent):
             node, anchor = unfinished.pop()
         elif isinstance(event, yaml.ScalarEvent):
-            node = Node("text", line, event.value.strip(), quoted=bool(event.style), size=len(event.value) + 1)
+            node = Node(
+                "text", line, event.value.rstrip("\0").strip(), quoted=bool(event.style), size=len(event.value) + 1
+            )
             anchor = event.anchor
         elif isinstance(event, yaml.AliasEvent):
             if event.anchor not in anchored:

@@ -205,7 +205,8 @@ class Names:
     @cached_property
     def _texts(self) -> tuple[list[str], list[tuple[str, float]]]:
         """The words of every name and synonym, and the concept and weight of each."""
-        texts, owners = [], []
+        texts: list[str] = []
+        owners = []
         for id_, concept in self._concepts.items():
             texts += map(words, (concept.name, *concept.synonyms))
             owners += [(id_, 1.0), *((id_, SYNONYM_WEIGHT) for _ in concept.synonyms)]

@@ -5,7 +5,7 @@ import pytest
 
 from hastcw.data.label_map import read_label_map
 from hastcw.data.trees import load_tree, tree_for_classes
-from hastcw.errors import HastcwError, HastcwWarning
+from hastcw.errors import HastcwError
 from hastcw.graph.concept_graph import OBO
 from hastcw.graph.drawing import draw
 from hastcw.graph.names import fold
@@ -41,8 +41,8 @@ def test_a_networkx_graph_that_is_no_hierarchy_is_refused(graph, message):
         load_tree(graph)
 
 
-def test_a_networkx_graph_that_points_upwards_gets_a_warning():
-    with pytest.warns(HastcwWarning, match="reverse"):
+def test_a_networkx_graph_that_points_upwards_is_refused():
+    with pytest.raises(HastcwError, match="reverse"):
         load_tree(nx.DiGraph([("Fuji", "Apple"), ("Gala", "Apple")]))
 
 

@@ -65,7 +65,7 @@ def test_a_layout_that_is_in_doubt_is_refused_until_its_columns_are_given(read, 
         ("t.csv", "a,b\nx,y", ["a", "parent=b"], "takes levels, or"),
         ("t.csv", "level,name\n1,Fruit\n2,Apple\n2,Mango", None, "fewer than two levels"),
         ("t.csv", "code,name\nA1,Fuji\nA2,Gala\nB1,Mango", None, "no column that groups"),
-        ("t.txt", "n1\ttench\nn2\tgoldfish\nn3\tshark\nn4\tray", None, "no column that groups"),
+        ("t.txt", "wnid\twords\nn1\ttench\nn2\tgoldfish\nn3\tshark\nn4\tray", None, "no column that groups"),
         ("t.txt", "Fruit\n    Apple\n  Mango", None, "line 3: 'Mango' is indented like no line"),
         ("t.json", '{"0": ["n1", "tench"], "1": ["n2", "goldfish"]}', None, "list of classes"),
         ("t.json", '{"message": "Not Found"}', None, "no hierarchy"),
@@ -78,6 +78,9 @@ def test_a_layout_that_is_in_doubt_is_refused_until_its_columns_are_given(read, 
         ("t.yaml", "Fuji: Apple\nGala: Apple", None, "--tree-columns value key"),
         ("t.yaml", "Fuji: [Apple]\nGala: [Apple]\nApple: [Fruit]", None, "id=key parent=value"),
         ("t.nwk", "((a,b),c", None, "not valid Newick"),
+        ("t.nwk", "[&U] ((a,b),(c,d));", None, "unrooted"),
+        ("t.nwk", "(a:1,b:1,(c:1,d:1)95:1);", None, "unrooted"),
+        ("t.nwk", "((a,(b)#H1),(#H1,c));", None, "is a network"),
         ("t.nwk", "(a,b);(a,c);", None, "just one Newick tree"),
         pytest.param("t.txt", " > ".join(map(str, range(30_000))), None, "limit of 1,000", id="long path"),
         pytest.param("t.nwk", "(" * 401 + "a" + ",b)" * 401, None, "limit of 400", id="deep Newick"),
@@ -127,3 +130,60 @@ def test_levels_may_be_numbers(read):
 
 def test_a_name_in_two_unicode_forms_is_one_concept(read):
     assert read("t.csv", "group,kind\nCaf\u00e9,a\nCafe\u0301,b").ids == ("Caf\u00e9", "a", "b")
+
+
+FOREST = {("Fuji", "Apple"), ("Bosc", "Pear"), ("Anjou", "Pear")}
+TWO_TOPS = {("Apple", "Fruit"), ("Fuji", "Apple"), ("Leek", "Veg")}
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "columns", "expected"),
+    [
+        ("t.csv", "Apple,Fuji\nPear,Bosc\nPear,Anjou", ["parent=1", "id=2"], FOREST),
+        ("t.csv", "Obst,Sorte\nApple,Fuji\nPear,Bosc\nPear,Anjou", ["Obst", "Sorte"], FOREST),
+        ("t.csv", 'group,members\nApple,Fuji\nPear,"Bosc, Anjou"\nPear,"Anjou, Bosc"', ["id=1", "children=2"], FOREST),
+        ("t.csv", "name,supercategory\nApple,Fruit\nFuji,Apple\nLeek,Veg", ["id=1", "parent=2"], TWO_TOPS),
+        ("t.yaml", "Fruit: [Apple]\nVeg: [Leek]\nApple: [Fuji]", ["id=value", "parent=key"], TWO_TOPS),
+        (
+            "t.csv",
+            "id,code,name,parent\n1,7,Fruit,\n2,1,Apple,7\n3,8,Fuji,1\n4,9,Veg,\n5,6,Leek,9",
+            ["id=code"],
+            TWO_TOPS,
+        ),
+        ("t.csv", "group,size\nBig,>9\nBig,>8\nSmall,>1", [1, 2], {(">9", "Big"), (">8", "Big"), (">1", "Small")}),
+        (
+            "t.csv",
+            "id,name,parent_id,parent_name\n0,Apple,0,Apple\n1,Fuji,0,Apple\n2,Bosc,1,Pear\n3,Anjou,1,Pear",
+            ["id=name", "parent=parent_name"],
+            FOREST,
+        ),
+    ],
+)
+def test_a_table_with_two_readings_is_refused_until_one_is_named(read, name, text, columns, expected):
+    with pytest.raises(HastcwError, match="--tree-columns"):
+        read(name, text)
+    assert edges(read(name, text, columns)) == expected
+
+
+def test_a_header_in_another_case_than_its_cells_needs_no_option(read):
+    assert edges(read("t.csv", "obst,sorte\nApple,Fuji\nPear,Bosc\nPear,Anjou")) == FOREST
+
+
+def test_a_code_beside_a_name_that_two_branches_share_is_no_level(read):
+    text = "crop,state_id,state,kind\nFig,1,ill,a\nFig,1,ill,b\nFig,3,ok,e\nPear,2,ill,c\nPear,2,ill,d\nPear,4,wet,f"
+    tree = read("t.csv", text)
+    assert [concept.name for concept in tree.lineage("d")] == ["Pear", "ill", "d"]
+
+
+@pytest.mark.parametrize("text", ["[&R] (a,b,(c,d));", "(a,b,(c,d)x);", "(a,b,(c,d,e));"])
+def test_three_branches_at_a_base_that_is_a_root_are_read(read, text):
+    assert len(read("t.nwk", text).children_of(read("t.nwk", text).ids[0])) == 3
+
+
+def test_an_underscore_in_newick_is_a_space_unless_it_is_quoted(read):
+    assert read("t.nwk", "(Malus_pumila,'x_1')'95';").names == ("95", "Malus pumila", "x_1")
+
+
+def test_a_nested_record_may_list_a_child_by_its_id(read):
+    text = '[{"id": 1, "name": "A", "children": [{"id": 3, "name": "C"}]}, {"id": 2, "name": "B", "children": [3]}]'
+    assert edges(read("t.json", text)) == {("C", "A"), ("C", "B")}

@@ -35,6 +35,8 @@ def read(tmp_path_factory):
         lambda text: "\ufeff" + text.replace("\n", "\r\n"),
         lambda text: text.replace("\n", ",,\n\n,,\n"),
         lambda text: "Our fruit, 2024\nsecond draft,,\n\n" + text if text is LEVELS else "Our fruit, 2024\n" + text,
+        lambda text: text.replace("Apple", "Apple\0\0", 1),
+        lambda text: text.replace("Apple", "Apple\u200b", 1),
         lambda text: text.replace("child,parent", "CHILD,Parent"),
     ],
 )
@@ -74,7 +76,6 @@ def test_an_edge_list_may_have_ids_names_synonyms_and_several_parents(read):
     ("text", "message"),
     [
         ("child,parent\nFruit,\nApple,Friut", "never declared.*Friut"),
-        ("child,parent\nApple,Fruit\nPear,FRUIT", "'FRUIT' and 'Fruit'"),
         ("child,parent,colour\nApple,Fruit,red", "not read: 'colour'"),
     ],
 )
@@ -87,9 +88,15 @@ def test_a_likely_slip_gets_a_warning(read, text, message):
     ("text", "message"),
     [
         ("child,parent\na,b\nb,c\nc,a\n,a", "line 5 has no child.*a > c > b > a"),
-        ("one,two,three\na,b,a", "line 2 closes a cycle: a > b > a"),
+        ("level 1,two,three\na,b,a", "line 2 closes a cycle: a > b > a"),
         ("from,to\nFruit,Apple\nApple,Fuji", "which is the parent"),
         ("variety,kind\nFuji,Apple\nGala,Apple", "'variety' to the left of a more general one"),
+        ("child,parent\nApple,Fruit\nPear,FRUIT", "'FRUIT' and 'Fruit'.*--tree-columns id=child parent=parent"),
+        ("id,parent,name\n1,,Fruit\n2,2,Apple\n3,2,Fuji", "line 3: 'Apple' is its own parent"),
+        ("id,parent,name\n1,,Fruit\n11,1,Apple\n11,1,Pear", "line 4: 'Pear' has the id '11', as 'Apple' does"),
+        ("id,parent\n01,\n011,1\n11,\n0111,11", "'11' may be 011 or 11"),
+        ("id,parent,relation\na,b,part_of\nb,c,has_part", "mixes the relations has_part, part_of"),
+        ("child,parent\nAp\0ple,Fruit", "line 2: this has a NUL"),
         ("label,concept\na,b", "is a label map"),
         (EDGES + "Pear, wild,Fruit", "line 6: there are more cells"),
         (EDGES + '"Pear,Fruit\nPlum,Fruit', "from line 6.*Close the quote"),

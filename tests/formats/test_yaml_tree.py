@@ -48,9 +48,10 @@ def test_an_alias_repeats_a_branch(read):
     assert tree.classes == ("Plum/well", "Plum/ill", "Pear/well", "Pear/ill")
 
 
-def test_a_list_without_brackets_gets_a_warning(read):
-    with pytest.warns(HastcwWarning, match="square brackets"):
+def test_a_comma_needs_brackets_or_quotes(read):
+    with pytest.raises(HastcwError, match="line 1: put 'Fuji, Gala' in square brackets"):
         read("Apple: Fuji, Gala")
+    assert read("Pear: 'Anjou, red'").classes == ("Anjou, red",)
 
 
 @pytest.mark.parametrize(
