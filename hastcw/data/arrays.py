@@ -10,7 +10,8 @@ from typing import Any
 import numpy as np
 
 from hastcw.data.cleaning import known_labels
-from hastcw.data.columns import is_number, names_groups
+from hastcw.data.columns import Columns, is_number, names_groups
+from hastcw.data.layout import split_named
 from hastcw.data.samples import SPLIT_CALLED, UNLABELLED, UNLABELLED_TEST, Samples, label_set, tidy
 from hastcw.errors import HastcwError, listing, warn
 from hastcw.formats.npz import read_npz
@@ -20,12 +21,14 @@ _KEYS = {"x": "x", "labels": "labels", "split": "split", "groups": "groups", "id
 _KEYS |= {"y": "labels", "label": "labels", "splits": "split", "group": "groups", "id": "ids"}
 
 
-def read_arrays(data: Any, *, labelled: bool | None = True, keep: Collection[str] = ()) -> Samples:
+def read_arrays(data: Any, *, labelled: bool | None = True, columns: Columns | None = None) -> Samples:
     """From an `.npz` file, a mapping with its keys, `(x, labels)`, or x alone. With no splits, all are `train`.
 
     `labelled` says whether labels are needed, or ignored along with splits and groups. With None they may be given.
-    `keep` is as in `read_labels`.
     """
+    columns = columns or Columns({})
+    if columns.need_table:
+        raise HastcwError("--columns names a table's columns. Arrays go by their keys: x, labels, split, groups, ids.")
     source = data if isinstance(data, Path) else None
     if source:
         wanted = {"x", "ids"} if labelled is False else set(_KEYS.values())
@@ -33,7 +36,8 @@ def read_arrays(data: Any, *, labelled: bool | None = True, keep: Collection[str
     elif isinstance(data, tuple) and len(data) == 2 and (labelled or as_array(data[0], "x").ndim == 2):
         data = {"x": data[0], "labels": data[1]}
     try:
-        return _samples(data if isinstance(data, Mapping) else {"x": data}, labelled, keep, source and source.parent)
+        given = data if isinstance(data, Mapping) else {"x": data}
+        return _samples(_by_role(given, labelled, columns), labelled, columns, source and source.parent)
     except HastcwError as fault:
         raise HastcwError(f"{source}: {fault}" if source else str(fault)) from None
 
@@ -164,7 +168,7 @@ def _role(key: object) -> str | None:
     return "groups" if names_groups(str(key)) else _KEYS.get(str(key).lower())
 
 
-def _samples(given: Mapping[Any, Any], labelled: bool | None, keep: Collection[str], root: Path | None) -> Samples:
+def _by_role(given: Mapping[Any, Any], labelled: bool | None, columns: Columns) -> dict[str, Any]:
     role_of = {key: _role(key) for key in given}
     # Where a role has two keys, such as `labels` and `y`, its own name wins.
     key_of = {role: key for key, role in role_of.items() if role} | {key: key for key in given if key == role_of[key]}
@@ -175,10 +179,20 @@ def _samples(given: Mapping[Any, Any], labelled: bool | None, keep: Collection[s
             f"The data has no {' and no '.join(lacking)}, only {listing(map(repr, given)) or 'nothing'}. Give `x` "
             "(samples × features)" + (" and `labels`, and perhaps `split`, `groups` and `ids`." if labelled else ".")
         )
-    if labelled is not False and "groups" not in given and len(keys := [*filter(names_groups, map(str, given))]) > 1:
-        raise HastcwError(f"Each of {listing(keys)} may give the groups. Call one of them `groups`.")
-    if labelled is not False and (unused := [repr(key) for key in given if key not in key_of.values()]):
-        warn(f"These arrays are not used: {listing(unused)}. The keys are x, labels, split, groups and ids.")
+    unused = [str(key) for key in given if key not in key_of.values()]
+    if labelled is False or not unused:
+        return arrays
+    patients = [str(key) for key in given if names_groups(str(key))]
+    if len(patients) > 1 and "groups" not in given and not columns.ignores("group"):
+        raise HastcwError(f"Each of {listing(patients)} may give the groups. Call one of them `groups`.")
+    masks = [key for key in unused if split_named(key) and not any(map(_role, words(key).split()))]  # not `x_test`
+    if labelled and masks and "split" not in arrays and not columns.ignores("split"):
+        raise HastcwError(f"{listing(masks)} may give the splits. Write them in `split`, or give --columns split=none.")
+    warn(f"These arrays are not used: {listing(map(repr, unused))}. The keys are x, labels, split, groups and ids.")
+    return arrays
+
+
+def _samples(arrays: dict[str, Any], labelled: bool | None, columns: Columns, root: Path | None) -> Samples:
     frame = arrays.pop("x")
     x = as_array(frame, "x")
     index = _index(frame) if x.ndim == 2 else []
@@ -194,7 +208,7 @@ def _samples(given: Mapping[Any, Any], labelled: bool | None, keep: Collection[s
     samples = Samples(x, ids, ((),) * len(x), ("",) * len(x), None, root, [], feature_names=feature_names(frame))
     if labelled is False:
         return samples
-    labels, unlabelled = read_labels(arrays.get("labels", [None] * len(x)), keep)
+    labels, unlabelled = read_labels(arrays.get("labels", [None] * len(x)), columns.keep)
     _one_each(labels, "labels", len(x))
     written = column("split") or ("train",) * len(x)
     splits = [SPLIT_CALLED.get(words(name), "") for name in written]
@@ -236,7 +250,7 @@ def _rows(values: Any, name: str) -> list[Any]:
 
 
 def _is_missing(value: Any) -> bool:
-    return value is None or (not isinstance(value, Iterable) and str(value) in ("nan", "<NA>", "NaT"))
+    return value is None or (not isinstance(value, str | list) and str(value) in ("nan", "<NA>", "NaT"))
 
 
 def _text(value: Any) -> str:

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
+from functools import reduce
 from itertools import combinations
 from pathlib import Path
 from typing import Any
@@ -37,11 +38,10 @@ def read_samples(
 
 def in_splits(samples: Samples, seed: int) -> Samples:
     """`with_splits` for the labelled samples, and the unlabelled ones after them."""
-    numbered = replace(samples, inputs=np.arange(len(samples))[:, None])
-    split = with_splits(numbered.take(row for row, name in enumerate(samples.splits) if name != UNLABELLED), seed)
-    unlabelled = numbered.split(UNLABELLED)
-    rows = np.concatenate([split.inputs, unlabelled.inputs]).ravel()
-    return replace(samples.take(rows), splits=split.splits + unlabelled.splits, drawn=split.drawn)
+    if not (unlabelled := samples.split(UNLABELLED)):
+        return with_splits(samples, seed)
+    labelled = samples.take(row for row, split in enumerate(samples.splits) if split != UNLABELLED)
+    return with_splits(labelled, seed).followed_by(unlabelled)
 
 
 def read_unsplit(data: Any, *, columns: ColumnSpecs | None = None) -> Samples:
@@ -211,9 +211,7 @@ def _is_folder(data: Any) -> bool:
 def _read_rows(data: Any, columns: Columns, labelled: bool | None = True) -> Samples:
     if isinstance(data, Path) and data.suffix.lower() in TABLE_SUFFIXES:
         return read_image_tables([data], data.parent, columns)
-    if columns.need_table:
-        raise HastcwError("--columns names a table's columns. Arrays go by their keys: x, labels, split, groups, ids.")
-    return read_arrays(data, labelled=labelled, keep=columns.keep)
+    return read_arrays(data, labelled=labelled, columns=columns)
 
 
 def _feature_inputs(given: Any) -> Samples:
@@ -224,10 +222,10 @@ def _feature_inputs(given: Any) -> Samples:
     parts = [read_arrays(_located(path), labelled=False) for path in given]
     if len(parts) == 1:
         return parts[0]
-    if len(widths := {np.asarray(part.inputs).shape[1] for part in parts}) > 1:
+    if len(widths := {part.width for part in parts}) > 1:
         raise HastcwError(f"The rows of {listing(given)} differ in width ({listing(widths)}). Give one kind at a time.")
-    ids = [f"{path}:{id_}" for path, part in zip(given, parts, strict=True) for id_ in part.ids]
-    return read_arrays({"x": np.concatenate([np.asarray(part.inputs) for part in parts]), "ids": ids}, labelled=False)
+    ids = tuple(f"{path}:{id_}" for path, part in zip(given, parts, strict=True) for id_ in part.ids)
+    return replace(reduce(Samples.followed_by, parts), ids=ids)
 
 
 def _pictures(given: Any) -> Sequence[Picture]:

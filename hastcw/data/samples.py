@@ -127,6 +127,13 @@ class Samples:
         groups = self.groups and taken(self.groups)
         return replace(self, inputs=inputs, ids=ids, labels=labels, splits=splits, groups=groups)
 
+    def followed_by(self, more: Self) -> Self:
+        """With more samples of the same kind at the end."""
+        inputs = np.concatenate([self.inputs, more.inputs]) if self.has_features else (*self.inputs, *more.inputs)
+        ids, labels, splits = self.ids + more.ids, self.labels + more.labels, self.splits + more.splits
+        groups = self.groups and self.groups + (more.groups or ())
+        return replace(self, inputs=inputs, ids=ids, labels=labels, splits=splits, groups=groups)
+
     def split(self, name: str) -> Self:
         return self.take(row for row, split in enumerate(self.splits) if split == name)
 

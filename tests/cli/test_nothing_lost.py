@@ -53,8 +53,8 @@ def project(colour_images, tmp_path_factory):
         ("train photos --tree mine/tree.json --out mine --overwrite", "tree.json"),
         ("train photos --tree run --out run --overwrite", "tree.json"),
         ("train photos --backbone small-cnn --weights run/model.safetensors --out run --overwrite", "safetensors"),
-        ("tree whole.ttl --out part.owl", "part.owl"),
-        ("tree mine/tree.json --out photos/../mine/tree.json", "tree.json"),
+        ("tree whole.ttl --out part.owl --overwrite", "part.owl"),
+        ("tree mine/tree.json --out photos/../mine/tree.json --overwrite", "tree.json"),
         ("score run --csv photos/mistakes.csv --overwrite", "mistakes.csv"),
         ("audit photos --backbone small-cnn --csv photos/metadata.csv", "metadata.csv"),
         ("embed run rows.npz --out rows.npz --overwrite", "rows.npz"),
@@ -141,7 +141,11 @@ def test_record_without_its_seal_is_refused(head_run, tmp_path):
 
 @pytest.mark.parametrize(
     ("command", "name"),
-    [("export run --overwrite --out", "m.pt2"), ("score run --overwrite --csv", "t.csv"), ("tree run --out", "t.owl")],
+    [
+        ("export run --overwrite --out", "m.pt2"),
+        ("score run --overwrite --csv", "t.csv"),
+        ("tree run --overwrite --out", "t.owl"),
+    ],
 )
 def test_failed_write_names_its_file_and_leaves_the_old_one(project, tmp_path, monkeypatch, capsys, command, name):
     resource = pytest.importorskip("resource")

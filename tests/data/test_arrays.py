@@ -2,6 +2,8 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
+from hypothesis import given
+from hypothesis import strategies as st
 from PIL import Image
 from scipy import sparse
 
@@ -91,9 +93,13 @@ def test_a_file_that_is_cut_short_or_lacks_labels_is_refused(saved):
         read_samples(path)
 
 
-def test_a_key_that_is_not_used_is_named(saved):
+def test_a_key_that_is_not_used_is_named_and_one_that_may_hold_rows_out_is_refused(saved):
+    with pytest.warns(HastcwWarning, match="not used: 'x_test'"):
+        read_samples(saved(x=X, labels=LABELS, x_test=X))
+    with pytest.raises(HastcwError, match=r"is_test may give the splits.*--columns split=none"):
+        read_samples(path := saved(x=X, labels=LABELS, is_test=[0, 0, 1, 1]))
     with pytest.warns(HastcwWarning, match="not used: 'is_test'"):
-        read_samples(saved(x=X, labels=LABELS, is_test=[0, 0, 1, 1]))
+        read_samples(path, columns="split=none")
 
 
 def test_a_class_of_one_sample_is_trained_and_named_as_untested():
@@ -118,8 +124,8 @@ def test_a_picture_in_memory_may_take_any_usual_form():
     pixels = np.asarray(picture := noise(0))
     floats = torch.tensor(pixels).permute(2, 0, 1) / 255
     forms = [picture, picture.convert("RGBA"), pixels, np.float32(pixels), np.uint16(pixels) * 257, floats]
-    for given, count in *((form, 1) for form in forms), (forms, 6), (torch.stack([floats] * 2), 2):
-        found = read_inputs(given, features=False)
+    for pictures, count in *((form, 1) for form in forms), (forms, 6), (torch.stack([floats] * 2), 2):
+        found = read_inputs(pictures, features=False)
         assert [np.asarray(one).tolist() for one in found.inputs] == [pixels.tolist()] * count
         assert found.ids == tuple(map(str, range(count)))
     assert read_inputs(np.full((5, 6), 9), features=False).inputs[0] == Image.new("RGB", (6, 5), (9, 9, 9))
@@ -149,12 +155,12 @@ def test_a_label_that_could_not_be_saved_after_training_is_refused_before_it():
 
 @pytest.mark.parametrize("blank", ["", " ", None, np.nan, pd.NA], ids=repr)
 def test_among_single_labels_a_blank_is_unlabelled(blank):
-    given = {"x": X, "labels": ["a", blank, "b", blank], "split": ["train", "val", "test", ""]}
-    found = read_unsplit(given)
+    data = {"x": X, "labels": ["a", blank, "b", blank], "split": ["train", "val", "test", ""]}
+    found = read_unsplit(data)
     assert found.labels == (("a",), (), ("b",), ())
     assert found.splits == ("train", "unlabelled", "test", "unlabelled")
-    assert read_unsplit(given, columns="split=none").splits == ("train", "unlabelled", "train", "unlabelled")
-    assert read_labelled(given, []).splits == ("", "unlabelled", "", "unlabelled")
+    assert read_unsplit(data, columns="split=none").splits == ("train", "unlabelled", "train", "unlabelled")
+    assert read_labelled(data, []).splits == ("", "unlabelled", "", "unlabelled")
     drawn = read_samples((X, ["a", blank, "a", "a"]))
     assert (drawn.ids[-1], drawn.splits[-1], drawn.inputs[-1].tolist()) == ("1", "unlabelled", [3, 4, 5])
     assert drawn.contents() != drawn.take(range(3)).contents()
@@ -162,10 +168,10 @@ def test_among_single_labels_a_blank_is_unlabelled(blank):
 
 def test_an_unlabelled_row_of_the_test_split_or_of_its_groups_is_only_embedded():
     splits = ["train", "test", "test", "", ""]
-    given = {"x": np.eye(5), "labels": ["a", "a", "", "", ""], "split": splits, "groups": list("pqrqp")}
-    assert read_unsplit(given).ids == ("0", "1", "4")
-    assert read_unsplit(given, columns="split=none").splits == ("train",) * 2 + ("unlabelled",) * 3
-    assert read_labelled(given, []).splits == ("",) * 2 + ("unlabelled",) * 3
+    data = {"x": np.eye(5), "labels": ["a", "a", "", "", ""], "split": splits, "groups": list("pqrqp")}
+    assert read_unsplit(data).ids == ("0", "1", "4")
+    assert read_unsplit(data, columns="split=none").splits == ("train",) * 2 + ("unlabelled",) * 3
+    assert read_labelled(data, []).splits == ("",) * 2 + ("unlabelled",) * 3
 
 
 @pytest.mark.parametrize("labels", [[["a"], []], [[0, 1], [0, 0]], ["a|b", ""]], ids=repr)
@@ -194,6 +200,14 @@ def test_a_data_frame_gives_its_names_and_is_joined_by_its_index():
     assert read_arrays((pd.DataFrame(X), LABELS)).feature_names is None
     assert aligned(X, labels=labels, predicted=labels.sort_index())["predicted"].tolist() == list("SRQP")
     assert aligned(frame, labels=pd.Series(LABELS))["labels"].tolist() == LABELS
+
+
+@given(st.permutations("pqrs"), st.permutations("pqrs"), st.permutations("pqrs"))
+def test_each_row_keeps_its_label_and_group_in_any_order(rows, labelled, grouped):
+    x = pd.DataFrame([[ord(name)] for name in rows], rows)
+    found = read_arrays({"x": x, "labels": pd.Series(labelled, labelled), "groups": pd.Series(grouped, grouped)})
+    names = tuple(chr(int(value)) for value in found.inputs[:, 0])
+    assert names == found.ids == found.groups == tuple(label for (label,) in found.labels)
 
 
 @pytest.mark.parametrize(("ours", "theirs"), [("pqrs", "pqrt"), ("ppqr", "pqpr"), (range(4), [1, 0, 2, 3])])
