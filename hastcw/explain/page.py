@@ -141,6 +141,7 @@ def _template() -> Template:
     environment.globals |= {
         "metrics": METRICS,
         "wording": verdict.WORDING,
+        "written": verdict.written,
         "steps": verdict.STEPS,
         "tolerated": TOLERATED_SHORTFALL,
         "most_mistakes": _MOST_MISTAKES,

@@ -1,14 +1,12 @@
 """One run's scores in plain words, with how sure they are and what they hide."""
 
 from bisect import bisect_right
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
 from hastcw.errors import listing
 from hastcw.explain.study import Study
-from hastcw.metrics.catalogue import METRICS
 from hastcw.metrics.scores import Scores
 
 STEPS = 0.25, 0.5, 0.8
@@ -56,32 +54,12 @@ _OF_BOTH = (
 )
 
 
-@dataclass(frozen=True)
-class Headline:
-    """One score as it is shown. Without a value, `words` says why."""
-
-    words: str
-    value: str = ""
-    chance: str = ""
-    interval: str = ""
-    meter: tuple[float, float] | None = None
-    """The value and its chance level, from 0 to 1."""
-
-
-@dataclass(frozen=True)
-class Verdict:
+class Verdict(NamedTuple):
     words: str
     remarks: list[str]
     """The exceptions and the doubts."""
-    headlines: list[Headline]
-
-
-class Grade(NamedTuple):
-    """From 0 to 3: of a score, and of the ends of its interval."""
-
-    value: int
-    low: int
-    high: int
+    keys: list[str]
+    """The metrics that are shown with it."""
 
 
 def is_it_good(study: Study) -> Verdict:
@@ -89,40 +67,36 @@ def is_it_good(study: Study) -> Verdict:
 
     So is one label where top-1 flatters.
     """
-    scores, noun, flattery = study.scores, study.noun, _flattery(study)
+    flattery = _flattery(study)
     keys = ["macro_f1", "top1"] if study.several_labels or flattery else ["top1"]
     if not study.several_labels:
         keys.append("mistake_severity")
-    headlines = [_headline(scores, key, noun) for key in keys]
-    if (grade := _grade(study, keys[0])) is None:
-        return Verdict("With one class, there is nothing to tell apart.", [], headlines)
+    if not (grades := _grades(study, keys[0])):
+        return Verdict("With one class, there is nothing to tell apart.", [], keys)
 
-    found, totals = study.label_tally
+    (grade, low, high), (found, totals) = grades, study.label_tally
     failing = np.flatnonzero(2 * found < totals)
     failing = failing[np.argsort(found[failing] / totals[failing], kind="stable")]
-    words, remarks = _QUALITY[grade.value].capitalize(), [flattery]
-    if grade.value < 2:
-        words += ": it is often wrong" if grade.value else ": it is wrong far too often"
+    words, remarks = _QUALITY[grade].capitalize(), [flattery]
+    if grade < 2:
+        words += ": it is often wrong" if grade else ": it is wrong far too often"
     elif len(failing):
         kind = "labels" if study.several_labels else "classes"
-        words += " on the whole" if grade.value == 3 else ""
+        words += " on the whole" if grade == 3 else ""
         words += f", but not for {len(failing):,} of the {np.count_nonzero(totals):,} {kind}"
     if len(failing):
         names = listing((study.names[label] for label in failing), _NAMED)
         remarks.insert(0, f"Recognised less than half of the time: {names}.")
-    if grade.low != grade.high:
-        remarks.append(
-            f"The samples cannot settle it: the margin of error runs from “{_QUALITY[grade.low]}” "
-            f"to “{_QUALITY[grade.high]}”."
-        )
-    return Verdict(f"{words}.", [*filter(None, remarks)], headlines)
+    if low != high:
+        remarks.append(f"The samples cannot settle it: the answer may be “{_QUALITY[low]}” or “{_QUALITY[high]}”.")
+    return Verdict(f"{words}.", [*filter(None, remarks)], keys)
 
 
 def does_it_respect(study: Study) -> Verdict:
     """Distances are as good as the weaker of their two scores."""
     scores, grades, remarks = study.scores, {}, [study.axes_note]
     for part, keys in _PARTS.items():
-        if known := [grade for key in keys if (grade := _grade(study, key))]:
+        if known := [found for key in keys if (found := _grades(study, key))]:
             grades[part], low, high = np.min(known, axis=0).tolist()
             if low != high:
                 remarks.append(f"The samples cannot settle whether its {part} {_EXTENT[low]} or {_EXTENT[high]}.")
@@ -135,8 +109,7 @@ def does_it_respect(study: Study) -> Verdict:
     if exceptions := _exceptions(scores, [key for part, grade in grades.items() if grade > 1 for key in _PARTS[part]]):
         some = f"{len(exceptions):,} of the {len(scores.concepts):,} concepts"
         remarks.insert(0, f"Except in {some}: {listing(exceptions, _NAMED)}.")
-    headlines = [_headline(scores, key, study.noun) for key in ("axis_auc", "cpcc", "brother_cousin", "r_precision")]
-    return Verdict(words, [*filter(None, remarks)], headlines)
+    return Verdict(words, [*filter(None, remarks)], ["axis_auc", "cpcc", "brother_cousin", "r_precision"])
 
 
 def written(key: str, number: float) -> str:
@@ -163,24 +136,12 @@ def _flattery(study: Study) -> str:
     )
 
 
-def _grade(study: Study, key: str) -> Grade | None:
+def _grades(study: Study, key: str) -> list[int]:
+    """From 0 to 3: of a metric and of the ends of its interval, or none if it cannot be judged."""
     value, chance, interval = study.scores[key], study.scores.chance(key), study.scores.interval(key)
     if value is None or chance is None or chance >= 1:
-        return None
+        return []
     if interval is None:
         # A faultless score does not vary from resample to resample, but few samples may be faultless by luck.
         interval = 0.025 ** (1 / len(study.labels)) if value == 1 else value, value
-    return Grade(*(bisect_right(STEPS, (score - chance) / (1 - chance)) for score in (value, *interval)))
-
-
-def _headline(scores: Scores, key: str, noun: str) -> Headline:
-    value, chance, interval = scores[key], scores.chance(key), scores.interval(key)
-    if value is None:
-        return Headline(f"{METRICS[key].title} cannot be measured: {scores.reasons[key]}.")
-    return Headline(
-        WORDING[key].words.format(noun=noun),
-        written(key, value),
-        "" if chance is None else written(key, chance),
-        " to ".join(written(key, end) for end in interval or ()),
-        None if chance is None or METRICS[key].better == "lower" else (max(value, 0), max(chance, 0)),
-    )
+    return [bisect_right(STEPS, (score - chance) / (1 - chance)) for score in (value, *interval)]

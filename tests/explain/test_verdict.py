@@ -11,9 +11,8 @@ LETTERS = nested(list("abcdefghij"))
 def _scored(**pairs):
     study = made_up(orchard(), ["Fuji", "Bosc"] * 100)
     study.scores = Scores()
-    for key in "axis_auc", "cpcc", "brother_cousin", "r_precision":
+    for key in "axis_auc", "cpcc", "brother_cousin":
         study.scores[key], study.scores[f"{key}_shuffled"] = pairs.get(key, (None, None))
-        study.scores.reasons[key] = "there are no cousins"
     return study
 
 
@@ -71,14 +70,12 @@ def test_the_exceptions_are_named_for_what_is_said_to_hold():
     assert does_it_respect(study).remarks == ["Except in 2 of the 3 concepts: Bosc, Fuji."]
 
 
-def test_a_score_that_cannot_be_measured_gives_its_reason():
-    answer = does_it_respect(_scored(axis_auc=(0.98, 0.5)))
-    assert (answer.words, answer.headlines[0].value, answer.headlines[0].chance) == ("Its axes do.", "98.0%", "50.0%")
-    assert "there are no cousins" in answer.headlines[2].words
+def test_a_score_that_cannot_be_measured_is_not_judged():
+    assert does_it_respect(_scored(axis_auc=(0.98, 0.5))).words == "Its axes do."
 
 
 def test_several_labels_are_judged_by_f1_and_not_by_the_whole_set():
     """Each answer has one label too many, so none is wholly right, and each label's F1 is 8/9."""
     sets = [("abcdefghij" * 2)[start : start + 5] for start in range(10)]
     study = answered(LETTERS, {("|".join(five[:4]), "|".join(five)): 20 for five in sets})
-    assert (is_it_good(study).words, [line.value for line in is_it_good(study).headlines]) == ("Yes.", ["0.89", "0.0%"])
+    assert (is_it_good(study).words, is_it_good(study).keys) == ("Yes.", ["macro_f1", "top1"])
