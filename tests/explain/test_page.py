@@ -115,7 +115,7 @@ def test_moved_photos_are_reported_and_can_be_pointed_at(tmp_path, capsys):
     assert "--images NEW_FOLDER" in _words(text)
     assert not _photos(text)
 
-    command = ["report", str(run.folder), "--out", str(tmp_path / "report.html"), "--images"]
+    command = ["report", str(run.folder), "--out", str(tmp_path / "report.html"), "--overwrite", "--images"]
     with pytest.raises(SystemExit, match="1"):
         main([*command, str(tmp_path / "new/train/Weed")])
     assert f"the folder that was {tmp_path / 'old'}" in capsys.readouterr().err
