@@ -149,7 +149,7 @@ def test_a_misused_option_is_refused_with_the_remedy(capsys, arguments, words):
 def test_the_table_is_not_written_over_the_tree(capsys):
     _save(orchard())
     Path("tree.csv").write_text("child,parent\nFuji,Apple\n")
-    assert "is being read" in _refusal(capsys, "a.npz", "--tree", "tree.csv", "--csv", "./tree.csv")
+    assert "is being read" in _refusal(capsys, "a.npz", "--tree", "tree.csv", "--csv", "./tree.csv", "--overwrite")
     assert Path("tree.csv").read_text() == "child,parent\nFuji,Apple\n"
 
 
