@@ -9,6 +9,7 @@ from .graph.tree import Concept as Concept
 from .graph.tree import ConceptTree as ConceptTree
 from .metrics.latents import Latents as Latents
 from .metrics.scoring import score as score
+from .model.classifier import ConceptClassifier as ConceptClassifier
 from .nn.activation import pool as pool
 from .nn.activation import record as record
 from .nn.alignment import Aligner as Aligner
@@ -22,7 +23,6 @@ from .nn.semantic_loss import SemanticConstraintLoss as SemanticConstraintLoss
 from .nn.whitening import ConceptWhitening as ConceptWhitening
 from .runs.audit import audit as audit
 from .runs.comparison import compare as compare
-from .runs.estimator import ConceptClassifier as ConceptClassifier
 from .runs.run import Run as Run
 from .runs.run import load as load
 from .runs.train import train as train

@@ -9,6 +9,7 @@ from types import ModuleType
 _MOVED = {
     "hastcw.models.networks": "hastcw.training.networks",
     "hastcw.models": "hastcw.encoders",
+    "hastcw.runs.estimator": "hastcw.model.classifier",
     "hastcw.data.transforms": "hastcw.encoders.transforms",
 }
 

@@ -58,3 +58,11 @@ def tuned_run(colour_images, tmp_path_factory):
     from tests.tiny import FINE_TUNED, train
 
     return train(colour_images, tmp_path_factory.mktemp("runs") / "tuned", FINE_TUNED)
+
+
+@pytest.fixture(scope="session")
+def solved_run(colour_images, tmp_path_factory):
+    """A finished run of the default method."""
+    from tests.tiny import SOLVED, train
+
+    return train(colour_images, tmp_path_factory.mktemp("runs") / "solved", SOLVED)

@@ -5,6 +5,7 @@ import numpy as np
 from PIL import Image
 
 import hastcw
+from hastcw.training.loop import Trainer
 from tests.trees import as_networkx
 
 COLOURS = {
@@ -18,6 +19,7 @@ COLOURS = {
 SIZES = {"train": 12, "val": 3, "test": 5}
 _SMALL = {"backbone": "small-cnn", "image_size": 16, "batch_size": 24, "learning_rate": 0.01, "precision": "float32"}
 HEAD = _SMALL | {"epochs": 12, "dimensions": 16}
+SOLVED = {"backbone": "small-cnn", "image_size": 16}
 FINE_TUNED = _SMALL | {"epochs": 3, "fine_tune": True, "hidden": 32, "dimensions": 16, "learning_rate": 1e-3}
 INSIDE = _SMALL | {"epochs": 6, "layers": ["bn3", "bn2"]}
 ARRAYS = {"epochs": 15, "batch_size": 64, "hidden": 32, "dimensions": 16, "learning_rate": 0.01, "precision": "float32"}
@@ -37,6 +39,18 @@ def write_images(folder, colours=COLOURS, sizes=SIZES, suffix=".png"):
 
 def train(images, out, mode=HEAD, tree=None, **settings):
     return hastcw.train(images, tree, out=out, device="cpu", **mode | settings)
+
+
+def stopping(after):
+    """A `Trainer._descend` at which Ctrl-C comes, once that share of the steps is done."""
+    descend = Trainer._descend
+
+    def stop(trainer, loss):
+        if trainer.schedule.last_epoch > after * trainer.steps:
+            raise KeyboardInterrupt
+        descend(trainer, loss)
+
+    return stop
 
 
 def clusters(tree, label_sets, width=24, noise=0.5, seed=0):

@@ -8,6 +8,7 @@ import hastcw
 from hastcw.cli.tree_options import TreeOptions
 from hastcw.outputs import output_file, write_csv
 from hastcw.terminal import printable, say
+from hastcw.training.methods import MethodName
 
 _SHOWN = 20
 
@@ -20,6 +21,7 @@ def audit(
     tree: list[Path] | None = None,
     options: TreeOptions | None = None,
     folds: int = 5,
+    method: MethodName | None = None,
     backbone: str | None = None,
     weights: Path | None = None,
     epochs: int | None = None,
@@ -30,6 +32,7 @@ def audit(
     skip_unreadable: bool = False,
     json: bool = False,
     csv: Path | None = None,
+    overwrite: bool = False,
 ) -> None:
     """Cross-validate on all the samples, and rank the labels that are probably wrong.
 
@@ -38,9 +41,10 @@ def audit(
         columns: Which columns of the table hold what: path=NAME label=NAME split=NAME group=NAME.
         tree: Ontologies or other hierarchies. By default, the nesting of the folders.
         folds: Into how many parts the samples are divided. A group stays in one. By default, 5.
+        method: As in train. By default, prior.
         backbone: A timm name, torchvision:NAME, hf:OWNER/NAME or small-cnn. By default, resnet18.a1_in1k.
         weights: A file of weights for the backbone, in place of a download.
-        epochs: The passes over the data in each fold. By default, 60 or more.
+        epochs: The passes of a trained method over the data in each fold. It selects the method tree.
         image_size: The side of the crop, in pixels. By default, the backbone's own.
         seed: Fixes the folds and the training. By default, 0.
         config: A TOML, YAML or JSON file of settings. Flags win over it.
@@ -48,12 +52,13 @@ def audit(
         skip_unreadable: Leave out the images that cannot be read, instead of stopping.
         json: Print the scores and every suspect as one JSON object.
         csv: Save every suspect in this CSV file.
+        overwrite: Replace that file.
     """
     from hastcw.cli.score_table import print_scores
     from hastcw.runs.audit import Suspect
 
     options = options or TreeOptions()
-    csv = csv and output_file(csv, [".csv"])
+    csv = csv and output_file(csv, [".csv"], overwrite=overwrite)
     settings = {"backbone": backbone, "weights": weights, "epochs": epochs, "image_size": image_size, "seed": seed}
     found = hastcw.audit(
         data,
@@ -63,7 +68,7 @@ def audit(
         config=config,
         device=device,
         skip_unreadable=skip_unreadable,
-        **asdict(options) | settings,
+        **asdict(options) | settings | {"method": method},
     )
     suspects = [asdict(suspect) for suspect in found.suspects]
     if csv:
@@ -73,10 +78,8 @@ def audit(
         print(dumps({"scores": found.scores.flat(), "suspects": suspects}, allow_nan=False))
         return
     print_scores(found.scores, every_figure=True)
-    print(
-        f"\n{len(suspects):,} samples look like another class than their label says."
-        + " The most suspect:" * bool(suspects)
-    )
+    heading = f"\n{len(suspects):,} samples look like another class than their label says."
+    print(f"{heading} The most suspect:" if suspects else heading)
     for one in found.suspects[:_SHOWN]:
         label, suggested = (printable(text) or "none of these" for text in (one.label, one.suggested))
         odds = f"labelled {label} {one.probability:.3f}, but {suggested} {one.suggested_probability:.3f}"

@@ -7,7 +7,9 @@ import hastcw
 
 
 def compare(runs: list[Path], /, *, json: bool = False) -> None:
-    """Show the core scores of runs side by side. Those that differ only in their seed become a mean and a spread.
+    """Show the core scores of runs side by side, with logistic regression on the same features beside them.
+
+    Runs that differ only in their seed become a mean and a spread.
 
     Args:
         runs: Run folders.
@@ -20,4 +22,5 @@ def compare(runs: list[Path], /, *, json: bool = False) -> None:
     if json:
         print(dumps([group.as_dict() for group in groups], indent=1, allow_nan=False))
     else:
-        print_comparison(groups)
+        baselines = {repr(group.baseline.scores): group.baseline for group in groups if group.baseline}
+        print_comparison([*groups, *baselines.values()])

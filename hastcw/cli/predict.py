@@ -8,7 +8,7 @@ from typing import Annotated
 from cyclopts import Parameter
 
 import hastcw
-from hastcw.errors import HastcwError, warn
+from hastcw.errors import HastcwError
 from hastcw.terminal import printable, say
 
 Repeated = Annotated[list[str] | None, Parameter(consume_multiple=False)]
@@ -31,6 +31,7 @@ def predict(
     device: str | None = None,
     skip_unreadable: bool = False,
     json: bool = False,
+    overwrite: bool = False,
 ) -> None:
     """Say what each input is, as a path down the tree, or that it is unlike the training data.
 
@@ -52,13 +53,14 @@ def predict(
         device: Such as cpu, cuda:1 or mps. By default, the best that there is.
         skip_unreadable: Leave out the images that cannot be read, instead of stopping.
         json: Print a JSON list, with an object for each input.
+        overwrite: Replace the pictures that are in the folder of --explain.
     """
     if heat_maps and not explain:
         raise HastcwError("--heat-maps chooses the concepts of --explain. Give --explain FOLDER too.")
     if explain and explain.is_file():
         raise HastcwError(f"{explain} is a file. --explain names the folder that the pictures are saved in.")
     if explain and (given or given_not or cost or least_cost):
-        warn("The pictures of --explain are of the model's own likeliest answer, whatever is given or costly.")
+        raise HastcwError("--explain draws the model's own likeliest answer. Leave out what is given or costly.")
     opened = hastcw.load(run, device=device)
     predictions = opened.predict(
         images,
@@ -74,7 +76,7 @@ def predict(
     if explain:
         from hastcw.explain.explanation import save_explanations
 
-        save_explanations(opened, images, explain, heat_maps, skip_unreadable=skip_unreadable)
+        save_explanations(opened, images, explain, heat_maps, skip_unreadable=skip_unreadable, overwrite=overwrite)
         say(f"Saved a picture for each input in {explain}")
     if json:
         unasked = {"evidence": not evidence, "contrast": not evidence, "nearest": not nearest}

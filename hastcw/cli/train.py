@@ -45,8 +45,9 @@ def train(
         out: The folder to save the run in.
         columns: Which columns of the table hold what: path=NAME label=NAME split=NAME group=NAME.
         tree: Ontologies or other hierarchies. By default, the nesting of the training folders.
-        method: tree (the default) gives named axes and tree distances. paper is HaST-CW as published. cw and hcw
-            only name the axes, cpcc only shapes the distances, and plain is an ordinary classifier.
+        method: prior (the default) takes the ontology as a prior, and is solved in seconds. The others train a
+            network, and a flag that only those have, such as --epochs, selects tree. paper is HaST-CW as published,
+            cw and hcw only name the axes, cpcc only shapes the distances, and plain is an ordinary classifier.
         backbone: A timm name, torchvision:NAME, hf:OWNER/NAME or small-cnn. By default, resnet18.a1_in1k.
         weights: A file of weights for the backbone, in place of a download.
         layers: Put concept layers at these modules, such as layer4.1.bn1, and train the whole network: the paper's way.
@@ -56,7 +57,7 @@ def train(
         batch_size: Samples a step, over all processes. By default 64 if the backbone is trained, and else 512.
         learning_rate: The peak. By default 0.001 if the backbone is trained, and else 0.003.
         image_size: The side of the crop, in pixels. By default, the backbone's own.
-        seed: Fixes the split, the first weights and the batches. By default, 0.
+        seed: Fixes the folds or the split, the first weights and the batches. By default, 0.
         config: A TOML, YAML or JSON file of settings. Flags win over it.
         device: Such as cpu, cuda:1 or mps. By default, the best that there is.
         skip_unreadable: Leave out the images that cannot be read, instead of stopping.
@@ -90,11 +91,26 @@ def train(
             overwrite=overwrite,
         )
     except KeyboardInterrupt:
-        say("Stopped. To go on from the last finished epoch, run the same command with --resume.")
+        say("Stopped. To go on from the last checkpoint, run the same command with --resume.")
         raise
-    kept, folder = run.record.kept_epoch, shlex.quote(str(out))
-    scores = {key: value for key in _FOLLOWED if (value := run.history[kept - 1].validation.get(key)) is not None}
-    say(f"{out} holds the model of epoch {kept}." + " On the validation split, where 1 is perfect:" * bool(scores))
-    for key, value in scores.items():
+    folder = shlex.quote(str(out))
+    if kept := run.record.kept_epoch:
+        say(f"{out} holds the model of epoch {kept}.")
+        heading, scores = "On the validation split", run.history[kept - 1].validation
+    else:
+        say(f"{out} holds the model.")
+        heading, scores = "Out of fold" if run.record.folds else "On the held-out samples", _held_out_scores(run)
+    if shown := {key: value for key in _FOLLOWED if (value := scores.get(key)) is not None}:
+        say(f"{heading}, where 1 is perfect:")
+    for key, value in shown.items():
         say(f"  {key:<9}{value:6.3f}  {METRICS[key].meaning}")
     say(f"Next:\n  hastcw score {folder}\n  hastcw report {folder} --out report.html")
+
+
+def _held_out_scores(run: "hastcw.Run") -> dict[str, float | None]:
+    from hastcw.metrics.scoring import core_scores
+
+    latents = run.latents
+    if latents.trained_on is not None:  # nothing could be held out
+        return {}
+    return core_scores(latents.z, latents.labels, run.tree, predicted=latents.predicted, axes=latents.axes)

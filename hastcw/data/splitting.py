@@ -6,11 +6,12 @@ from dataclasses import replace
 from pathlib import Path
 from random import Random
 
+import networkx as nx
 import numpy as np
 
 from hastcw.data.samples import SPLITS, Samples
 from hastcw.errors import HastcwError, listing, warn
-from hastcw.terminal import say
+from hastcw.terminal import say, silence
 
 _HELD_OUT = 0.2
 _SHARES = {"train": 3, "test": 1, "val": 1}
@@ -29,7 +30,7 @@ def with_splits(samples: Samples, seed: int) -> Samples:
         else:
             splits = _split_by_class(samples, seed)
     else:
-        _check_groups(samples)
+        check_groups(samples)
     if "test" not in splits and "val" in splits:
         say(f"{source} has no test split, so val serves as the test split, and no epoch is chosen by it.")
         splits = tuple("test" if split == "val" else split for split in splits)
@@ -37,15 +38,35 @@ def with_splits(samples: Samples, seed: int) -> Samples:
     return replace(samples, splits=splits, drawn=drawn).take(order)
 
 
-def only_for_training(samples: Samples, labels: Collection[str]) -> Samples:
-    """With no held-out sample of these labels, which cannot be scored.
+def with_copies_grouped(samples: Samples, pairs: Sequence[tuple[int, int]]) -> Samples:
+    """With the groups of each pair of copies joined. A copy on the other side would vouch for its twin."""
+    if not pairs:
+        return samples
+    groups = samples.groups or tuple(map(str, range(len(samples))))
+    joined: nx.utils.UnionFind[str] = nx.utils.UnionFind()
+    for one, other in pairs:
+        joined.union(groups[one], groups[other])
+    first = {joined[group]: group for group in reversed(groups)}  # whichever way the sets were joined
+    return replace(samples, groups=tuple(first[joined[group]] for group in groups))
+
+
+def with_copies_together(samples: Samples, pairs: Sequence[tuple[int, int]], seed: int) -> Samples:
+    """Drawn splits, drawn again if they part any of these pairs of copies."""
+    if not samples.drawn or all(samples.splits[one] == samples.splits[other] for one, other in pairs):
+        return samples
+    with silence():
+        return with_splits(with_copies_grouped(samples.all_in("train"), pairs), seed)
+
+
+def only_for_training(samples: Samples, labels: Collection[str], scored: Collection[str] = ("val", "test")) -> Samples:
+    """With no sample in the `scored` splits of these labels, which cannot be scored.
 
     Where the splits were drawn they join the training split, unless that would part a group. The others are left out.
     """
     if not labels:
         return samples
     rows, keys = range(len(samples)), samples.groups or range(len(samples))
-    held_out = {row for row in rows if samples.splits[row] != "train"}
+    held_out = {row for row in rows if samples.splits[row] in scored}
     unscored = {row for row in held_out if any(label in labels for label in samples.labels[row])}
     staying = {keys[row] for row in held_out - unscored}
     lost = {row for row in unscored if not samples.drawn or keys[row] in staying}
@@ -97,16 +118,16 @@ def _deal(samples: Samples, shares: Sequence[int], seed: int, *, for_training: b
     groups.sort(key=lambda rows: -len(rows).bit_length())
     counts = [Counter(label for row in rows for label in samples.labels[row] or [""]) for rows in groups]
     holders = defaultdict(list)
-    for group, own in enumerate(counts):
-        for label in own:
+    for group, labels in enumerate(counts):
+        for label in labels:
             holders[label].append(group)
 
-    waiting = Counter({label: len(own) for label, own in holders.items()})
+    waiting = Counter({label: len(having) for label, having in holders.items()})
     held: list[Counter[str]] = [Counter() for _ in shares]
     sizes = [0] * len(shares)
 
     def best_part(group: int, label: str) -> int:
-        if for_training and any(waiting[own] == 1 and not held[0][own] for own in counts[group]):
+        if for_training and any(waiting[one] == 1 and not held[0][one] for one in counts[group]):
             return 0
 
         def fullness(part: int) -> tuple[bool, float, int]:
@@ -133,11 +154,13 @@ def _in_order(samples: Samples) -> list[int]:
     return sorted(range(len(samples)), key=lambda row: Path(samples.ids[row]).parts)
 
 
-def _check_groups(samples: Samples) -> None:
+def check_groups(samples: Samples) -> None:
+    """Refuse given splits that part a group."""
     spread = defaultdict(set)
     for group, split in zip(samples.groups or (), samples.splits, strict=False):
-        spread[group].add(split)
-    if parted := [f"{group!r} ({', '.join(sorted(own))})" for group, own in spread.items() if len(own) > 1]:
+        if split in SPLITS:
+            spread[group].add(split)
+    if parted := [f"{group!r} ({', '.join(sorted(splits))})" for group, splits in spread.items() if len(splits) > 1]:
         raise HastcwError(
             f"{samples.source}: these groups lie in several splits, which flatters scores: {listing(parted, 5)}.\n"
             "Move each into one split. Or have the splits made anew with --columns split=none, or ignore the groups "

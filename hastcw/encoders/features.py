@@ -6,7 +6,7 @@ images and their rows of features, and is named by its own digest, so that damag
 
 import hashlib
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -17,6 +17,7 @@ from safetensors.torch import load_file, save
 from torch import Tensor
 
 from hastcw.data.cache import cache_path, file_digest, image_digests
+from hastcw.data.decoding import Picture
 from hastcw.encoders.transforms import Preprocessing, image_batches
 from hastcw.errors import HastcwError, refuse, warn
 from hastcw.outputs import replacing
@@ -42,14 +43,35 @@ class Features:
     def __len__(self) -> int:
         return len(self._places)
 
-    def __getitem__(self, index: Tensor | np.ndarray | Sequence[int] | slice) -> Tensor:
-        """The chosen rows, as float32 (chosen, width) on the CPU."""
-        shard, row = self._places[index.cpu().numpy() if isinstance(index, Tensor) else index].T
+    def __getitem__(self, index: np.ndarray | Sequence[int] | slice) -> np.ndarray:
+        """The chosen rows, as float32 (chosen, width)."""
+        shard, row = self._places[index].T
         chosen = np.empty((len(row), self.width), np.float32)
         for number in np.unique(shard):
             here = shard == number
             chosen[here] = self._shards[number][row[here]]
-        return torch.from_numpy(chosen)
+        return chosen
+
+
+@torch.inference_mode()
+def extracted(
+    pictures: Sequence[Picture],
+    extract: Callable[[Tensor], Tensor],
+    preprocessing: Preprocessing,
+    device: torch.device | str,
+    mirrored: bool = False,
+) -> Iterator[Tensor]:
+    """The pictures' features, batch by batch. `extract` takes images (N, 3, size, size) on `device` to (N, width)."""
+    fitting = min(math.ceil(_ACCELERATOR_PIXELS / preprocessing.image_size**2), _SHARD)
+    size = _CPU_BATCH if torch.device(device).type == "cpu" else fitting
+    batches = [range(start, min(start + size, len(pictures))) for start in range(0, len(pictures), size)]
+    pixels = image_batches(pictures, batches, preprocessing)
+    if len(batches) > 1:
+        pixels = track(pixels, f"Features of {len(pictures):,} {'mirrored ' if mirrored else ''}images", len(batches))
+    for inputs in pixels:
+        inputs = inputs.to(device)
+        # A copy, since a view such as a class token would keep all of its batch's tokens alive.
+        yield extract(inputs.flip(-1) if mirrored else inputs).to(torch.float32, copy=True)
 
 
 def cached_features(
@@ -64,8 +86,8 @@ def cached_features(
 ) -> Features:
     """The features of each image's centre crop, or of its mirror image. Only those not in the cache are computed.
 
-    `extract` takes images (N, 3, size, size) on `device` to features (N, width), and `fingerprint` must change
-    whenever its answers would. If it is `shared`, every process makes this call, and they divide the work.
+    `fingerprint` must change whenever the answers of `extract` would. If it is `shared`, every process makes this
+    call, and they divide the work.
     """
     digest_of, faults = image_digests(paths)
     refuse("Some images cannot be read", faults)
@@ -73,23 +95,13 @@ def cached_features(
     images = dict(zip(digests, paths, strict=True))
     shards = _Shards(cache_path("features", _VERSION, fingerprint, preprocessing.model_dump(), mirrored), images)
 
-    @torch.inference_mode()
     def compute(wanted: list[bytes]) -> None:
-        if not wanted:
-            return
-        fitting = min(math.ceil(_ACCELERATOR_PIXELS / preprocessing.image_size**2), _SHARD)
-        size = _CPU_BATCH if torch.device(device).type == "cpu" else fitting
-        batches = [range(start, min(start + size, len(wanted))) for start in range(0, len(wanted), size)]
-        pixels = image_batches([images[digest] for digest in wanted], batches, preprocessing)
-        title = f"Features of {len(wanted):,} {'mirrored ' if mirrored else ''}images"
         rows, saved = [], 0
-        for batch, inputs in zip(batches, track(pixels, title, len(batches)), strict=True):
-            inputs = inputs.to(device)
-            # A copy, since a view such as a class token would keep all of its batch's tokens alive.
-            rows.append(extract(inputs.flip(-1) if mirrored else inputs).to(torch.float32, copy=True))
-            if batch.stop - saved >= _SHARD or batch.stop == len(wanted):
-                shards.write(wanted[saved : batch.stop], torch.cat(rows).cpu())
-                rows, saved = [], batch.stop
+        for batch in extracted([images[digest] for digest in wanted], extract, preprocessing, device, mirrored):
+            rows.append(batch)
+            if (done := saved + sum(map(len, rows))) - saved >= _SHARD or done == len(wanted):
+                shards.write(wanted[saved:done], torch.cat(rows).cpu())
+                rows, saved = [], done
 
     if shared:
         # Shares go by digest, so the processes need not agree on what is missing.

@@ -1,7 +1,7 @@
 """One input through the model: what each axis adds to the decision, and where in a photo each axis is on."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from numbers import Integral
 from typing import Any
 
@@ -10,11 +10,11 @@ import torch
 from torch import Tensor, nn
 
 from hastcw.data.decoding import Picture
-from hastcw.data.reading import read_inputs
 from hastcw.encoders.backbones.backbone import Backbone, token_map
 from hastcw.errors import HastcwError
 from hastcw.explain.photos import opened
 from hastcw.explain.study import Study
+from hastcw.labels import label_space
 from hastcw.labels.predictions import Answer, Predictions
 from hastcw.training.networks import Converted, Head, Headed, Outputs
 
@@ -23,7 +23,7 @@ _PATCHES = 6
 _BATCH = 512
 
 Input = Picture | np.ndarray | int
-"""A photo, a row of features, or the number of a row in the test split of a run on arrays."""
+"""A photo, a row of features, or the number of a row among the held-out samples of a run on arrays."""
 
 
 @dataclass(frozen=True)
@@ -44,18 +44,18 @@ class Attribution:
     """The answer's logit less the runner-up's, or else less the mean logit. With several labels, its logits' sum."""
     shares: np.ndarray
     """What each channel adds to the lead: its evidence for or against, or else activation times gradient."""
-    exact: bool
+    exact: bool = True
     """Whether the shares are exact, as in a head, or only first-order."""
-    maps: dict[int, np.ndarray]
+    maps: dict[int, np.ndarray] = field(default_factory=dict)
     """By concept, (h, w): the axis at each place, in the units of `z`."""
 
 
 def one_input(study: Study, given: Any) -> Input:
-    """From anything that `predict` takes, or from the number of a test sample."""
+    """From anything that `predict` takes, or from the number of a held-out sample."""
     if isinstance(given, Integral):
         row = study.find_row(given)
         return study.file(row) if study.has_photos else row
-    samples = read_inputs(given, features=not study.has_photos)
+    samples = study.run.fitted.encoder.read(given)
     if len(samples) > 1:
         raise HastcwError(f"One {study.noun} is explained at a time, and {len(samples):,} were given. Choose one.")
     return samples.inputs[0]
@@ -64,13 +64,16 @@ def one_input(study: Study, given: Any) -> Input:
 @torch.enable_grad()
 def attribute(study: Study, given: Input, concepts: Sequence[int] | None = None) -> Attribution:
     """The maps are those of `concepts`, or else of the answer's most specific concepts. Only a photo has any."""
-    model = study.run.model
     if isinstance(given, int):
         return next(replay(study, [given]))[0]
-    learner, inputs = model.learner, _batch(study, given)
-    outputs, output = _traced(study, model, inputs)
-    beliefs = _beliefs(study, outputs)
-    (seen,) = _decisions(study, outputs, output, beliefs, beliefs.likeliest())
+    model, inputs, head = study.run.model, _batch(study, given), study.run.fitted.head
+    if head.keeps_evidence:
+        features = model.backbone(inputs) if isinstance(model, Headed) else inputs
+        predictions = next(head.infer(features.detach().cpu().numpy()))
+        (seen,) = _by_evidence(predictions, predictions.likeliest())
+    else:
+        outputs, output = _traced(study, model, inputs)
+        seen = _by_network(study, outputs, output)[1][0]
 
     path = [above for above in study.over(seen.predicted) if above in study.column]
     mapped = path[-_PATH_MAPS:] if concepts is None else concepts
@@ -78,81 +81,75 @@ def attribute(study: Study, given: Input, concepts: Sequence[int] | None = None)
     if isinstance(model, Headed):
         maps = _through_head(model, inputs, columns)
     elif isinstance(model, Converted):
-        maps = list(
-            learner.gain(_as_map(_channels_first(study, output)[0]).movedim(0, -1)).detach().movedim(-1, 0)[columns]
-        )
+        places = _as_map(_channels_first(study, output)[0]).movedim(0, -1)
+        maps = list(model.gain(places).detach().movedim(-1, 0)[columns])
     return replace(seen, maps={concept: found.cpu().numpy() for concept, found in zip(mapped, maps, strict=False)})
 
 
 @torch.enable_grad()
 def replay(study: Study, rows: Sequence[int] | None = None) -> Iterator[tuple[Attribution, float]]:
-    """A head's stored answers to these test samples, or to all, each with the probability of the sample's own labels.
+    """A head's stored answers to these held-out samples, or to all, each with the probability of the sample's labels.
 
-    Their features were not kept, so any stand in for them, and the stored latents replace the concept layer's output.
+    Their features were not kept. For a network any stand in, and the stored latents replace the concept layer's output.
     """
-    head, gain = study.run.model.learner, study.run.latents.gain
-    assert isinstance(head, Head)
+    latents, space = study.run.latents, label_space(study.run.tree)
     rows = range(len(study.ids)) if rows is None else rows
     for start in range(0, len(rows), _BATCH):
         batch = list(rows[start : start + _BATCH])
-        stored = study.z[batch] / (1 if gain is None else gain)
-        outputs, output = _traced(study, head, head.centre.expand(len(batch), -1), stored)
-        beliefs = _beliefs(study, outputs)
         answers, labels = (
             [tuple(study.labels_of(one)) for one in classes[batch]] for classes in (study.predicted, study.labels)
         )
-        decisions = _decisions(study, outputs, output, beliefs, answers)
-        yield from zip(decisions, beliefs.of_answers(labels).tolist(), strict=True)
+        if latents.evidence is not None:
+            evidence = latents.evidence[batch]
+            predictions = space.predictions(space.logits(evidence), z=study.z[batch], evidence=evidence)
+            decisions = _by_evidence(predictions, answers)
+        else:
+            head, stored = study.run.model.learner, study.z[batch] / (1 if latents.gain is None else latents.gain)
+            outputs, output = _traced(study, head, head.centre.expand(len(batch), -1), stored)
+            predictions, decisions = _by_network(study, outputs, output, answers)
+        yield from zip(decisions, predictions.set_probabilities(labels).tolist(), strict=True)
 
 
-def _beliefs(study: Study, outputs: Outputs) -> Predictions:
-    return Predictions.of((outputs.logits / study.run.model.learner.temperature).detach().cpu().numpy(), study.run.tree)
-
-
-def _decisions(
-    study: Study, outputs: Outputs, output: Tensor, beliefs: Predictions, answers: Sequence[Answer]
-) -> Iterator[Attribution]:
+def _by_evidence(predictions: Predictions, answers: Sequence[Answer]) -> list[Attribution]:
     """For each sample of a batch, without maps."""
+    assert predictions.evidence is not None
+    rivals = [predictions.runner_up(row, answer) for row, answer in enumerate(answers)]
+    against = predictions.asserted([() if rival is None else (rival,) for rival in rivals])
+    shares = (
+        predictions.evidence * (predictions.asserted(answers).astype(int) - against)[:, predictions.space.first_axis :]
+    )
+    columns = answers, predictions.probabilities(answers).tolist(), predictions.z, predictions.evidence, rivals
+    return list(map(Attribution, *columns, shares.sum(1).tolist(), shares))
+
+
+def _by_network(
+    study: Study, outputs: Outputs, output: Tensor, answers: Sequence[Answer] | None = None
+) -> tuple[Predictions, list[Attribution]]:
+    """From a trained network's outputs, which depend on its concept layer's `output`."""
     learner = study.run.model.learner
-    z, terms = outputs.z.detach().cpu().numpy(), learner.evidence(outputs)
-    evidence, runners_up = None if terms is None else terms.detach().cpu().numpy(), [()] * len(answers)
-    columns = slice(len(study.tree) - len(study.run.tree.axes), None)
-    own = beliefs.asserted(answers)[:, columns]
-    if evidence is None:
-        leads, shares = _first_order(study, outputs.logits, output, own)
-    else:
-        if not learner.several_labels:
-            best_two = beliefs.classes[np.argsort(-beliefs.logits, kind="stable")[:, :2]].tolist()
-            runners_up = [
-                tuple(at for at in two if at not in one)[:1] for two, one in zip(best_two, answers, strict=True)
-            ]
-        shares = evidence * own - evidence * beliefs.asserted(runners_up)[:, columns]
-        leads = shares.sum(1)
-    for row, answer in enumerate(answers):
-        yield Attribution(
-            predicted=answer,
-            probability=float(
-                beliefs.of_concepts[row, list(answer)].min() if answer else 1 - beliefs.of_classes[row].max()
-            ),
-            z=z[row],
-            evidence=None if evidence is None else evidence[row],
-            runner_up=next(iter(runners_up[row]), None),
-            lead=float(leads[row]),
-            shares=shares[row],
-            exact=isinstance(learner, Head),
-            maps={},
-        )
+    evidence = learner.evidence(outputs)
+    predictions = study.run.fitted.head.space.predictions(
+        (outputs.logits / learner.temperature).detach().cpu().numpy(),
+        z=outputs.z.detach().cpu().numpy(),
+        evidence=None if evidence is None else evidence.detach().cpu().numpy(),
+    )
+    answers = answers or predictions.likeliest()
+    if evidence is not None:
+        return predictions, _by_evidence(predictions, answers)
+    asserted = predictions.asserted(answers)[:, predictions.space.first_axis :]
+    leads, shares = _first_order(study, outputs.logits, output, asserted)
+    rows = zip(answers, predictions.probabilities(answers).tolist(), predictions.z, leads.tolist(), shares, strict=True)
+    return predictions, [
+        Attribution(answer, probability, z, None, None, lead, share, exact=isinstance(learner, Head))
+        for answer, probability, z, lead, share in rows
+    ]
 
 
 def _batch(study: Study, given: Picture | np.ndarray) -> Tensor:
     """What the model takes."""
     model = study.run.model
-    if isinstance(model, Head):
-        assert isinstance(given, np.ndarray)
-        if len(given) != len(model.centre):
-            raise HastcwError(f"This row has {len(given):,} features, and the run takes {len(model.centre):,}.")
+    if isinstance(given, np.ndarray):
         return model.centre.new_tensor(given[None])
-    assert isinstance(given, Picture)
     preprocessing = model.backbone.preprocessing
     pixels = np.array(preprocessing.square(opened(given, preprocessing.short_side)))
     return preprocessing.normalise(pixels[None]).to(model.learner.temperature.device)
@@ -201,10 +198,11 @@ def _through_head(model: Headed, image: Tensor, columns: list[int]) -> list[Tens
         if len(places) != features.shape[1]:
             places = _by_covering(model.backbone, image)
     departures = places - places.mean((1, 2), keepdim=True)
-    z = model.learner(features.requires_grad_()).z[0]
-    slopes = [torch.autograd.grad(z[column], features, retain_graph=True)[0][0] for column in columns]
+    strengths = model.learner.strengths(features.requires_grad_(), columns)
+    slopes = [torch.autograd.grad(strength, features, retain_graph=True)[0][0] for strength in strengths]
     return [
-        z[c].detach() + torch.einsum("c,chw->hw", slope, departures) for c, slope in zip(columns, slopes, strict=True)
+        strength.detach() + torch.einsum("c,chw->hw", slope, departures)
+        for strength, slope in zip(strengths, slopes, strict=True)
     ]
 
 

@@ -19,7 +19,7 @@ from hastcw.explain.study import Source, Study, legible
 from hastcw.explain.style import BLUE, GREY, MUTED, ORANGE, TIP, WIDTH, Chart, chart_of, expression, finished, in_pixels
 from hastcw.explain.trees import BAR_ROW, LETTER, activation_bars, name_room
 from hastcw.graph.tree import JOINER
-from hastcw.outputs import replacing
+from hastcw.outputs import output_file, replacing
 from hastcw.terminal import track
 
 if TYPE_CHECKING:
@@ -51,7 +51,7 @@ class Explanation:
         self.photo, self.probability = photo, seen.probability
         self.predicted = JOINER.join(ids[label] for label in seen.predicted)
         self.activations: dict[str, float] = dict(zip(axes, study.scaled(seen.z).tolist(), strict=True))
-        """From 0 to 1: the axis's lowest and highest value on the test split."""
+        """From 0 to 1: the axis's lowest and highest value among the held-out samples."""
         self.evidence: dict[str, float] | None = None
         """The terms of the logits, as `predict` gives them. None where a free classifier decides."""
         if seen.evidence is not None:
@@ -122,23 +122,28 @@ def one_photo(run: Source, photo: Any, concepts: Iterable[str] | None = None) ->
 
 
 def save_explanations(
-    run: Source, inputs: Any, folder: Path, concepts: Iterable[str] | None = None, *, skip_unreadable: bool = False
+    run: Source,
+    inputs: Any,
+    folder: Path,
+    concepts: Iterable[str] | None = None,
+    *,
+    skip_unreadable: bool = False,
+    overwrite: bool = True,
 ) -> None:
     """Write `NAME.explained.png` for each input, by its file's name or its id. Those of the same name are numbered."""
-    from hastcw.data.reading import read_inputs
-
-    study, taken = Study.of(run), set()
+    study, taken = Study.of(run), dict[str, Path]()
     mapped = _mapped(study, concepts)
-    samples = read_inputs(inputs, features=not study.has_photos, skip_unreadable=skip_unreadable)
-    for given, id_ in track(list(zip(samples.inputs, samples.ids, strict=True)), "Explaining"):
+    samples = study.run.fitted.encoder.read(inputs, skip_unreadable)
+    for given, id_ in zip(samples.inputs, samples.ids, strict=True):
         # An id is any text, and must not lead out of the folder.
         name = stem = given.stem if isinstance(given, Path) else re.sub(r"[^\w-]+", "_", id_)[-_LONGEST_NAME:] or "_"
         number = 1
         while name.casefold() in taken:
             number += 1
             name = f"{stem}-{number}"
-        taken.add(name.casefold())
-        Explanation(study, given, mapped, id_).save(folder / f"{name}.explained.png")
+        taken[name.casefold()] = output_file(folder / f"{name}.explained.png", [".png"], overwrite=overwrite)
+    for given, id_, path in track(list(zip(samples.inputs, samples.ids, taken.values(), strict=True)), "Explaining"):
+        Explanation(study, given, mapped, id_).save(path)
 
 
 def _check_address_space() -> None:
@@ -171,18 +176,18 @@ def contribution_heading(study: Study, seen: Attribution) -> str:
 
 def _evidence_terms(study: Study, seen: Attribution, evidence: np.ndarray) -> list[Bar]:
     """Of the concepts that only one of the answer and the runner-up has, or of the answer's and the nearest misses."""
-    own = [study.column[concept] for concept in study.over(seen.predicted) if concept in study.column]
+    asserted = [study.column[concept] for concept in study.over(seen.predicted) if concept in study.column]
     names = [study.names[concept] for concept in study.axes]
     if seen.runner_up is None:
-        misses = [at for at in np.argsort(-evidence, kind="stable") if at not in own][:_MISSES]
+        misses = [at for at in np.argsort(-evidence, kind="stable") if at not in asserted][:_MISSES]
         return [
-            *(_signed(names[at], evidence[at]) for at in own),
+            *(_signed(names[at], evidence[at]) for at in asserted),
             *((f"{names[at]} (left out)", evidence[at], GREY) for at in misses),
         ]
     other = [study.column[concept] for concept in study.over([seen.runner_up]) if concept in study.column]
     return [
-        *(_signed(names[at], evidence[at]) for at in own if at not in other),
-        *(_signed(f"not {names[at]}", -evidence[at]) for at in other if at not in own),
+        *(_signed(names[at], evidence[at]) for at in asserted if at not in other),
+        *(_signed(f"not {names[at]}", -evidence[at]) for at in other if at not in asserted),
     ]
 
 
@@ -243,7 +248,7 @@ def contribution_bars(bars: list[Bar], width: str = "width") -> Chart:
 
 
 def heat_maps(study: Study, seen: Attribution) -> dict[int, np.ndarray]:
-    """By concept, from 0 to 1. The scale reaches the axis's highest test value, so an absent concept stays cold."""
+    """By concept, from 0 to 1. The scale reaches the axis's highest held-out value, so an absent concept stays cold."""
     return {
         concept: np.maximum(values, 0) / max(values.max(), study.z[:, study.column[concept]].max(), 1e-12)
         for concept, values in seen.maps.items()

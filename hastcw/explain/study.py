@@ -1,4 +1,4 @@
-"""A run's test split, arranged for drawing. Concepts and classes are positions, and samples are rows."""
+"""A run's held-out samples, arranged for drawing. Concepts and classes are positions, and samples are rows."""
 
 from __future__ import annotations
 
@@ -114,18 +114,22 @@ class Study:
     @property
     def dots_note(self) -> str:
         shown, tested = len(self.dots), len(self.labels)
-        return f"{shown:,} of the {tested:,} test {self.noun}s, drawn evenly from the classes." * (shown < tested)
+        return (
+            f"{shown:,} of the {tested:,} held-out {self.noun}s, drawn evenly from the classes."
+            if shown < tested
+            else ""
+        )
 
     @property
     def parents_note(self) -> str:
-        return "A concept with several parents is drawn under one of them." * self.several_parents
+        return "A concept with several parents is drawn under one of them." if self.several_parents else ""
 
     @property
     def axes_note(self) -> str:
         record = self.run.record
         return (
             ""
-            if record.method.targets
+            if record.method.names_axes
             else f"The {record.config.method} method ties no axis to a concept: expect noise."
         )
 
@@ -149,7 +153,7 @@ class Study:
 
     def find_row(self, row: SupportsInt) -> int:
         if not 0 <= int(row) < len(self.ids):
-            raise HastcwError(f"There is no test {self.noun} {row}. Give a row from 0 to {len(self.ids) - 1}.")
+            raise HastcwError(f"There is no held-out {self.noun} {row}. Give a row from 0 to {len(self.ids) - 1}.")
         return int(row)
 
     def children(self, concept: int) -> list[int]:
@@ -163,7 +167,7 @@ class Study:
         return self.tree.membership.labels[[class_]].indices.tolist()
 
     def name_of(self, labels: Iterable[int]) -> str:
-        """Of any set of labels, even one that no test sample has."""
+        """Of any set of labels, even one that no held-out sample has."""
         return " + ".join(self.names[label] for label in sorted(labels)) or NO_CONCEPT
 
     def over(self, classes: Iterable[int]) -> list[int]:
@@ -225,11 +229,11 @@ class Study:
         if len(groups) == len(classes):
             return ""
         shown = f"{(classes >= 0).sum():,} of the" if (classes < 0).any() else "The"
-        gathered = f", gathered into {len(groups)} concepts" * bool(len(groups) < (classes >= 0).sum())
+        gathered = f", gathered into {len(groups)} concepts" if len(groups) < (classes >= 0).sum() else ""
         return f"{shown} {len(classes):,} classes{gathered}."
 
     def scaled(self, z: np.ndarray) -> np.ndarray:
-        """(..., axes) Latents as activations from 0 to 1: each axis's lowest and highest value on the test split."""
+        """(..., axes) Latents as activations from 0 to 1: each axis's lowest and highest held-out value."""
         named = self.z[:, : len(self.axes)]
         lowest, extent = named.min(0), np.ptp(named, axis=0)
         return np.clip((z[..., : len(self.axes)] - lowest) / np.where(extent > 0, extent, 1), 0, 1)
@@ -245,7 +249,9 @@ class Study:
     def relative(self, row: int) -> Path:
         """The photo's path below the folder that the run was trained on."""
         path, folder = Path(self.ids[row]), self.run.record.images
-        return path.relative_to(folder) if folder and path.is_relative_to(folder) else Path(path.name)
+        if folder and path.is_relative_to(folder):
+            return path.relative_to(folder)
+        return Path(path.name) if path.is_absolute() else path
 
     def file(self, row: int) -> Path:
         """Where the photo is now: under `images` if it is there, or else where it was."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 import re
 import statistics
 from collections import Counter, defaultdict
@@ -10,11 +11,14 @@ from dataclasses import dataclass
 from pathlib import PurePath
 from typing import TYPE_CHECKING, Any
 
+from hastcw.data.cache import cache_path
 from hastcw.errors import listing, warn
-from hastcw.metrics.catalogue import CORE
+from hastcw.metrics.catalogue import COMPARED
+from hastcw.metrics.latents import Latents
 from hastcw.metrics.scores import Scores
-from hastcw.metrics.scoring import core_scores
-from hastcw.terminal import track
+from hastcw.metrics.scoring import compared_scores
+from hastcw.terminal import say, track
+from hastcw.training.config import Config
 
 if TYPE_CHECKING:
     from hastcw.runs.run import Run
@@ -31,6 +35,8 @@ class Group:
     scores: Sequence[Scores]
     settings: dict[str, Any]
     """The settings on which the groups that were compared do not all agree."""
+    baseline: Group | None = None
+    """Logistic regression on the same features and held-out samples, if those are at hand. It has no runs."""
 
     def mean(self, key: str) -> float | None:
         """Over the runs that have the figure."""
@@ -47,9 +53,10 @@ class Group:
             "runs": [str(run.folder) for run in self.runs],
             "seeds": [run.config.seed for run in self.runs],
             "settings": self.settings,
-            **{key: self.mean(key) for key in CORE},
-            **{f"{key}_spread": self.spread(key) for key in CORE},
-            **{f"{key}_reason": self.scores[0].reasons[key] for key in CORE if self.mean(key) is None},
+            "logistic_regression": self.baseline and {key: self.baseline.mean(key) for key in COMPARED},
+            **{key: self.mean(key) for key in COMPARED},
+            **{f"{key}_spread": self.spread(key) for key in COMPARED},
+            **{f"{key}_reason": self.scores[0].reasons[key] for key in COMPARED if self.mean(key) is None},
             **{f"{key}_note": note for scores in self.scores for key, note in scores.notes.items()},
         }
 
@@ -58,7 +65,7 @@ class Group:
 
 
 def compare(runs: Iterable[Run]) -> list[Group]:
-    """Score each run on its test split and group them, in the order given. Warn if they are not like for like."""
+    """Score each run on its held-out samples and group them, in the order given. Warn if they are not like for like."""
     distinct = list({run.folder.resolve(): run for run in runs}.values())
     scores = {run.folder: _core_scores(run) for run in track(distinct, "Scoring")}
     _warn_if_unlike(distinct, tree_shape, "trees", "Every figure but top-1 depends on the tree.")
@@ -66,16 +73,42 @@ def compare(runs: Iterable[Run]) -> list[Group]:
 
     groups = _repeats(distinct)
     settings = [_settings(group[0]) for group in groups]
-    varied = [key for key in settings[0] if any(other[key] != settings[0][key] for other in settings)]
+    varied = [key for key in Config.model_fields if len({repr(one[key]) for one in settings if key in one}) > 1]
     return [
-        Group(name, group, [scores[run.folder] for run in group], {key: own[key] for key in varied})
-        for name, group, own in zip(_names(groups), groups, settings, strict=True)
+        Group(
+            name,
+            group,
+            [scores[run.folder] for run in group],
+            {key: chosen.get(key) for key in varied},
+            _baseline(group),
+        )
+        for name, group, chosen in zip(_names(groups), groups, settings, strict=True)
     ]
 
 
 def _core_scores(run: Run) -> Scores:
     latents = run.latents
-    return core_scores(latents.z, latents.labels, run.tree, predicted=latents.predicted, axes=latents.axes)
+    return compared_scores(latents.z, latents.labels, run.tree, predicted=latents.predicted, axes=latents.axes)
+
+
+def _baseline(runs: Sequence[Run]) -> Group | None:
+    scores = [found for run in runs if not run.config.trains_backbone and (found := _baseline_scores(run))]
+    return Group("logistic regression", [], scores, {}) if len(scores) == len(runs) else None
+
+
+def _baseline_scores(run: Run) -> Scores | None:
+    from hastcw.model.baseline import baseline_latents
+
+    if (data := run.training_data) is None or not (data.folds >= 0).any():
+        return None
+    path = cache_path(
+        "baselines", run.record.inputs, hashlib.sha256(data.features.data).hexdigest(), data.folds.tolist()
+    )
+    if not (path := path.with_suffix(".npz")).is_file():
+        say(f"Fitting logistic regression on the features of {run.name}")
+        baseline_latents(data, run.tree).save(path)
+    latents = Latents.load(path)
+    return compared_scores(latents.z, latents.labels, run.tree, predicted=latents.predicted, axes=latents.axes)
 
 
 def _repeats(runs: Sequence[Run]) -> list[list[Run]]:

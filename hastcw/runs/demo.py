@@ -22,7 +22,6 @@ PICTURES = "fashion-mnist-sample"
 def train_demo(out: Path, *, overwrite: bool = False) -> Run:
     """The pictures are written inside the run folder, where a report will find them. A broken-off demo goes on."""
     resume = (out / CHECKPOINT).exists() and not overwrite
-    if not (overwrite or resume):
-        check_free(out)
+    check_free(out, overwrite=overwrite or resume)
     images = garments.write_images(out / PICTURES)
     return train(images, garments.TREE, out=out, resume=resume, overwrite=overwrite, **SETTINGS)

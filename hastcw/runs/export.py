@@ -3,8 +3,10 @@
 import copy
 import io
 import json
+from collections.abc import Sequence
 from importlib.util import find_spec
 from pathlib import Path
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -12,7 +14,7 @@ from torch import Tensor, nn
 from hastcw.errors import HastcwError
 from hastcw.graph.tree import ConceptTree
 from hastcw.outputs import output_file, replacing
-from hastcw.training.networks import ConceptModel, Head, blank_images
+from hastcw.training.networks import ConceptModel, blank_images
 
 NOTES = "hastcw.json"
 """The key under which the file says what its inputs and columns are."""
@@ -28,15 +30,16 @@ class _Deployed(nn.Module):
         return self.model.learner.probabilities(logits), z
 
 
-def export(model: ConceptModel, tree: ConceptTree, path: str | Path) -> None:
+def export(model: Any, tree: ConceptTree, feature_names: Sequence[str] | None, path: str | Path) -> None:
     """images (N, 3, size, size) or features (N, width) → (probabilities, concepts (N, d)), for any N, on the CPU."""
     path = output_file(path, [".onnx", ".pt2"])
     kind = path.suffix.lower()
     if kind == ".onnx" and not find_spec("onnxscript"):
         raise HastcwError('ONNX needs the onnx extra. In a clone of hastcw, run: pip install ".[onnx]"')
-    backbone = None if isinstance(model, Head) else model.backbone
+    backbone = getattr(model, "backbone", None)
     notes = {
         "preprocessing": None if backbone is None else backbone.preprocessing.model_dump(),
+        "features": feature_names,
         "classes": model.learner.columns,
         "axes": model.learner.named_axes,
         "tree": json.loads(tree.to_json()),

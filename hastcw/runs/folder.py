@@ -1,73 +1,91 @@
 """The files of a run folder. `run.json` is written last and vouches for the others, so a run is whole or refused."""
 
+from __future__ import annotations
+
+import json
+import os
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import replace
+from functools import partial
+from importlib.metadata import version
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
+import numpy as np
 from filelock import FileLock, Timeout
-from pydantic import BaseModel, ValidationError
+from pydantic import Field, ValidationError
+from safetensors.numpy import save
 
 from hastcw.data.cache import file_digest
+from hastcw.data.files import is_utf8
 from hastcw.errors import HastcwError, listing, refuse
-from hastcw.outputs import RUN_CHECKPOINT, RUN_LOCK, RUN_RECORD, RUN_TREE, note_inputs, replacing
-from hastcw.runs.versions import FORMAT, seal, upgraded
-from hastcw.training.config import Config
-from hastcw.training.methods import Method
-from hastcw.training.progress import Epoch
+from hastcw.outputs import RUN_CHECKPOINT, RUN_LOCK, RUN_RECORD, RUN_TREE, note_inputs, noted_inputs, replacing
+from hastcw.runs import private
+from hastcw.runs.versions import CALIBRATION_2, FORMAT, seal, upgraded
+from hastcw.training.progress import Summary
+
+if TYPE_CHECKING:
+    from hastcw.model.fitted import Fitted
 
 RECORD = RUN_RECORD
 TREE = RUN_TREE
 WEIGHTS = "model.safetensors"
 LATENTS = "latents.npz"
-LIMITS = "limits.npz"
+CALIBRATION = "calibration.npz"
 SHALLOWER = "shallower-layers.npz"
 CHECKPOINT = RUN_CHECKPOINT
-OWN_FILES = RECORD, TREE, WEIGHTS, LATENTS, LIMITS, SHALLOWER, CHECKPOINT
+OWN_FILES = RECORD, TREE, WEIGHTS, LATENTS, CALIBRATION, SHALLOWER, CHECKPOINT
 
 
-class Record(BaseModel):
+class Record(Summary):
     """What `run.json` holds."""
 
     format: int = FORMAT
     version: str
     """Of the hastcw that trained the run."""
-    config: Config
-    method: Method
-    """What `config.method` stood for. The model is rebuilt from this, since a later release may tune the method."""
     backbone: dict[str, Any] | None
     """The recipe from which its architecture is built again. None in a run on arrays."""
-    inputs: str
-    """A digest of the tree, the samples and the backbone's first weights."""
-    images: Path | None
-    """The folder under which the images lay. None in a run on arrays."""
-    sources: list[Path] = []
-    """The tables, arrays, trees, settings and weights that training read. No command on the run replaces them."""
-    nesting: Any
-    """How the training folders named their classes."""
-    skipped: list[str]
-    """The classes that matched no concept."""
-    sizes: dict[str, int]
-    """The number of samples in each split."""
-    device: str
-    precision: str
-    processes: int
-    history: list[Epoch]
-    kept_epoch: int
-    """The epoch whose weights were saved, counted from 1."""
-    files: dict[str, str] = {}
+    feature_names: tuple[str, ...] | None = None
+    images: Path | None = None
+    """The folder under which the photos lie, if that is known. It is stored only as a short way from the run."""
+    sources: tuple[Path, ...] = ()
+    """The files that training read, which no command on the run replaces. They are stored privately."""
+    files: dict[str, str] = Field(default_factory=dict)
     """The SHA-256 of each of the other files."""
     seal: str = ""
     """A digest of the parts from which the model is rebuilt."""
 
 
-def check_free(folder: Path) -> None:
-    """Refuse a folder in which a new run would replace anything."""
-    if (folder / CHECKPOINT).exists():
+def check_free(folder: Path, *, overwrite: bool = False) -> None:
+    """Refuse a folder in which a new run would replace anything: with `overwrite`, anything but an earlier run."""
+    if folder.exists() and not folder.is_dir():
+        raise HastcwError(f"{folder} is a file. --out names the folder that the run is saved in.")
+    ours = _written_here(folder)
+    if foreign := [name for name in OWN_FILES if (folder / name).exists() and name not in ours]:
+        raise HastcwError(
+            f"{folder} already holds {listing(foreign)}, of no run by hastcw, and a run would replace that. "
+            "Choose another --out."
+        )
+    if CHECKPOINT in ours and not overwrite:
         raise HastcwError(f"{folder} holds an unfinished run. Go on with --resume, or start again with --overwrite.")
-    if taken := [name for name in OWN_FILES if (folder / name).exists()]:
-        what = "a finished run" if RECORD in taken else listing(taken)
-        raise HastcwError(f"{folder} already holds {what}. Choose another --out, or replace it with --overwrite.")
+    if ours and not overwrite:
+        raise HastcwError(
+            f"{folder} already holds a finished run. Choose another --out, or replace it with --overwrite."
+        )
+
+
+def _written_here(folder: Path) -> set[str]:
+    """The files that hastcw wrote, by their content. A checkpoint that is cut short still has its header."""
+    names = set()
+    with suppress(OSError, ValueError, KeyError, TypeError):
+        stored = json.loads((folder / RECORD).read_bytes())
+        if {"format", "config", "inputs"} <= set(stored):
+            names = {RECORD, *stored["files"]} & {*OWN_FILES, CALIBRATION_2}
+    with suppress(OSError), (folder / CHECKPOINT).open("rb") as file:
+        if b'"progress":"{\\"format\\"' in file.read(2**24):
+            names.add(CHECKPOINT)
+    return names
 
 
 @contextmanager
@@ -90,43 +108,85 @@ def claimed(folder: Path) -> Iterator[None]:
                 one.rmdir()
 
 
-def write_files(folder: Path, record: Record, writers: Mapping[str, Callable[[Path], object]]) -> None:
+def save_model(model: Fitted, folder: Path, *, overwrite: bool) -> None:
+    with claimed(folder):
+        check_free(folder, overwrite=overwrite)
+        write_model(model, folder)
+
+
+def write_model(model: Fitted, folder: Path) -> None:
+    """Write a run into a claimed folder, in place of any earlier one. Other files are left alone."""
+    backbone, latents, images = model.encoder.backbone, model.latents, None
+    if latents is None:
+        raise HastcwError("This model was pickled without its held-out answers, which a run needs. Fit it again.")
+    if backbone is not None and latents.paths is not None:
+        paths = [Path(path) for path in latents.paths]
+        images = Path(os.path.commonpath([model.root or paths[0].parent, *(path.parent for path in paths)]))
+        latents = replace(latents, paths=np.array([path.relative_to(images).as_posix() for path in paths]))
+    recipes = {"config": model.summary.config.model_dump(mode="json"), "backbone": model.encoder.recipe}
+    record = Record(
+        **{name: getattr(model.summary, name) for name in Summary.model_fields} | private.without_paths(recipes),
+        version=version("hastcw"),
+        feature_names=model.encoder.names,
+        images=images and private.nearby(images, folder),
+    )
+    writers: dict[str, Callable[[Path], object]] = {
+        TREE: lambda path: path.write_text(model.tree.to_json(), encoding="utf-8"),
+        WEIGHTS: lambda path: path.write_bytes(save(_contiguous(model.head.weights(backbone)))),
+        LATENTS: latents.save,
+    }
+    for name, arrays in {
+        CALIBRATION: model.calibration and model.calibration.arrays(),
+        SHALLOWER: model.shallower,
+    }.items():
+        if arrays:
+            writers[name] = partial(_save_arrays, arrays)
+    earlier = _written_here(folder)
+    try:
+        _write_files(folder, record, writers)
+    except OSError as fault:
+        remedy = (
+            "Its training is kept. Mend this, then run the same command with --resume." if CHECKPOINT in earlier else ""
+        )
+        raise HastcwError(f"The run cannot be saved in {folder}: {fault.strerror}.\n{remedy}".strip()) from None
+    for name in earlier - {RECORD, *writers}:
+        (folder / name).unlink(missing_ok=True)
+    for name in OWN_FILES:
+        for leftover in folder.glob(f".{Path(name).stem}.*.partial*"):  # of a process that was killed
+            leftover.unlink()
+    places = private.Places(images=images, sources=[path for path in noted_inputs() if is_utf8(path)])
+    private.save_private(record.files, places, model.training_data)
+
+
+def _save_arrays(arrays: dict[str, Any], path: Path) -> None:
+    np.savez(path, allow_pickle=False, **arrays)
+
+
+def _contiguous(arrays: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
+    """safetensors would store a transposed array's memory as it lies."""
+    return {name: np.asarray(array, order="C") for name, array in arrays.items()}
+
+
+def _write_files(folder: Path, record: Record, writers: Mapping[str, Callable[[Path], object]]) -> None:
     """Write each file and a record that vouches for them, and only then let them replace the earlier ones."""
     with ExitStack() as files:
         scratch = {name: files.enter_context(replacing(folder / name)) for name in (RECORD, *writers)}
         for name, write in writers.items():
             write(scratch[name])
-        record.format, record.files = FORMAT, record.files | {name: file_digest(scratch[name]) for name in writers}
+        record.files = {name: file_digest(scratch[name]) for name in writers}
         record.seal = seal(record.model_dump(mode="json"))
-        scratch[RECORD].write_text(record.model_dump_json(indent=1), encoding="utf-8")
-
-
-def write_folder(folder: Path, record: Record, writers: Mapping[str, Callable[[Path], object]]) -> None:
-    """Write a new run in place of any earlier one. Other files are left alone."""
-    try:
-        write_files(folder, record, writers)
-    except OSError as fault:
-        raise HastcwError(
-            f"The run cannot be saved in {folder}: {fault.strerror}.\n"
-            "Its training is kept. Mend this, then run the same command with --resume."
-        ) from None
-    for name in OWN_FILES:
-        for leftover in folder.glob(f".{Path(name).stem}.*.partial*"):  # of a process that was killed
-            leftover.unlink()
-        if name not in (RECORD, *writers):
-            (folder / name).unlink(missing_ok=True)
+        scratch[RECORD].write_text(record.model_dump_json(indent=1, exclude={"sources"}), encoding="utf-8")
 
 
 def read_record(folder: Path) -> Record:
     """The record of a finished run whose files are all as they were written."""
     if not (folder / RECORD).is_file():
-        if (folder / CHECKPOINT).is_file():
+        if CHECKPOINT in _written_here(folder):
             raise HastcwError(f"The run in {folder} is unfinished. Run its train command again with --resume.")
         why = f"it has no {RECORD}" if folder.is_dir() else "it is a file" if folder.exists() else "it does not exist"
         raise HastcwError(f"{folder} is not a run folder: {why}. Give the folder that `hastcw train --out` wrote.")
-    text = (folder / RECORD).read_bytes()
     try:
-        record = Record.model_validate(stored := upgraded(text, folder / RECORD))
+        record = Record.model_validate(stored := upgraded((folder / RECORD).read_bytes(), folder / RECORD))
     except ValidationError as invalid:
         faults = [": ".join([RECORD, *map(str, error["loc"]), error["msg"]]) for error in invalid.errors()]
     else:
@@ -142,5 +202,10 @@ def read_record(folder: Path) -> Record:
             f"{folder / RECORD} has been edited, and no longer describes the weights beside it.\n"
             "Put its config, method and backbone back as they were. Other settings need a new training."
         )
+    places = private.load_places(record.files)
+    beside = record.images and Path(os.path.normpath(folder.resolve() / record.images))
+    is_there = beside and beside.is_dir() and not (places.images and places.images.is_dir())
+    record.images = beside if is_there or not places.images else places.images
+    record.sources += tuple(places.sources)
     note_inputs(*record.sources)
     return record

@@ -1,27 +1,31 @@
-"""A finished run. Opening and scoring one imports no torch."""
+"""A finished run: a saved model with its held-out answers. Opening and scoring one imports no torch."""
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from safetensors.numpy import load_file
 
-from hastcw.errors import HastcwError, listing, warn
+from hastcw.data.cache import file_digest
+from hastcw.errors import HastcwError
 from hastcw.graph.tree import ConceptTree
 from hastcw.metrics.latents import Latents
 from hastcw.runs import folder as files
+from hastcw.runs import private, versions
 
 if TYPE_CHECKING:
     from hastcw.data.columns import ColumnSpecs
-    from hastcw.labels.costs import Costs
     from hastcw.metrics.scores import Scores
-    from hastcw.runs.limits import Limits
-    from hastcw.runs.prediction import Prediction
-    from hastcw.training.feeds import Feeder
-    from hastcw.training.networks import ConceptModel
+    from hastcw.model.answers import Prediction
+    from hastcw.model.classifier import ConceptClassifier
+    from hastcw.model.fitted import Fitted
+    from hastcw.model.training_data import TrainingData
 
 
 def load(folder: str | Path, *, device: str | None = None) -> Run:
@@ -31,7 +35,7 @@ def load(folder: str | Path, *, device: str | None = None) -> Run:
 
 
 class Run:
-    """A trained model with its tree, its settings and its latents on the test split. Each is read on first use."""
+    """A fitted model with its tree, its settings and its latents on held-out samples. Each is read on first use."""
 
     def __init__(self, folder: Path, record: files.Record, device: str | None = None) -> None:
         self.folder, self.record, self._device = folder, record, device
@@ -43,130 +47,102 @@ class Run:
 
     @cached_property
     def tree(self) -> ConceptTree:
-        return ConceptTree.from_json((self.folder / files.TREE).read_bytes())
+        with self._reading(files.TREE) as path:
+            return ConceptTree.from_json(path.read_bytes())
 
     @cached_property
     def latents(self) -> Latents:
-        """Of the test split, which training and the choice of epoch never saw."""
-        return Latents.load(self.folder / files.LATENTS)
+        """Of the test split, or else of samples by models that had not learned from them."""
+        with self._reading(files.LATENTS) as path:
+            latents = Latents.load(path)
+        if self.record.images is None or latents.paths is None:
+            return latents
+        return replace(latents, paths=np.array([str(self.record.images / path) for path in latents.paths]))
 
     @cached_property
     def activations(self) -> dict[str, np.ndarray]:
-        """For each concept layer, deepest last, the test split's activations (samples, axes) on `tree.axes`."""
-        shallower = {}
-        if files.SHALLOWER in self.record.files:
-            with np.load(self.folder / files.SHALLOWER) as saved:
-                shallower = dict(saved)
+        """For each concept layer, deepest last, the held-out samples' activations (samples, axes) on `tree.axes`."""
+        shallower = self._arrays(files.SHALLOWER)
         deepest = next((name for name in self.config.layers if name not in shallower), "head")
         return shallower | {deepest: self.latents.z[:, : len(self.tree.axes)]}
 
     @cached_property
-    def model(self) -> ConceptModel:
-        """The torch module, in evaluation mode: images or rows of features → (logits, z, activations by layer)."""
-        from safetensors.torch import load_file
-
-        from hastcw.training.assembly import saved_model
-        from hastcw.training.processes import choose_device
-
-        device, weights = choose_device(self._device), load_file(self.folder / files.WEIGHTS)
-        return saved_model(self.record.backbone, self.tree, self.record.method, self.config, weights).to(device)
+    def training_data(self) -> TrainingData | None:
+        """The samples' features, if the run was trained on this machine and the cache still holds them."""
+        return private.load_training_data(self.record.files) or versions.training_data(
+            self._arrays(versions.CALIBRATION_2)
+        )
 
     @cached_property
-    def _limits(self) -> Limits | None:
-        from hastcw.runs.limits import Limits
+    def fitted(self) -> Fitted:
+        """The parts that answering needs."""
+        from hastcw.model.calibration import Calibration
+        from hastcw.model.loading import load_model
 
-        return Limits.load(self.folder / files.LIMITS) if files.LIMITS in self.record.files else None
+        with self._reading(files.WEIGHTS) as path:
+            weights = load_file(path)
+        model = load_model(
+            self.record, self.record.backbone, self.record.feature_names, self.tree, weights, self._device
+        )
+        if arrays := self._arrays(files.CALIBRATION) or versions.calibration(self._arrays(versions.CALIBRATION_2)):
+            model.calibration = Calibration.of_arrays(arrays)
+        return model
 
-    def _fed(self) -> tuple[ConceptModel, Feeder]:
-        """The trained part of the model, and what makes its batches."""
-        from hastcw.training.assembly import trained_part
-        from hastcw.training.feeds import Feeder
+    @cached_property
+    def classifier(self) -> ConceptClassifier:
+        """The whole model, as a scikit-learn estimator."""
+        from hastcw.model.classifier import ConceptClassifier
 
-        backbone, device = getattr(self.model, "backbone", None), self.model.learner.temperature.device
-        return trained_part(self.model, self.config), Feeder(backbone, self.config, device)
+        held_out = {"latents": self.latents, "shallower": self._arrays(files.SHALLOWER), "root": self.record.images}
+        return ConceptClassifier.of(replace(self.fitted, training_data=self.training_data, **held_out))  # type: ignore[arg-type]
+
+    @cached_property
+    def model(self) -> Any:
+        """The torch module, in evaluation mode: images or rows of features → (logits, z, activations by layer)."""
+        from hastcw.training.processes import choose_device
+
+        return self.fitted.head.module(self.fitted.encoder.backbone).to(choose_device(self._device))
 
     def score(self, *, under: str | Iterable[str] = ()) -> Scores:
-        """Every figure of `hastcw.score`, on the test split."""
+        """Every metric of `hastcw.score`, on the held-out samples."""
         return self.latents.score(self.tree, under=under)
 
     def embed(self, images: Any, *, columns: ColumnSpecs | None = None, skip_unreadable: bool = False) -> Latents:
-        """The latents of every sample of data such as `train` takes. Arrays need no labels.
+        """As `ConceptClassifier.embed`: the latents of every sample of data such as `train` takes."""
+        return self.classifier.embed(images, columns=columns, skip_unreadable=skip_unreadable)
 
-        Classes are named as in training, and those that the run skipped are left out. A new class keeps its own name.
-        """
-        from hastcw.data.reading import read_labelled, readable
-        from hastcw.runs.embedding import embed
-
-        found = read_labelled(images, self.record.nesting, columns=columns)
-        ids = self._concepts_of(found.label_names)
-        if not (kept := found.only(ids)):
-            raise HastcwError("The data holds only classes that the run skipped.")
-        kept, (model, feeder) = readable(kept, skip_unreadable), self._fed()
-        truth = [[ids[label] for label in own] for own in kept.labels]
-        limits = self._limits if self.record.sizes["val"] else None  # else these may be what it was calibrated on
-        return embed(model, feeder.feed(kept), self.tree, kept, truth, limits)[0]
-
-    def _concepts_of(self, classes: Collection[str]) -> dict[str, str]:
-        if skipped := [label for label in classes if label in self.record.skipped]:
-            warn(f"These classes are left out, because the run skipped them: {listing(skipped)}.")
-        if coarse := [label for label in classes if label in self.tree.coarse_labels]:
-            warn(f"These labels are left out, because they are coarse and cannot be scored: {listing(coarse)}.")
-        found = {
-            label: [self.tree.labels[label]] if label in self.tree.labels else self.tree.meanings(label)
-            for label in classes
-            if label not in skipped + coarse
-        }
-        if new := [repr(label) for label, ids in found.items() if len(ids) != 1]:
-            warn(f"The run's tree has no single concept for these classes, so they keep their names: {listing(new)}.")
-        return {label: ids[0] if len(ids) == 1 else label for label, ids in found.items()}
-
-    def predict(
-        self,
-        images: Any,
-        *,
-        confidence: float | None = None,
-        least_cost: bool | Costs = False,
-        guarantee: float | None = None,
-        given: str | Iterable[str] = (),
-        given_not: str | Iterable[str] = (),
-        evidence: bool = False,
-        nearest: int = 0,
-        skip_unreadable: bool = False,
-    ) -> list[Prediction]:
+    def predict(self, images: Any, *, skip_unreadable: bool = False, **options: Any) -> list[Prediction]:
         """For each input, the likeliest answer with the path down to it, and how familiar the input is.
 
-        Args:
-            images: Image files, folders, PIL images or pixel arrays. For a run on arrays, x or an `.npz` file.
-            confidence: Stop at the deepest concept that is at least so probable.
-            least_cost: Choose the answer that is expected to cost least. With True a mistake costs its severity.
-                `{"disease": 10}` makes missing a disease cost ten, and `{("disease", "healthy"): 10}` calling it
-                healthy. Other mistakes then cost one.
-            guarantee: Stop at the most specific concept that keeps this share of the answers true.
-            given, given_not: Concepts that every input is known to fall under, or known not to.
-            evidence: Give each concept's evidence, whose sums are the logits.
-            nearest: Name so many of the most similar training samples.
-            skip_unreadable: Leave out the images that cannot be read, instead of stopping.
+        The options are those of `ConceptClassifier.answer`: `confidence`, `least_cost`, `guarantee`, `given`,
+        `given_not`, `evidence` and `nearest`.
         """
-        from hastcw.data.reading import read_inputs
-        from hastcw.runs.prediction import predict
-        from hastcw.runs.question import Question
+        from hastcw.model.answers import answer_samples
+        from hastcw.model.question import Question
 
-        if evidence and self.record.method.classifier != "evidence":
-            raise HastcwError(
-                f"The run in {self.folder} decides with a free classifier, so its answers are no sum of evidence.\n"
-                "See an estimate with --explain, or train with the default method and `dimensions`, and no --layers."
-            )
-        if self._limits is None:
-            remedy = "Train it again to add that."
-            if guarantee is not None or nearest:
-                raise HastcwError(f"The run holds nothing of its training data, which this needs. {remedy}")
-            warn(f"This run cannot tell when an input is unlike its training data. {remedy}")
-        question = Question.of(self.tree, self._limits, confidence, least_cost, guarantee, given, given_not)
-        samples = read_inputs(images, features=self.record.backbone is None, skip_unreadable=skip_unreadable)
-        return predict(self.model, self.config, samples, question, self._limits, evidence=evidence, nearest=nearest)
+        model = replace(self.fitted, training_data=self.training_data) if options.get("nearest") else self.fitted
+        question = Question.of(model, **options)
+        return answer_samples(model, model.encoder.read(images, skip_unreadable), question)
 
     def export(self, path: str | Path) -> None:
         """Save the model as ONNX (`.onnx`) or as a `torch.export` program (`.pt2`), which need no hastcw to run."""
         from hastcw.runs.export import export
 
-        export(self.model, self.tree, path)
+        export(self.model, self.tree, self.record.feature_names, path)
+
+    def _arrays(self, name: str) -> dict[str, np.ndarray]:
+        if name not in self.record.files:
+            return {}
+        with self._reading(name) as path, np.load(path) as saved:
+            return dict(saved)
+
+    @contextmanager
+    def _reading(self, name: str) -> Iterator[Path]:
+        """The folder may have been trained over since it was opened, and parts of two models must not be mixed."""
+        try:
+            yield self.folder / name
+        finally:
+            if not (self.folder / name).is_file() or file_digest(self.folder / name) != self.record.files[name]:
+                raise HastcwError(
+                    f"The run in {self.folder} has been replaced or changed since it was opened. Load it again."
+                )

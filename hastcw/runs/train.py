@@ -1,45 +1,39 @@
-"""From samples and a tree to a run folder. Each input is checked as early as it can be."""
+"""From samples and a tree to a run folder: read, encode, fit and save. Each input is checked as early as it can be."""
 
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Mapping
-from contextlib import nullcontext
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager, nullcontext
 from functools import partial
-from importlib.metadata import version
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-import numpy as np
-import torch
-from safetensors.torch import save
-from torch import Tensor
+from pydantic_core import to_jsonable_python
 
 from hastcw.data.columns import ColumnSpecs
-from hastcw.data.files import is_utf8
 from hastcw.data.label_map import Labels
-from hastcw.data.reading import checked, read_samples
-from hastcw.data.samples import SPLITS, Samples
-from hastcw.data.splitting import only_for_training
-from hastcw.data.trees import Columns, Pins, Sources, all_labels, tree_for_classes
-from hastcw.errors import HastcwError, listing, refuse
+from hastcw.data.reading import check_splits, copies, read_unsplit, readable, warn_of_copies, without_untrained
+from hastcw.data.samples import SPLITS, UNLABELLED, Samples
+from hastcw.data.splitting import check_groups, only_for_training, with_copies_together, with_splits
+from hastcw.data.trees import Columns, Pins, Sources, all_labels
+from hastcw.encoders.encoder import Encoder
+from hastcw.errors import HastcwError, listing, plural, refuse
 from hastcw.graph.parents import Parents
 from hastcw.graph.tree import ConceptTree
-from hastcw.outputs import note_outputs, noted_inputs, sparing_inputs
+from hastcw.model.dataset import Dataset, matched_tree
+from hastcw.model.fitted import Fitted
+from hastcw.model.fitting import FOLDS, fit
+from hastcw.model.loading import new_encoder
+from hastcw.outputs import note_outputs, sparing_inputs
 from hastcw.runs import folder
-from hastcw.runs.checkpoint import load_checkpoint, save_checkpoint
-from hastcw.runs.embedding import embed
-from hastcw.runs.limits import Limits
-from hastcw.runs.run import Run
-from hastcw.terminal import say, silence
-from hastcw.training.assembly import new_model, trained_part
-from hastcw.training.coarse import narrowed_labels
+from hastcw.runs.private import without_paths
+from hastcw.runs.run import Run, load
+from hastcw.terminal import say
 from hastcw.training.config import Config
-from hastcw.training.feeds import Feeder
-from hastcw.training.loop import Checkpoint, Trainer, storable
-from hastcw.training.networks import ConceptModel
-from hastcw.training.processes import choose_device, joined, process_count, rank, wait_for_all
-from hastcw.training.progress import Progress
+
+if TYPE_CHECKING:
+    from hastcw.training.loop import Checkpoint
 
 
 @sparing_inputs()
@@ -64,7 +58,7 @@ def train(
     overwrite: bool = False,
     **settings: Any,
 ) -> Run:
-    """Train a model whose latent axes are the tree's concepts, save it in the folder `out`, and return the run.
+    """Fit a model whose latent axes are the tree's concepts, save it in the folder `out`, and return the run.
 
     Args:
         images: The data: a folder of class folders, a table of photos, an `.npz` file, a mapping with its keys
@@ -80,187 +74,154 @@ def train(
         settings: `method`, `backbone`, `layers`, `epochs`, `image_size`, `seed` and the others in docs/training.md.
             They win over those in `config`.
     """
-    out = Path(out).expanduser()
-    asked = Config.given(config, settings)
+    out, asked = Path(out).expanduser(), Config.given(config, settings)
     if labels is not None and not isinstance(images, str | os.PathLike | tuple | Mapping):
         images, labels = (images, labels), None  # beside a bare array, these can only be its rows' labels
-    earlier = _earlier_work(out, resume=resume, overwrite=overwrite)
-    if not isinstance(earlier, folder.Record):
-        note_outputs(*(out / name for name in folder.OWN_FILES))
-    began = earlier.progress if isinstance(earlier, Checkpoint) else earlier
-    if began:
-        asked = _same_settings(asked, began.config, out)
+    checkpoint, finished = _earlier_work(out, resume=resume, overwrite=overwrite)
+    if earlier := checkpoint.progress if checkpoint else finished:
+        asked = _same_settings(asked, earlier.config, out)
 
-    found = read_samples(images, seed=asked.seed, columns=columns, skip_unmatched=skip_unmatched)
-    if found.has_features and not began:
+    found = without_untrained(read_unsplit(images, columns=columns), skip_unmatched)
+    if found.has_features and not earlier:
         asked = asked.for_arrays()
-    sources = found.graph() if tree is None else tree
-    tree = tree_for_classes(
-        sources,
-        found.label_names,
-        asked.coarse_labels,
-        labels=labels,
-        root=root,
-        keep=keep,
-        pin=pin,
-        parents=parents,
-        tree_columns=tree_columns,
-        reason=reason,
-        skip_unmatched=skip_unmatched,
-    )
-    asked.check(len(tree.axes))
-    place = choose_device(device)
-    with joined(place):
-        feeder = Feeder.of(asked, place, began.backbone if began else None)
-        ids = all_labels(tree)
-        samples = checked(only_for_training(found.only(ids), tree.coarse_labels), skip_unreadable, tree.coarse_labels)
-        seen = {own for own, split in zip(samples.labels, samples.splits, strict=True) if split != "test"}
-        tree = tree.with_combinations([ids[label] for label in own] for own in seen)
-        inputs = feeder.digest(tree.to_json(), samples)
-        if began and began.inputs != inputs:
+    found = _in_splits(found, asked)
+    shaping = {"labels": labels, "root": root, "keep": keep, "pin": pin, "parents": parents, "reason": reason}
+    tree = matched_tree(found, tree, asked, shaping | {"tree_columns": tree_columns, "skip_unmatched": skip_unmatched})
+    with _processes(asked, device) as is_first:
+        encoder, asked = new_encoder(found, asked, device, earlier.backbone if earlier else None)
+        data = _dataset(found, tree, asked, encoder, skip_unreadable, earlier.inputs if earlier else None)
+        inputs = encoder.digest(data.tree.to_json(), data.samples)
+        if earlier and earlier.inputs != inputs:
             raise HastcwError(
                 f"The samples, the tree or the backbone's weights are not those with which the run in {out} began.\n"
                 "Give the same ones, or start again with --overwrite alone."
             )
-        if isinstance(earlier, folder.Record):
+        if finished:
             say(f"The run in {out} has finished already.")
-            return Run(out, earlier, device)
+            return Run(out, finished, device)
 
-        settled = feeder.config.settle(samples.splits.count("train"), tree, samples.width)
-        method = settled.method_for(len(tree.axes))
-        recipe = None if feeder.backbone is None else feeder.backbone.recipe
-        checkpoint = earlier or Checkpoint(Progress(config=settled, method=method, backbone=recipe, inputs=inputs))
-        _check_sizes(samples.splits.count("train"), settled)
-        with folder.claimed(out) if rank() == 0 else nullcontext():
-            if rank() == 0 and not (earlier or overwrite):
-                folder.check_free(out)  # again, since another training may have finished meanwhile
-            if rank() == 0 and not earlier:
+        with folder.claimed(out) if is_first else nullcontext():
+            if is_first and not checkpoint:
+                folder.check_free(out, overwrite=overwrite)  # again, since another training may have finished meanwhile
                 (out / folder.CHECKPOINT).unlink(missing_ok=True)  # or --resume might finish the replaced training
-            skipped = [label for label in found.label_names if label not in ids]
-            record = _fit_and_save(samples, tree, feeder, checkpoint, out, skipped)
-        wait_for_all()
-    return Run(out, record, device)
+            _announce(data, asked)
+            model = (
+                fit(data, encoder, asked)
+                if asked.is_solved
+                else _train(data, encoder, asked, device, checkpoint, inputs, out)
+            )
+            model.summary.inputs, model.root = inputs, found.root
+            model.summary.skipped = [label for label in found.label_names if label not in all_labels(tree)]
+            if is_first:
+                folder.write_model(model, out)
+    return load(out, device=device)
 
 
-def _fit_and_save(
-    samples: Samples, tree: ConceptTree, feeder: Feeder, start: Checkpoint, out: Path, skipped: list[str]
-) -> folder.Record:
-    progress, config, backbone = start.progress, start.progress.config, feeder.backbone
-    splits = {name: samples.split(name) for name in SPLITS}
-    sizes = {name: len(split) for name, split in splits.items()}
-    _announce(sizes, tree, progress, feeder.device)
-    feeds = {name: feeder.feed(split, varied=name == "train") for name, split in splits.items() if split}
-    ids = all_labels(tree)
-    truth = {name: [[ids[label] for label in own] for own in splits[name].labels] for name in feeds}
-    for name in feeds.keys() - {"test"}:
-        feeds[name].labels = tree.index(truth[name])
-    if tree.coarse_labels:
-        feeds["train"].labels = narrowed_labels(feeder.features(splits["train"]), feeds["train"].labels, tree)
-    if config.fine_tune:
-        model = _with_trained_head(splits["train"], feeds["train"].labels, tree, feeder, progress)
+def _in_splits(samples: Samples, config: Config) -> Samples:
+    """A solved method is quick enough to be cross-validated. A trained one needs splits of labelled samples."""
+    if config.is_solved:
+        check_groups(samples)
+        return samples
+    labelled = samples.take(row for row, split in enumerate(samples.splits) if split != UNLABELLED)
+    if len(labelled) < len(samples):
+        say(f"Only the method prior uses unlabelled samples, so {len(samples) - len(labelled):,} are left out.")
+    return with_splits(labelled, config.seed)
+
+
+def _dataset(
+    found: Samples, tree: ConceptTree, config: Config, encoder: Encoder, skip_unreadable: bool, resumed: str | None
+) -> Dataset:
+    """The samples that can be used, with a warning of what would flatter the scores or narrow them."""
+    scored = ["test"] if config.is_solved else ["val", "test"]
+    matched = only_for_training(found.only(all_labels(tree)), tree.coarse_labels, scored)
+    samples = readable(matched, skip_unreadable)
+    data, pairs = Dataset.of(samples, tree), copies(samples)
+    # A resumed run keeps the splits with which it began.
+    if samples.drawn and pairs and resumed != encoder.digest(data.tree.to_json(), samples):
+        samples = only_for_training(with_copies_together(samples, pairs, config.seed), tree.coarse_labels)
+        data, pairs = Dataset.of(samples, tree), copies(samples)
+    exact = [label for label in matched.label_names if label not in tree.coarse_labels]
+    if "test" in samples.splits or not config.is_solved:
+        check_splits(samples, exact)
     else:
-        model = new_model(backbone, tree, progress.method, config, feeds["train"])
-    trained = trained_part(model, config)
-    trainer = Trainer(trained, tree, feeds["train"], feeds.get("val"), start)
-    trainer.fit(partial(save_checkpoint, out / folder.CHECKPOINT))
-
-    limits = Limits.measure(trained, tree, feeder, samples)
-    tested = limits if splits["val"] else None  # what was calibrated on the test split cannot be scored on it
-    latents, shallower = embed(trained, feeds["test"], tree, splits["test"], truth["test"], tested)
-    record = folder.Record(
-        version=version("hastcw"),
-        config=config,
-        method=progress.method,
-        backbone=None if backbone is None else backbone.recipe,
-        inputs=progress.inputs,
-        images=None if backbone is None else samples.root,
-        sources=[path for path in noted_inputs() if is_utf8(path)],
-        nesting=samples.nesting,
-        skipped=skipped,
-        sizes=sizes,
-        device=feeder.device.type,
-        precision="bfloat16" if trainer.step.mixed else "float32",
-        processes=process_count(),
-        history=progress.history,
-        kept_epoch=progress.best_epoch or config.epochs,
-    )
-    writers = {
-        folder.TREE: lambda path: path.write_text(tree.to_json(), encoding="utf-8"),
-        folder.WEIGHTS: lambda path: path.write_bytes(save(storable(model.state_dict()))),
-        folder.LATENTS: latents.save,
-        folder.LIMITS: limits.save,
-        **({folder.SHALLOWER: lambda path: np.savez(path, allow_pickle=False, **shallower)} if shallower else {}),
-    }
-    if rank() == 0:
-        folder.write_folder(out, record, writers)
-    return record
+        emptied = sorted(set(exact) - set(samples.label_names))
+        refuse("These classes have no training image that can be read", emptied, "Mend their images, or remove them.")
+    warn_of_copies(samples, pairs)
+    return data
 
 
-def _with_trained_head(
-    samples: Samples, labels: Tensor, tree: ConceptTree, feeder: Feeder, progress: Progress
-) -> ConceptModel:
-    """Where fine-tuning starts. The gradients of an untrained head would undo what the backbone knows."""
-    config = progress.config.before_fine_tuning(len(samples), tree)
-    features = feeder.frozen_feed(samples, varied=True)
-    features.labels = labels
-    model = new_model(feeder.backbone, tree, progress.method, config, features)
-    if not progress.history:  # else the checkpoint replaces it
-        say("Training the head on the frozen backbone first")
-        start = Checkpoint(Progress(config=config, method=progress.method))
-        with silence():
-            Trainer(trained_part(model, config), tree, features, None, start).fit()
-    return model
+def _train(
+    data: Dataset,
+    encoder: Encoder,
+    config: Config,
+    device: str | None,
+    start: Checkpoint | None,
+    inputs: str,
+    out: Path,
+) -> Fitted:
+    from hastcw.model.network import first_checkpoint, train_network
+    from hastcw.runs.checkpoint import save_checkpoint
+
+    start = start or first_checkpoint(data, encoder, config, inputs)
+    return train_network(data, encoder, device, start, partial(save_checkpoint, out / folder.CHECKPOINT))
 
 
-def _earlier_work(out: Path, *, resume: bool, overwrite: bool) -> Checkpoint | folder.Record | None:
-    """What `resume` finds in the folder: a checkpoint, a finished run, or nothing."""
-    if out.exists() and not out.is_dir():
-        raise HastcwError(f"{out} is a file. --out names the folder that the run is saved in.")
+@contextmanager
+def _processes(config: Config, device: str | None) -> Iterator[bool]:
+    """Work with the other processes that torchrun started. It gives whether this one is the first, which writes."""
+    if config.is_solved and config.backbone is None and device is None and "WORLD_SIZE" not in os.environ:
+        yield True  # and torch, which takes longer to import than a small fit, is not needed
+        return
+    from hastcw.training.processes import choose_device, joined, rank, wait_for_all
+
+    with joined(choose_device(device)):
+        yield rank() == 0
+        wait_for_all()
+
+
+def _earlier_work(out: Path, *, resume: bool, overwrite: bool) -> tuple[Checkpoint | None, folder.Record | None]:
+    """What `resume` finds in the folder: a checkpoint, a finished run, or neither."""
+    folder.check_free(out, overwrite=overwrite or resume)
+    if resume and not overwrite and (out / folder.RECORD).exists() and not (out / folder.CHECKPOINT).exists():
+        return None, folder.read_record(out)
+    note_outputs(*(out / name for name in folder.OWN_FILES))
     if resume and (out / folder.CHECKPOINT).exists():
-        return load_checkpoint(out / folder.CHECKPOINT)
-    if overwrite:
-        return None
-    if resume and (out / folder.RECORD).exists():
-        return folder.read_record(out)
-    folder.check_free(out)
-    return None
+        from hastcw.runs.checkpoint import load_checkpoint
+
+        return load_checkpoint(out / folder.CHECKPOINT), None
+    return None, None
 
 
 def _same_settings(asked: Config, saved: Config, out: Path) -> Config:
-    """The saved settings, unless any that were given differ from them."""
-    was, now = saved.model_dump(mode="json"), asked.model_dump(mode="json", exclude_unset=True)
+    """The saved settings, unless any that were given differ from them. A finished run holds no paths, so those stay."""
+    given = {name: getattr(asked, name) for name in asked.model_fields_set}
+    was, now = (
+        without_paths({name: to_jsonable_python(getattr(one, name)) for name in given}) for one in (saved, asked)
+    )
     refuse(
         f"The run in {out} began with other settings",
-        [f"{name} was {was[name]!r}, and is now {now[name]!r}" for name in now if now[name] != was[name]],
+        [f"{name} was {was[name]!r}, and is now {now[name]!r}" for name in sorted(now) if now[name] != was[name]],
         "Leave these out to resume it, or start again with --overwrite alone.",
     )
-    return saved
+    return saved.model_copy(update=given)
 
 
-def _check_sizes(samples: int, config: Config) -> None:
-    """Batch statistics need two samples in each process, and an even batch may be half as large as the setting."""
-    least = 2 * process_count()
-    if samples < least:
-        raise HastcwError(f"Training needs at least {least} samples, and there is only {samples}.")
-    if config.batch_size < 2 * least:
-        raise HastcwError(f"{process_count()} processes need a batch size of at least {2 * least}.")
-
-
-def _announce(sizes: dict[str, int], tree: ConceptTree, progress: Progress, device: torch.device) -> None:
-    config = progress.config
-    counts = "{train:,} train, {val:,} val and {test:,} test samples".format_map(sizes)
-    place = f"in a head on the {'fine-tuned' if config.fine_tune else 'frozen'} {config.backbone}"
-    if config.layers or config.backbone is None:
-        place = f"at {listing(config.layers)} of {config.backbone}" if config.layers else "in a head on the features"
-    processes = f" in {process_count()} processes" * (process_count() > 1)
-    say(f"{counts}; {len(tree.classes):,} classes, {len(tree):,} concepts")
+def _announce(data: Dataset, config: Config) -> None:
+    tree, sizes = data.tree, {name: len(data.rows(name)) for name in (*SPLITS, UNLABELLED)}
+    counts = ", ".join(f"{count:,} {name}" for name, count in sizes.items() if count)
+    say(f"Samples: {counts}; {plural(len(tree.classes), 'class')}, {plural(len(tree), 'concept')}")
     if tree.coarse_labels:
         say(f"Each of these labels stands for some class under it: {listing(tree.coarse_labels)}")
-    elif not tree.combinations and (
+    elif not data.space.multi_label and (
         inner := [label for label, id_ in tree.labels.items() if id_ in tree.inner_classes]
     ):
         say(f"These labels are classes of their own, beside those under them: {listing(inner)}")
         say('If they mean "one of those, we don\'t know which", give --coarse-labels.')
-    say(f"Method {config.method} {place}, for {config.epochs} epochs on {device.type}{processes}")
-    if progress.history:
-        say(f"Resuming after epoch {len(progress.history)}")
+    place = (
+        f"on the {'fine-tuned' if config.fine_tune else 'frozen'} {config.backbone}"
+        if config.backbone
+        else "on the features"
+    )
+    say(f"Method {config.method} " + (f"at {listing(config.layers)} of {config.backbone}" if config.layers else place))
+    if config.is_solved and not data.samples.is_divided:
+        say(f"There are no splits, so it is scored in {FOLDS} folds with seed {config.seed}, and then fitted on all.")

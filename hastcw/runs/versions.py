@@ -5,11 +5,15 @@ import json
 from pathlib import Path
 from typing import Any, Literal
 
+import numpy as np
 from pydantic import BaseModel, ConfigDict, PositiveFloat, PositiveInt
 
 from hastcw.errors import HastcwError
+from hastcw.model.training_data import TrainingData
 
 FORMAT = 3
+CALIBRATION_2 = "limits.npz"
+"""Format 2 kept its calibration in this file, with training samples in place of prototypes."""
 
 
 class _Versioned(BaseModel):
@@ -100,6 +104,22 @@ def _is_sound(stored: dict[str, Any]) -> bool:
     # Format 1 has no seal. Other edits change the weights' shapes, but most backbones take images of any size.
     backbone = _Format1.model_validate(stored).backbone
     return backbone is None or old.config.get("image_size") in (None, backbone.preprocessing.image_size)
+
+
+def calibration(stored: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
+    """Today's arrays from those in CALIBRATION_2, if there are any. No input is of an odd size to it."""
+    if not stored:
+        return {}
+    zeros, ranges = np.zeros(stored["features"].shape[1]), np.array([[0, 0], [np.inf, np.inf]])
+    return stored | {"prototypes": stored["features"], "centre": zeros, "weights": zeros, "ranges": ranges}
+
+
+def training_data(stored: dict[str, np.ndarray]) -> TrainingData | None:
+    """From the arrays in CALIBRATION_2, if there are any."""
+    if not stored:
+        return None
+    learned, unknown = np.ones(len(stored["ids"]), bool), np.empty(0)
+    return TrainingData(stored["features"], stored["ids"], stored["labels"], learned, unknown, unknown)
 
 
 def tensor_name(stored: str) -> str:

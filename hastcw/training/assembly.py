@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import torch
 from scipy.sparse import csr_array
-from torch import Tensor
+from torch import Tensor, nn
 
 from hastcw.encoders.backbones import Backbone, build_backbone
 from hastcw.errors import HastcwError, HastcwWarning
@@ -38,7 +38,8 @@ def new_model(
             model = Converted(backbone, tree, parts, (inputs for inputs, _ in training.over(sample)))
         else:
             features = next(training.inputs([sample], None)).numpy()
-            model = Head(features.shape[1], tree, parts) if backbone is None else Headed(backbone, tree, parts)
+            head = Head(features.shape[1], tree, parts)
+            model = head if backbone is None else Headed(backbone, head)
             _prepare(model.learner, features, tree.membership.labels[training.labels[sample].numpy()], tree, parts)
     model.learner.start_at(axis_shares(training.labels, tree), config.unassigned_gain)
     return model.to(training.device)
@@ -65,9 +66,21 @@ def saved_model(
         elif parts.layers:
             model = Converted(backbone := build_backbone(recipe), tree, parts, [blank_images(backbone)])
         else:
-            model = Headed(build_backbone(recipe), tree, parts)
+            model = Headed(backbone := build_backbone(recipe), Head(backbone.width, tree, parts))
+    _fill(model, weights, recipe)
+    return model.eval()
+
+
+def saved_backbone(recipe: dict[str, Any], weights: Mapping[str, Tensor]) -> Backbone:
+    with torch.random.fork_rng(devices=[]):
+        _fill(backbone := build_backbone(recipe), weights, recipe)
+    return backbone
+
+
+def _fill(module: nn.Module, weights: Mapping[str, Tensor], recipe: dict[str, Any] | None) -> None:
+    """Load a run's weights into what was built from its record."""
     try:
-        model.load_state_dict(weights)
+        module.load_state_dict(weights)
     except RuntimeError:
         # transformers renames a model's modules between releases.
         release = recipe and recipe.get("config", {}).get("transformers_version")
@@ -76,9 +89,8 @@ def saved_model(
             f"The run's weights do not fit the model that its run.json describes.\n"
             f"{remedy or 'If that file was edited, put it back as it was.'}"
         ) from None
-    return model.eval()
 
 
 def trained_part(model: ConceptModel, config: Config) -> ConceptModel:
-    """What a `Feeder`'s batches go into: all but a frozen backbone."""
+    """What a feed's batches go into: all but a frozen backbone."""
     return model.learner if isinstance(model, Headed) and not config.fine_tune else model

@@ -1,4 +1,4 @@
-"""The default method, for a training loop of your own."""
+"""The `tree` method, for a training loop of your own."""
 
 from collections.abc import Iterable, Sequence
 from typing import Any
@@ -21,7 +21,7 @@ _SETTINGS |= {"alpha", "beta", "brother_margin", "cousin_margin", "reduction", "
 
 
 class ConceptHead(Head):
-    """The head and the losses that `train` uses: features (N, width) → (logits, z, activations).
+    """The head and the losses that `train --method tree` uses: features (N, width) → (logits, z, activations).
 
     The logits' columns are the concepts in `columns`, and the first columns of `z` those in `named_axes`. The features
     are taken as they are, so they should be of about unit size or less.
@@ -39,7 +39,9 @@ class ConceptHead(Head):
             sorted(set(settings) - _SETTINGS),
             f"It has {listing(sorted(_SETTINGS), 99)}.",
         )
-        config = Config.of(settings)
+        config = Config.of({"method": "tree"} | settings)
+        if config.is_solved:
+            raise HastcwError(f"The method {config.method} has no losses to train. Use ConceptClassifier for it.")
         config.check(len(tree.axes))
         config = config.settle(1, tree)
         method = config.method_for(len(tree.axes))

@@ -3,24 +3,34 @@
 A run saves them all, so later defaults cannot change what it was.
 """
 
-import difflib
 import json
 import math
 import re
 import reprlib
 import tomllib
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 import yaml
-from pydantic import BaseModel, ConfigDict, Field, PositiveFloat, PositiveInt, ValidationError, field_validator
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    PositiveFloat,
+    PositiveInt,
+    ValidationError,
+    field_validator,
+    model_serializer,
+)
+from rapidfuzz import fuzz, process
 
 from hastcw.errors import HastcwError, refuse
 from hastcw.formats.text import read_text, unfenced
 from hastcw.formats.yaml_nodes import read_nodes
 from hastcw.graph.tree import ConceptTree
+from hastcw.labels import label_space
 from hastcw.training.methods import FREE_TREE, METHODS, Method, MethodName
 
 Share = Annotated[float, Field(ge=0, le=1)]
@@ -32,11 +42,14 @@ WIDE = 1024
 """A concept layer beyond this costs seconds to solve, so it is trained for fewer epochs and solved less often."""
 MOST_AXES = 8192
 """A layer keeps several matrices of axes × axes, and takes time in the cube of that to solve them."""
+MOST_SOLVED_AXES = 50_000
+"""The solver keeps some twenty copies of its weights, and every held-out sample has a number for each axis."""
 FEW_SAMPLES = 1000, 4096
 """Up to the first number samples are always few, and up to the second if they are under two for each feature."""
 
 _NOT_SETTINGS = {"tree", "out", "labels", "root", "pin", "reason", "skip_unmatched", "skip_unreadable", "device"}
 _NOT_SETTINGS |= {"parents", "keep", "columns", "tree_columns"}
+_OF_EVERY_METHOD = {"method", "backbone", "weights", "image_size", "mirror", "coarse_labels", "seed"}
 _OF_IMAGES = "backbone", "weights", "layers", "fine_tune", "image_size", "crop", "mirror"
 
 
@@ -45,7 +58,7 @@ class Config(BaseModel):
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
-    method: MethodName = "tree"
+    method: MethodName = "prior"
     backbone: str | None = "resnet18.a1_in1k"
     """None in a run on arrays."""
     weights: Path | None = None
@@ -101,7 +114,9 @@ class Config(BaseModel):
     def of(cls, settings: Mapping[str, Any]) -> Self:
         """Check the settings, and refuse all the wrong ones at once. One that is None counts as not given."""
         try:
-            return cls.model_validate({name: value for name, value in settings.items() if value is not None})
+            return cls.model_validate(
+                {name: value for name, value in settings.items() if value is not None}
+            )._with_method()
         except ValidationError as invalid:
             faults = [_fault(str(error["loc"][0]), error["input"], error["msg"]) for error in invalid.errors()]
         refuse("These settings cannot be used", faults)
@@ -112,6 +127,16 @@ class Config(BaseModel):
         """From a file of settings, if there is one, and those that win over it."""
         filed = read_settings(Path(file).expanduser()) if file else {}
         return cls.of(filed | {name: value for name, value in settings.items() if value is not None})
+
+    @model_serializer(mode="wrap")
+    def _only_those_that_apply(self, serialize: Callable[[Self], dict[str, Any]]) -> dict[str, Any]:
+        return {
+            name: value for name, value in serialize(self).items() if name in _OF_EVERY_METHOD or not self.is_solved
+        }
+
+    @property
+    def is_solved(self) -> bool:
+        return METHODS[self.method].is_solved
 
     @property
     def trains_backbone(self) -> bool:
@@ -129,9 +154,11 @@ class Config(BaseModel):
 
     def settle(self, samples: int, tree: ConceptTree, features: int | None = None) -> Self:
         """Choose the settings that were not given, for so many samples. An array has so many `features`."""
+        if self.is_solved:
+            return self._with({"mirror": False})  # they would double the extraction, for a top-1 higher by 0.002
         method, axes = METHODS[self.method], len(tree.axes)
         chosen: dict[str, Any] = {"sampler": "tree" if method.keeps_brothers_apart else "random"}
-        if tree.combinations:
+        if label_space(tree).multi_label:
             # Smoothing would pull a rare label below its threshold, and opposite concepts need correlated axes.
             chosen |= {"label_smoothing": 0.0, "shrinkage": 4.0, "dropout": 0.3}
         if self.trains_backbone:
@@ -173,9 +200,10 @@ class Config(BaseModel):
                 "or --layers, which puts the concept layers inside it."
             )
         width = self.dimensions if "dimensions" in self.model_fields_set else axes
-        if width > MOST_AXES and not self.layers:
+        limit = MOST_SOLVED_AXES if self.is_solved else MOST_AXES
+        if width > limit and not self.layers:
             raise HastcwError(
-                f"The head would need {width:,} axes, and the limit is {MOST_AXES:,}.\n"
+                f"The head would need {width:,} axes, and the limit is {limit:,}.\n"
                 "Train on one branch with --root and --skip-unmatched, or merge classes with --labels."
             )
 
@@ -183,7 +211,21 @@ class Config(BaseModel):
         """What `method` stands for with these settled settings."""
         method = METHODS[self.method]
         can_decide = 0 < axes <= self.dimensions and not self.layers
-        return method if can_decide or method.classifier == "linear" else FREE_TREE
+        return method if can_decide or method.is_solved or method.classifier == "linear" else FREE_TREE
+
+    def _with_method(self) -> Self:
+        """A setting that only a trained network has selects `tree`, which still counts as not given."""
+        given = self.model_fields_set
+        of_networks = [name for name, value in self if name in given - _OF_EVERY_METHOD]
+        of_networks = [name for name in of_networks if name not in ("layers", "fine_tune") or getattr(self, name)]
+        if not (of_networks and self.is_solved):
+            return self
+        if "method" in given:
+            remedy = "Leave them out, or choose a method that trains a network, such as tree."
+            refuse(
+                f"The method {self.method} is solved and not trained, so it has no such settings", of_networks, remedy
+            )
+        return self.model_construct(given, **dict(self) | {"method": "tree"})
 
     def _with(self, chosen: Mapping[str, Any]) -> Self:
         return self.model_copy(update={name: chosen[name] for name in chosen.keys() - self.model_fields_set})
@@ -194,7 +236,7 @@ def _fault(name: str, value: Any, message: str) -> str:
         return f"{name} = {reprlib.repr(value)}: {message[0].lower()}{message[1:]}"
     if name in _NOT_SETTINGS:
         return f"{name!r} says nothing of how to train, so it is no setting; give it as --{name.replace('_', '-')}"
-    near = difflib.get_close_matches(name, Config.model_fields, n=1)
+    near = process.extractOne(name, list(Config.model_fields), scorer=fuzz.ratio, score_cutoff=60)
     return f"there is no setting {name!r}" + (f"; did you mean {near[0]!r}?" if near else "")
 
 

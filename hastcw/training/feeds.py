@@ -1,29 +1,21 @@
 """Samples as batches of what a network takes: features, or pixels."""
 
-import hashlib
-import json
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property, partial
-from typing import Any, Self
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from hastcw.data.samples import Samples
-from hastcw.encoders.backbones import Backbone, load_backbone
-from hastcw.encoders.backbones.folding import folded
-from hastcw.encoders.features import Features, cached_features
+from hastcw.data.decoding import Picture
+from hastcw.encoders.backbones import Backbone
+from hastcw.encoders.encoder import Rows
 from hastcw.encoders.transforms import Crop, image_batches
-from hastcw.errors import HastcwError
 from hastcw.graph.relations import TOP
-from hastcw.nn.convert import check_layers
-from hastcw.nn.distributed import is_shared
 from hastcw.training.config import Config
-from hastcw.training.processes import own_share, seeded
+from hastcw.training.processes import own_share
 
 
 def even_batches(indices: np.ndarray, size: int) -> list[np.ndarray]:
@@ -83,7 +75,7 @@ class FeatureFeed(Feed):
 
     batch_size, sample_size = 1024, 8192
 
-    def __init__(self, views: Sequence[Features | np.ndarray], device: torch.device) -> None:
+    def __init__(self, views: Sequence[Rows], device: torch.device) -> None:
         super().__init__(len(views[0]), device)
         self.views = views
 
@@ -99,71 +91,11 @@ class PixelFeed(Feed):
 
     batch_size, sample_size = 64, 512
 
-    def __init__(self, samples: Samples, backbone: Backbone, config: Config) -> None:
-        super().__init__(len(samples), backbone.device)
-        self.pictures, self.preprocessing, self.config = tuple(samples.inputs), backbone.preprocessing, config
+    def __init__(self, pictures: Sequence[Picture], backbone: Backbone, config: Config) -> None:
+        super().__init__(len(pictures), backbone.device)
+        self.pictures, self.preprocessing, self.config = pictures, backbone.preprocessing, config
 
     def inputs(self, batches: Sequence[np.ndarray], seed: int | None) -> Iterator[Tensor]:
         rows, mirror = [batch.tolist() for batch in batches], self.config.mirror
         crop: Crop = "centre" if seed is None else self.config.crop
         return image_batches(self.pictures, rows, self.preprocessing, crop=crop, mirror=mirror, seed=seed or 0)
-
-
-@dataclass(frozen=True)
-class Feeder:
-    """Makes the feeds of one run, for the part of its model that is trained. A run on arrays has no backbone."""
-
-    backbone: Backbone | None
-    config: Config
-    device: torch.device
-
-    @classmethod
-    def of(cls, config: Config, device: torch.device, recipe: dict[str, Any] | None = None) -> Self:
-        """With the backbone that the settings name, as it is before training. A resumed run gives its `recipe`."""
-        if config.backbone is None:
-            return cls(None, config, device)
-        options = config.model_dump(include={"weights", "image_size"})
-        with seeded(device, config.seed):
-            backbone = load_backbone(config.backbone, **options).to(device)
-        if recipe is not None:
-            backbone.adopt(recipe)
-        elif config.layers:
-            check_layers(backbone.network, config.layers)
-            backbone.check_connected(config.layers)
-        return cls(backbone, config.model_copy(update={"image_size": backbone.preprocessing.image_size}), device)
-
-    @cached_property
-    def fingerprint(self) -> str:
-        """Of the backbone's first weights, which a frozen one keeps."""
-        return "" if self.backbone is None else self.backbone.fingerprint
-
-    @cached_property
-    def _folded(self) -> Backbone:
-        assert self.backbone is not None
-        return folded(self.backbone)
-
-    def digest(self, tree_json: str, samples: Samples) -> str:
-        """Of all that a run starts from. It goes by contents and not places, so it holds on another machine."""
-        return hashlib.sha256(json.dumps([tree_json, samples.contents(), self.fingerprint]).encode()).hexdigest()
-
-    def feed(self, samples: Samples, *, varied: bool = False) -> Feed:
-        """Only the training split needs to be `varied`."""
-        if self.backbone is not None and self.config.trains_backbone and not samples.has_features:
-            return PixelFeed(samples, self.backbone, self.config)
-        return self.frozen_feed(samples, varied=varied)
-
-    def frozen_feed(self, samples: Samples, *, varied: bool = False) -> FeatureFeed:
-        """The array's rows, or what the backbone makes of the pictures before any training."""
-        if samples.has_features != (self.backbone is None):
-            kinds = ("photos", "rows of features")[:: 1 if samples.has_features else -1]
-            raise HastcwError("This model takes {}, but the data holds {}.".format(*kinds))
-        if self.backbone is None:
-            return FeatureFeed([np.asarray(samples.inputs)], self.device)
-        extract = partial(cached_features, samples.files, self._folded, self.backbone.preprocessing, device=self.device)
-        flips = (False, True) if varied and self.config.mirror else (False,)
-        views = [extract(fingerprint=self.fingerprint, mirrored=flip, shared=is_shared()) for flip in flips]
-        return FeatureFeed(views, self.device)
-
-    def features(self, samples: Samples) -> np.ndarray:
-        """(N, width) All of the `frozen_feed`."""
-        return next(self.frozen_feed(samples).inputs([np.arange(len(samples))], None)).numpy()

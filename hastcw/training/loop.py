@@ -6,26 +6,28 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.optim.lr_scheduler import ConstantLR, LRScheduler, OneCycleLR
 
 from hastcw.errors import HastcwError, listing
 from hastcw.graph.tree import ConceptTree
+from hastcw.labels import label_space
 from hastcw.metrics.scoring import core_scores
 from hastcw.nn.alignment import Aligner, concept_images
 from hastcw.nn.calibration import recalibrate
 from hastcw.nn.distributed import gather, is_shared, totals
 from hastcw.nn.sampler import TreeBatchSampler
-from hastcw.terminal import say, silence, track
-from hastcw.training.assembly import new_model
-from hastcw.training.config import WIDE, Config
-from hastcw.training.feeds import FeatureFeed, Feed, Pass, even_batches
+from hastcw.terminal import say, track
+from hastcw.training.config import WIDE
+from hastcw.training.feeds import Feed, Pass, even_batches
 from hastcw.training.inference import infer
-from hastcw.training.networks import ConceptModel, Head
-from hastcw.training.objective import ClassLoss, Objective, Task, axis_shares, parameter_groups
+from hastcw.training.networks import ConceptModel
+from hastcw.training.objective import Objective, Task, axis_shares, parameter_groups
 from hastcw.training.processes import has_bfloat16, rank, seeded
 from hastcw.training.progress import Epoch, Progress
 
@@ -74,6 +76,7 @@ class Trainer:
         self, model: ConceptModel, tree: ConceptTree, train: Feed, val: Feed | None, start: Checkpoint
     ) -> None:
         self.model, self.tree, self.train, self.val, self.progress = model, tree, train, val, start.progress
+        self.space = label_space(tree)
         self.method, self.config = method, config = start.progress.method, start.progress.config
         task = Task(tree, config, model.learner, axis_shares(train.labels, tree))
         if config.trains_backbone:
@@ -81,12 +84,13 @@ class Trainer:
         self.step = _Step(model, Objective(method, task), config.precision, train.device)
         groups = parameter_groups(self.step, config.learning_rate, config.weight_decay)
         kind = torch.optim.AdamW if config.optimizer == "adamw" else torch.optim.Adam
-        self.optimizer = kind([group | {"peak": group["lr"]} for group in groups], fused=True)
+        self.optimizer = kind(groups, fused=True)
         self.batches = math.ceil(len(train) / config.batch_size)
         self.steps = config.epochs * self.batches
         self._best = start.part("best")
         if self.progress.history:
             self._restore(start)
+        self.schedule = self._schedule(len(self.progress.history) * self.batches)
 
     def fit(self, keep: Callable[[Checkpoint], None] | None = None) -> None:
         """Run the epochs that remain, then take the best one, with exact statistics and calibrated probabilities.
@@ -109,7 +113,7 @@ class Trainer:
         if self.val:
             with torch.no_grad():
                 logits = torch.cat([gather(self.model(inputs).logits).cpu() for inputs, _ in self.val.over()])
-            self.model.learner.temperature.fill_(best_temperature(logits, self.val.labels, self.tree))
+            self.model.learner.temperature.fill_(self.space.best_temperature(logits.numpy(), self.val.labels.numpy()))
 
     def _steps(self, losses_of: nn.Module, keep: Callable[[Checkpoint], None] | None) -> Iterator[None]:
         for epoch in range(len(self.progress.history), self.config.epochs):
@@ -122,10 +126,7 @@ class Trainer:
                         self._align(step)
                     losses = losses_of(inputs, labels)
                     terms = torch.stack(list(losses.values()))
-                    set_learning_rate(self.optimizer, self.config, step / self.steps)
-                    terms.sum().backward()
-                    self.optimizer.step()
-                    self.optimizer.zero_grad()
+                    self._descend(terms.sum())
                     log.append(terms.detach())
                     if len(log) % _CHECK_EVERY == 0 or len(log) == self.batches or self._aligns_at(step + 1):
                         self._check_finite(list(losses), log)
@@ -134,6 +135,28 @@ class Trainer:
             self._end_epoch(Epoch(losses=means, validation=self._validate(), seconds=time.perf_counter() - started))
             if keep and rank() == 0:
                 keep(self._checkpoint())
+
+    def _descend(self, loss: Tensor) -> None:
+        loss.backward()
+        self.optimizer.step()
+        self.optimizer.zero_grad()
+        self.schedule.step()
+
+    def _schedule(self, done: int) -> LRScheduler:
+        """One cycle is half a cosine up from 1/25 of the peak, and another that reaches 0 just after the last step."""
+        if self.config.schedule == "constant":
+            return ConstantLR(self.optimizer, factor=1)
+        cycle = partial(
+            OneCycleLR,
+            self.optimizer,
+            [group["lr"] for group in self.optimizer.param_groups],
+            total_steps=self.steps + 1,
+            pct_start=(_WARM_UP * self.steps + 1) / (self.steps + 1),
+            final_div_factor=math.inf,
+            cycle_momentum=False,
+        )
+        cycle()  # which writes its rates into the optimiser, where one that resumes looks for them
+        return cycle(last_epoch=done - 1)
 
     def _checkpoint(self) -> Checkpoint:
         moments = self.optimizer.state_dict()["state"]
@@ -204,9 +227,9 @@ class Trainer:
         if not self.val or (self.config.dimensions > WIDE and not self._may_keep(len(self.progress.history) + 1)):
             return {}
         z, predicted = [], []
-        for batch in infer(self.model, self.val.over(), self.tree):
+        for batch in infer(self.model, self.val.over(), self.space):
             z.append(batch.z)
-            predicted += batch.beliefs.ids(batch.beliefs.likeliest())
+            predicted += batch.ids(batch.likeliest())
         labels, axes = [self.tree.class_ids[at] for at in self.val.labels.tolist()], self.model.learner.named_axes
         return dict(core_scores(np.concatenate(z), labels, self.tree, predicted=predicted, axes=axes))
 
@@ -224,38 +247,6 @@ class Trainer:
                 f"epoch {len(history):>{len(str(epochs))}}/{epochs}"
                 + "".join(f"  {k} {v:.3f}" for k, v in figures.items())
             )
-
-
-def fit_head(features: np.ndarray, labels: Tensor, tree: ConceptTree, config: Config, device: torch.device) -> Head:
-    """Train as `train` does, but in memory, in silence and with no validation split."""
-    config.check(len(tree.axes))
-    config = config.settle(len(features), tree, features.shape[1])
-    method, feed = config.method_for(len(tree.axes)), FeatureFeed([features], device)
-    feed.labels = labels
-    head = new_model(None, tree, method, config, feed)
-    assert isinstance(head, Head)
-    with silence():
-        Trainer(head, tree, feed, None, Checkpoint(Progress(config=config, method=method))).fit()
-    return head
-
-
-def set_learning_rate(optimizer: torch.optim.Optimizer, config: Config, done: float) -> None:
-    """`done` is the share of the steps that are behind us."""
-    for group in optimizer.param_groups:
-        group["lr"] = group["peak"] * (one_cycle(done) if config.schedule == "one-cycle" else 1)
-
-
-def one_cycle(done: float) -> float:
-    """Half a cosine up from 1/25 to 1, and another down to 0."""
-    if done < _WARM_UP:
-        return 1 - 24 / 25 * (1 + math.cos(math.pi * done / _WARM_UP)) / 2
-    return (1 + math.cos(math.pi * (done - _WARM_UP) / (1 - _WARM_UP))) / 2
-
-
-def best_temperature(logits: Tensor, labels: Tensor, tree: ConceptTree) -> float:
-    """The T from 1/4 to 4 for which logits / T give the true classes the least cross-entropy."""
-    loss = ClassLoss(tree)
-    return min(np.geomspace(0.25, 4, 81).tolist(), key=lambda t: float(loss(logits / t, labels)))
 
 
 def storable(tensors: Mapping[str, Tensor]) -> dict[str, Tensor]:

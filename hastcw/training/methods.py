@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
-MethodName = Literal["tree", "paper", "hcw", "cw", "cpcc", "plain"]
+MethodName = Literal["prior", "tree", "paper", "hcw", "cw", "cpcc", "plain"]
 
 
 @dataclass(frozen=True)
@@ -25,6 +25,15 @@ class Method:
     classifier: Literal["linear", "evidence"] = "linear"
     """A free linear layer, or the sum of the evidence for a class's concepts."""
 
+    @property
+    def is_solved(self) -> bool:
+        """Whether a solver fits it, and not the training loop."""
+        return not self.losses
+
+    @property
+    def names_axes(self) -> bool:
+        return self.is_solved or self.targets is not None
+
     def uses(self, loss: str) -> bool:
         return any(term.loss == loss for term in self.losses)
 
@@ -38,6 +47,7 @@ _CLASS = Term("class")
 _DISTANCES = Term("semantic", 1, {"brother": 0, "cousin": 2}), Term("cpcc")
 
 METHODS: dict[MethodName, Method] = {
+    "prior": Method((), gain=True, classifier="evidence"),
     "plain": Method((_CLASS,)),
     "cpcc": Method((_CLASS, Term("cpcc"))),
     "cw": Method((_CLASS,), "own"),

@@ -5,13 +5,14 @@ from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple, Self
 
 import torch
 from torch import Tensor, nn
 
 from hastcw.encoders.backbones import Backbone
 from hastcw.graph.tree import ConceptTree
+from hastcw.labels import label_space
 from hastcw.nn.activation import channel_dim_of, pool, record
 from hastcw.nn.alignment import spread
 from hastcw.nn.convert import convert
@@ -44,29 +45,43 @@ class Architecture:
     shrinkage: float
 
 
-class Learner(nn.Module, ABC):
-    """The part of a model that holds the concept layers and the classifier. It gives `Outputs`."""
+class Readout(nn.Module):
+    """What every head has for turning logits into probabilities. It gives `Outputs`."""
 
     temperature: Tensor
     """Divides the logits, so that the probabilities can be believed."""
 
-    def __init__(self, width: int, tree: ConceptTree, parts: Architecture, channels: dict[str, int]) -> None:
-        """`width` is that of the backbone's features. `channels` are each concept layer's, deepest last."""
+    def __init__(self, width: int, tree: ConceptTree) -> None:
+        """`width` is that of the backbone's features."""
         super().__init__()
-        self.width, deepest = width, [*channels.values()][-1]
-        self.axes = {name: tree.axes[:count] for name, count in channels.items()}
-        self.several_labels = bool(tree.combinations)
-        self.columns = tree.axes if self.several_labels else tree.classes
+        space = label_space(tree)
+        self.width, self.several_labels = width, space.multi_label
+        self.columns = space.columns
         """The concept of each logit."""
-        self.gain = AxisGain(deepest) if parts.gain else nn.Identity()
-        read = width if parts.layers else deepest
-        self.classifier = Evidence(len(tree.axes)) if parts.evidence else nn.Linear(read, len(self.columns))
         self.lines = Lines(tree, self.columns, neutral=1 if self.several_labels else 0)
         self.register_buffer("temperature", torch.tensor(1.0))
 
     @property
-    def learner(self) -> "Learner":
+    def learner(self) -> Self:
         return self
+
+    def probabilities(self, logits: Tensor) -> Tensor:
+        """Of each of `columns`. With several labels, no concept is likelier than its ancestors."""
+        logits = logits / self.temperature.to(logits)
+        return self.lines(logits.sigmoid()).amin(2) if self.several_labels else logits.softmax(1)
+
+
+class Learner(Readout, ABC):
+    """The part of a trained model that holds the concept layers and the classifier."""
+
+    def __init__(self, width: int, tree: ConceptTree, parts: Architecture, channels: dict[str, int]) -> None:
+        """`channels` are each concept layer's, deepest last."""
+        super().__init__(width, tree)
+        deepest = [*channels.values()][-1]
+        self.axes = {name: tree.axes[:count] for name, count in channels.items()}
+        self.gain = AxisGain(deepest) if parts.gain else nn.Identity()
+        read = width if parts.layers else deepest
+        self.classifier = Evidence(len(tree.axes)) if parts.evidence else nn.Linear(read, len(self.columns))
 
     @property
     def named_axes(self) -> tuple[str, ...]:
@@ -76,11 +91,6 @@ class Learner(nn.Module, ABC):
     @abstractmethod
     def concept_layer(self, name: str) -> nn.Module:
         """The module whose output is `Outputs.activations[name]`, before pooling."""
-
-    def probabilities(self, logits: Tensor) -> Tensor:
-        """Of each of `columns`. With several labels, no concept is likelier than its ancestors."""
-        logits = logits / self.temperature.to(logits)
-        return self.lines(logits.sigmoid()).amin(2) if self.several_labels else logits.softmax(1)
 
     def evidence(self, outputs: Outputs) -> Tensor | None:
         """(N, axes) The terms of the calibrated logits, or None if a free classifier decides."""
@@ -147,6 +157,10 @@ class Head(Learner):
         evidence = self.classifier(activations)
         return Outputs(evidence if self.several_labels else self.lines(evidence).sum(2), z, {"head": activations})
 
+    def strengths(self, features: Tensor, axes: list[int]) -> Tensor:
+        """(axes,) For one sample (1, width), how strongly each of these axes is on: what a heat map shows."""
+        return self(features).z[0, axes]
+
     def with_features(self, features: Tensor) -> tuple[Outputs, Tensor]:
         return self(features), features
 
@@ -155,15 +169,14 @@ class Head(Learner):
 
 
 class Headed(nn.Module):
-    """Images (N, 3, H, W) → a backbone → a `Head`."""
+    """Images (N, 3, H, W) → a backbone → a head on its features."""
 
-    def __init__(self, backbone: Backbone, tree: ConceptTree, parts: Architecture) -> None:
+    def __init__(self, backbone: Backbone, head: Any) -> None:
         super().__init__()
-        self.backbone = backbone
-        self.learner = Head(backbone.width, tree, parts)
+        self.backbone, self.learner = backbone, head
 
     def forward(self, images: Tensor) -> Outputs:
-        return self.with_features(images)[0]
+        return self.learner(self.backbone(images))
 
     def with_features(self, images: Tensor) -> tuple[Outputs, Tensor]:
         return self.learner.with_features(self.backbone(images))

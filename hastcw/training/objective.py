@@ -9,6 +9,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from hastcw.graph.tree import ConceptTree
+from hastcw.labels import label_space
 from hastcw.nn.distributed import gather
 from hastcw.nn.losses import AxisLoss, MembershipRows, cpcc_loss
 from hastcw.nn.precision import widened
@@ -24,7 +25,7 @@ PER_AXIS_RATE = 3e-2
 
 def axis_shares(labels: Tensor, tree: ConceptTree) -> Tensor:
     """(axes,) The share of these samples under each of `tree.axes`."""
-    return torch.from_numpy(tree.membership.totals(labels.cpu().numpy()))[len(tree) - len(tree.axes) :] / len(labels)
+    return torch.from_numpy(tree.membership.totals(labels.cpu().numpy()))[label_space(tree).first_axis :] / len(labels)
 
 
 @dataclass(frozen=True)
@@ -45,8 +46,9 @@ class ClassLoss(nn.Module):
 
     def __init__(self, tree: ConceptTree, smoothing: float = 0) -> None:
         super().__init__()
-        self.smoothing, self.first = smoothing, len(tree) - len(tree.axes)
-        self.rows = MembershipRows(tree.membership) if tree.combinations else None
+        space = label_space(tree)
+        self.smoothing, self.first = smoothing, space.first_axis
+        self.rows = MembershipRows(tree.membership) if space.multi_label else None
         self.register_buffer("columns", tree.index(tree.classes), persistent=False)
 
     def forward(self, logits: Tensor, labels: Tensor) -> Tensor:
@@ -71,7 +73,7 @@ class _AxisLosses(nn.Module):
 
     def __init__(self, task: Task) -> None:
         super().__init__()
-        self.rows, self.first = MembershipRows(task.tree.membership), len(task.tree) - len(task.tree.axes)
+        self.rows, self.first = MembershipRows(task.tree.membership), label_space(task.tree).first_axis
         self.layers = nn.ModuleList(AxisLoss(task.shares[: len(axes)]) for axes in task.learner.axes.values())
 
     def forward(self, outputs: Outputs, labels: Tensor) -> Tensor:

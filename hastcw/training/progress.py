@@ -1,4 +1,4 @@
-"""How far a training has come."""
+"""How far a training has come, and how it went."""
 
 from typing import Any
 
@@ -14,6 +14,32 @@ class Epoch(BaseModel):
     validation: dict[str, float | None]
     """Core scores on the validation split. Empty if there is none, and after epochs that were not scored."""
     seconds: float
+
+
+class Summary(BaseModel):
+    """How a model was fitted. The defaults are those of one that was solved."""
+
+    config: Config
+    method: Method
+    """What `config.method` stood for. The model is rebuilt from this, since a later release may tune the method."""
+    inputs: str = ""
+    """A digest of the tree, the samples and the backbone's first weights."""
+    nesting: Any = []
+    """How the training folders named their classes."""
+    skipped: list[str] = []
+    """The classes that matched no concept."""
+    sizes: dict[str, int] = {}
+    """The number of labelled samples in each split."""
+    folds: int | None = None
+    """Into how many parts the samples were divided, if the scores are out of fold."""
+    solver: dict[str, Any] | None = None
+    """The solver's settings, as held-out samples chose them."""
+    device: str = "cpu"
+    precision: str = "float32"
+    processes: int = 1
+    history: list[Epoch] = []
+    kept_epoch: int | None = None
+    """The epoch whose weights were saved, counted from 1."""
 
 
 class Progress(BaseModel):

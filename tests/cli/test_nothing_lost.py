@@ -50,16 +50,15 @@ def project(colour_images, tmp_path_factory):
 @pytest.mark.parametrize(
     ("command", "spared"),
     [
-        ("train photos --tree mine/tree.json --out mine --overwrite", "tree.json"),
         ("train photos --tree run --out run --overwrite", "tree.json"),
         ("train photos --backbone small-cnn --weights run/model.safetensors --out run --overwrite", "safetensors"),
         ("tree whole.ttl --out part.owl --overwrite", "part.owl"),
         ("tree mine/tree.json --out photos/../mine/tree.json --overwrite", "tree.json"),
         ("score run --csv photos/mistakes.csv --overwrite", "mistakes.csv"),
-        ("audit photos --backbone small-cnn --csv photos/metadata.csv", "metadata.csv"),
+        ("audit photos --backbone small-cnn --csv photos/metadata.csv --overwrite", "metadata.csv"),
         ("embed run rows.npz --out rows.npz --overwrite", "rows.npz"),
         ("report run --out report.html --tables photos --overwrite", "mistakes.csv"),
-        ("predict run mine/a.png mine/a.explained.png --explain mine", "a.explained.png"),
+        ("predict run mine/a.png mine/a.explained.png --explain mine --overwrite", "a.explained.png"),
     ],
 )
 def test_input_is_never_written_over(project, monkeypatch, capsys, command, spared):
@@ -74,6 +73,8 @@ def test_input_is_never_written_over(project, monkeypatch, capsys, command, spar
     [
         ("score run --csv {}/t.csv", "t.csv"),
         ("embed run photos --out {}/z.npz", "z.npz"),
+        ("audit photos --backbone small-cnn --image-size 16 --csv {}/a.csv", "a.csv"),
+        ("predict run mine/a.png --explain {}", "a.explained.png"),
         ("export run --out {}/m.pt2", "m.pt2"),
         ("report run --out {}/r.html", "r.html"),
         ("report run --out {0}/r.html --tables {0}", "concepts.csv"),
@@ -99,7 +100,7 @@ def test_pictures_that_explain_saved_among_the_photos_are_no_samples(project, tm
 
 def test_python_spares_a_source_too(project):
     with pytest.raises(HastcwError, match="never overwritten"):
-        train(project / "photos", project / "mine", tree=project / "mine/tree.json", overwrite=True)
+        train(project / "photos", project / "run", tree=project / "run/tree.json", overwrite=True)
 
 
 def edited(folder, copy, edit):

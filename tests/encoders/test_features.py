@@ -32,7 +32,7 @@ class TopRow:
 
 def top_rows(seeds):
     reds = torch.tensor(np.array([noise(seed, 8, 8) for seed in seeds]))[:, 0, :7, 0]
-    return (reds / 255 - 0.485) / 0.229
+    return ((reds / 255 - 0.485) / 0.229).numpy()
 
 
 def extracted(paths, extract=None, preprocessing=SMALL, fingerprint="a", **options):
@@ -66,13 +66,13 @@ def test_rows_follow_the_paths_whatever_was_cached_before(paths):
     table = extracted([*paths, paths[0]])
     assert (len(table), table.width) == (21, 7)
     torch.testing.assert_close(table[:], top_rows([*range(20), 0]))
-    torch.testing.assert_close(table[torch.tensor([19, 2, 19])], top_rows([19, 2, 19]))
+    torch.testing.assert_close(table[np.array([19, 2, 19])], top_rows([19, 2, 19]))
     assert table[np.array([], int)].shape == (0, 7)
 
 
 def test_mirrored_features_are_those_of_the_mirror_image(paths):
     extracted(paths)
-    torch.testing.assert_close(extracted(paths, mirrored=True)[:], top_rows(range(20)).flip(1))
+    torch.testing.assert_close(extracted(paths, mirrored=True)[:], top_rows(range(20))[:, ::-1].copy())
 
 
 @pytest.mark.parametrize(("side", "batches"), [(224, [128, 2]), (448, [32, 32, 32, 32, 2])])
@@ -151,7 +151,9 @@ def extract_as(rank, paths, folder):
 def test_two_processes_divide_the_work_if_they_share_a_cache(paths, tmp_path):
     torch.multiprocessing.spawn(extract_as, (paths, tmp_path), nprocs=2)
     for setting, work in ("shared", 20), ("apart", 40):
-        counts, tables = zip(*(torch.load(tmp_path / f"{setting}{rank}.pt") for rank in range(2)), strict=True)
+        counts, tables = zip(
+            *(torch.load(tmp_path / f"{setting}{rank}.pt", weights_only=False) for rank in range(2)), strict=True
+        )
         assert sum(counts) == work
         assert min(counts) > 0
         torch.testing.assert_close(tables, (top_rows(range(20)),) * 2)

@@ -79,7 +79,7 @@ def test_several_labels_are_explained_by_each_concepts_evidence(label_rows):
 
 
 def test_what_is_no_input_of_a_run_on_arrays_is_refused(graph_rows):
-    with pytest.raises(HastcwError, match="3 features"):
+    with pytest.raises(HastcwError, match="these have 3"):
         explain.one_photo(graph_rows, [1.0, 2.0, 3.0])
     with pytest.raises(HastcwError, match="rows of features"):
         explain.one_photo(graph_rows, Image.new("RGB", (8, 8)))

@@ -7,85 +7,91 @@ from hypothesis import strategies as st
 from scipy.special import expit, logit, softmax
 
 from hastcw.errors import HastcwError
+from hastcw.labels import label_space
 from hastcw.labels.costs import read_costs
-from hastcw.labels.predictions import Predictions, concepts_under
 from tests.metrics.oracles import Family
 from tests.trees import TOP, nested, orchard, random_graphs, random_trees
 
 
 @st.composite
-def _beliefs(draw, several=False):
+def _predictions(draw, several=False):
     """Of four samples, on a tree or a graph with classes on any of its concepts."""
     tree = draw(random_trees(max_size=10) | random_graphs(max_size=10))
     tree = tree.but(labels={id_: id_ for id_ in sorted(draw(st.sets(st.sampled_from(tree.ids), min_size=1)))})
     tree = tree.with_combinations([[]]) if several else tree
     columns = len(tree.axes if several else tree.classes)
-    return Predictions.of(np.random.default_rng(draw(st.integers(0, 99))).normal(0, 2, (4, columns)), tree)
+    return label_space(tree).predictions(np.random.default_rng(draw(st.integers(0, 99))).normal(0, 2, (4, columns)))
+
+
+def _under(sets, tree):
+    return label_space(tree).rows([tree.positions(ids) for ids in sets])
 
 
 def _one(**probabilities):
-    return Predictions.of(np.log([[probabilities.get(id_, 1e-30) for id_ in orchard().classes]]), orchard())
+    return label_space(orchard()).predictions(np.log([[probabilities.get(id_, 1e-30) for id_ in orchard().classes]]))
 
 
 def _leaf(none=False, **probabilities):
     tree = nested({"healthy": None, "ill": {"miner": None, "fungal": ["rust", "phoma"]}})
     tree = tree.with_combinations([["miner", "rust"], *[[]] * none])
-    return Predictions.of(logit([[probabilities.get(id_, 0.01) for id_ in tree.axes]]), tree)
+    return label_space(tree).predictions(logit([[probabilities.get(id_, 0.01) for id_ in tree.axes]]))
 
 
-@given(_beliefs())
-def test_a_concept_is_as_probable_as_the_classes_under_it(beliefs):
-    tree, family = beliefs.tree, Family(beliefs.tree)
+@given(_predictions())
+def test_a_concept_is_as_probable_as_the_classes_under_it(predictions):
+    tree, family = predictions.tree, Family(predictions.tree)
     under = np.array([[family.is_under(c, concept) for concept in tree.ids] for c in tree.classes])
-    assert beliefs.of_concepts == pytest.approx(softmax(beliefs.logits, 1) @ under)
+    assert predictions.concept_probabilities == pytest.approx(softmax(predictions.logits, 1) @ under)
 
 
-@given(_beliefs())
-def test_no_class_has_a_lower_expected_severity_than_the_one_chosen(beliefs):
-    tree, family = beliefs.tree, Family(beliefs.tree)
-    costs = beliefs.of_classes @ np.array([[family.severity(a, b) for b in tree.classes] for a in tree.classes])
-    chosen = [tree.classes.index(id_) for id_ in beliefs.ids(beliefs.cheapest([]))]
+@given(_predictions())
+def test_no_class_has_a_lower_expected_severity_than_the_one_chosen(predictions):
+    tree, family = predictions.tree, Family(predictions.tree)
+    costs = predictions.class_probabilities @ np.array(
+        [[family.severity(a, b) for b in tree.classes] for a in tree.classes]
+    )
+    chosen = [tree.classes.index(id_) for id_ in predictions.ids(predictions.cheapest([]))]
     assert costs[range(4), chosen] == pytest.approx(costs.min(1), abs=1e-5)
 
 
-@given(_beliefs(), st.data())
-def test_what_is_given_leaves_the_classes_that_fit_it_in_their_old_proportions(beliefs, data):
-    tree, family = beliefs.tree, Family(beliefs.tree)
+@given(_predictions(), st.data())
+def test_what_is_given_leaves_the_classes_that_fit_it_in_their_old_proportions(predictions, data):
+    tree, family = predictions.tree, Family(predictions.tree)
     line = family.line(data.draw(st.sampled_from(tree.classes)))
     present = [id_ for id_ in tree.ids if id_ in line and data.draw(st.booleans())]
     absent = [id_ for id_ in tree.ids if id_ not in line and data.draw(st.booleans())]
     fits = [family.line(c) >= set(present) and family.line(c).isdisjoint(absent) for c in tree.classes]
-    expected = beliefs.of_classes * fits
-    knowing = beliefs.given(concepts_under([present], tree), tree.positions(absent))
-    assert knowing.of_classes == pytest.approx(expected / expected.sum(1, keepdims=True))
+    expected = predictions.class_probabilities * fits
+    knowing = predictions.given(_under([present], tree), tree.positions(absent))
+    assert knowing.class_probabilities == pytest.approx(expected / expected.sum(1, keepdims=True))
     assert all(fits[tree.classes.index(id_)] for id_ in knowing.ids(knowing.cheapest([])))
 
 
-@given(_beliefs() | _beliefs(several=True), st.data())
-def test_an_answer_is_true_at_its_least_safe_threshold_and_above(beliefs, data):
-    tree, family = beliefs.tree, Family(beliefs.tree)
+@given(_predictions() | _predictions(several=True), st.data())
+def test_an_answer_is_true_at_its_least_safe_threshold_and_above(predictions, data):
+    tree, family = predictions.tree, Family(predictions.tree)
     truth = data.draw(st.lists(st.sampled_from(tree.classes), min_size=4, max_size=4))
-    least = beliefs.least_safe_thresholds(concepts_under([[label] for label in truth], tree))
+    least = predictions.least_safe_thresholds(_under([[label] for label in truth], tree))
     for row, label in enumerate(truth):
         for threshold in least[row], (least[row] + 1) / 2:
-            assert family.line(beliefs.ids(beliefs.backed_off(threshold))[row]) <= family.line(label)
-        best = beliefs.ids(beliefs.likeliest())[row]
+            assert family.line(predictions.ids(predictions.backed_off(threshold))[row]) <= family.line(label)
+        best = predictions.ids(predictions.likeliest())[row]
         assert (least[row] == 0) == (best != "" and family.line(best) <= family.line(label))
 
 
-@given(_beliefs(several=True))
-def test_with_several_labels_no_child_is_likelier_than_its_parent_and_none_is_named_beside_it(beliefs):
-    tree, family = beliefs.tree, Family(beliefs.tree)
-    for row, answer in enumerate(beliefs.ids(beliefs.likeliest())):
-        own = dict(zip(tree.ids, expit(beliefs.logits[row]), strict=True))
+@given(_predictions(several=True))
+def test_with_several_labels_no_child_is_likelier_than_its_parent_and_none_is_named_beside_it(predictions):
+    tree, family = predictions.tree, Family(predictions.tree)
+    for row, answer in enumerate(predictions.ids(predictions.likeliest())):
+        own = dict(zip(tree.ids, expit(predictions.logits[row]), strict=True))
         expected = {id_: min(own[above] for above in family.line(id_) - {TOP}) for id_ in tree.ids}
-        assert beliefs.of_concepts[row] == pytest.approx(list(expected.values()))
+        assert predictions.concept_probabilities[row] == pytest.approx(list(expected.values()))
         assert family.line(answer) >= {id_ for id_ in tree.classes if expected[id_] > 0.5}
         assert not any(family.is_under(b, a) for a, b in combinations(answer.split("|"), 2))
 
 
 @pytest.mark.parametrize(
-    ("beliefs", "expected"),
+    ("predictions", "expected"),
     [
         (_leaf(ill=0.9, fungal=0.9, rust=0.8, phoma=0.7), "rust|phoma"),
         (_leaf(ill=0.9, miner=0.9, fungal=0.6, rust=0.2, phoma=0.3), "miner"),
@@ -94,13 +100,13 @@ def test_with_several_labels_no_child_is_likelier_than_its_parent_and_none_is_na
     ],
     ids=["a new combination", "no label on its parent's word", "some label", "none, if training had that"],
 )
-def test_several_labels_make_a_set_that_a_sample_could_have(beliefs, expected):
-    assert beliefs.ids(beliefs.likeliest()) == [expected]
+def test_several_labels_make_a_set_that_a_sample_could_have(predictions, expected):
+    assert predictions.ids(predictions.likeliest()) == [expected]
 
 
 def test_with_several_labels_what_is_given_is_in_the_answer_and_what_is_ruled_out_is_not():
-    beliefs = _leaf(ill=0.9, miner=0.9, fungal=0.1, rust=0.3, phoma=0.2)
-    knowing = beliefs.given(concepts_under([["fungal"]], beliefs.tree), beliefs.tree.positions(["miner", "rust"]))
+    predictions = _leaf(ill=0.9, miner=0.9, fungal=0.1, rust=0.3, phoma=0.2)
+    knowing = predictions.given(_under([["fungal"]], predictions.tree), predictions.tree.positions(["miner", "rust"]))
     assert knowing.ids(knowing.likeliest()) == ["phoma"]
 
 
@@ -116,14 +122,14 @@ def test_with_several_labels_what_is_given_is_in_the_answer_and_what_is_ruled_ou
     ],
 )
 def test_a_costly_mistake_is_avoided(costs, expected):
-    beliefs = _one(Fuji=0.6, Bosc=0.25, Parkinsonia=0.15)
-    assert beliefs.ids(beliefs.cheapest(read_costs(costs, beliefs.tree))) == [expected]
+    predictions = _one(Fuji=0.6, Bosc=0.25, Parkinsonia=0.15)
+    assert predictions.ids(predictions.cheapest(read_costs(costs, predictions.tree))) == [expected]
 
 
 @pytest.mark.parametrize(("cost", "expected"), [(8, "miner"), (10, "miner|rust")])
 def test_a_label_that_is_costly_to_miss_is_asserted_on_less(cost, expected):
-    beliefs = _leaf(ill=0.9, miner=0.9, fungal=0.1, rust=0.1)
-    assert beliefs.ids(beliefs.cheapest(read_costs({"rust": cost}, beliefs.tree))) == [expected]
+    predictions = _leaf(ill=0.9, miner=0.9, fungal=0.1, rust=0.1)
+    assert predictions.ids(predictions.cheapest(read_costs({"rust": cost}, predictions.tree))) == [expected]
 
 
 @pytest.mark.parametrize(
@@ -137,5 +143,5 @@ def test_costs_that_cannot_be_used_are_refused(costs, cause):
 
 @pytest.mark.parametrize(("confidence", "expected"), [(0.45, "Fuji"), (0.8, "Apple"), (0.9, "Fruit"), (0.99, "")])
 def test_a_confident_answer_stops_where_the_probability_runs_out(confidence, expected):
-    beliefs = _one(Fuji=0.45, Melrose=0.35, Bosc=0.15, Parkinsonia=0.05)
-    assert beliefs.ids(beliefs.confident(confidence)) == [expected]
+    predictions = _one(Fuji=0.45, Melrose=0.35, Bosc=0.15, Parkinsonia=0.05)
+    assert predictions.ids(predictions.confident(confidence)) == [expected]

@@ -15,7 +15,7 @@ import torch
 from torch import nn
 
 import hastcw
-from tests.tiny import write_images
+from tests.tiny import stopping, write_images
 from tests.trees import orchard
 
 SMALL = {"backbone": "small-cnn", "image_size": 16, "batch_size": 24, "epochs": 4, "precision": "float32"}
@@ -57,20 +57,11 @@ def _checkpoints(folder, images):
     for mode, method in ("head", "tree"), ("inside", "paper"):
         out, settings = folder / f"unfinished-{mode}", MODES[mode] | {"method": method}
         unbroken = hastcw.train(images, out=images.with_name(out.name), **settings)
-        stop = patch("hastcw.training.loop.set_learning_rate", _stopping(hastcw.training.loop.set_learning_rate))
+        stop = patch("hastcw.training.loop.Trainer._descend", stopping(0.5))
         with stop, suppress(KeyboardInterrupt):
             hastcw.train(images, out=out, **settings)
         found[out.name] = {"losses": [epoch.losses for epoch in unbroken.history], "z": unbroken.latents.z[0].tolist()}
     return found
-
-
-def _stopping(set_learning_rate):
-    def stop(optimizer, config, done):
-        if done > 0.5:
-            raise KeyboardInterrupt
-        set_learning_rate(optimizer, config, done)
-
-    return stop
 
 
 def _pickle(path):

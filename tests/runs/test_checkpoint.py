@@ -8,20 +8,13 @@ import pytest
 import hastcw
 from hastcw import HastcwError
 from hastcw.training import loop
-from tests.tiny import FINE_TUNED, HEAD, INSIDE, train, write_images
+from tests.tiny import FINE_TUNED, HEAD, INSIDE, stopping, train, write_images
 
 
 def interrupted(monkeypatch, after, images, out, mode=HEAD, **settings):
     """Train until Ctrl-C comes, when the share `after` of the steps is done."""
-    real = loop.set_learning_rate
-
-    def stop(optimizer, config, done):
-        if done > after:
-            raise KeyboardInterrupt
-        real(optimizer, config, done)
-
     with monkeypatch.context() as patch:
-        patch.setattr(loop, "set_learning_rate", stop)
+        patch.setattr(loop.Trainer, "_descend", stopping(after))
         with pytest.raises(KeyboardInterrupt):
             train(images, out, mode, **settings)
 
@@ -80,15 +73,15 @@ def test_run_goes_on_after_a_full_disk(colour_images, head_run, tmp_path, monkey
 def test_loss_that_is_not_finite_stops_training_and_spares_the_checkpoint(
     colour_images, head_run, tmp_path, monkeypatch
 ):
-    real = loop.set_learning_rate
+    real = loop.Trainer._descend
 
-    def explode(optimizer, config, done):
-        real(optimizer, config, done)
-        for group in optimizer.param_groups if done >= 0.5 else ():
+    def explode(trainer, loss):
+        for group in trainer.optimizer.param_groups if trainer.schedule.last_epoch >= trainer.steps / 2 else ():
             group["lr"] = 1e30
+        real(trainer, loss)
 
     with monkeypatch.context() as patch:
-        patch.setattr(loop, "set_learning_rate", explode)
+        patch.setattr(loop.Trainer, "_descend", explode)
         with pytest.raises(HastcwError, match=r"(?s)epoch 7, because the class.* loss became.*epoch 6 is kept"):
             train(colour_images, tmp_path)
     assert np.array_equal(train(colour_images, tmp_path, resume=True).latents.z, head_run.latents.z)
@@ -116,7 +109,7 @@ def test_unfinished_run_is_neither_opened_nor_replaced_nor_resumed_as_another(co
     [
         (lambda content: content[:-9], "damaged"),
         (lambda content: content[:-1] + bytes([content[-1] ^ 1]), "damaged"),
-        (lambda content: content.replace(rb"\"format\": 2", rb"\"format\": 9"), "format 9.*Upgrade"),
+        (lambda content: content.replace(rb"\"format\": 3", rb"\"format\": 9"), "format 9.*Upgrade"),
     ],
 )
 def test_damaged_or_newer_checkpoint_is_refused(colour_images, tmp_path, monkeypatch, harm, cause):
@@ -146,7 +139,7 @@ def test_finished_run_is_replaced_only_when_told_and_only_by_a_whole_one(
         "tree.json",
         "model.safetensors",
         "latents.npz",
-        "limits.npz",
+        "calibration.npz",
         "notes.txt",
     }
 

@@ -19,7 +19,12 @@ def run(folder, *, right=10, tree=None, photos="photos/Fuji", images=10, **setti
     paths = [f"{photos}/{image}.jpg" for image in range(images)]
     latents = Latents(np.eye(images), ["Fuji"] * images, predicted, paths)
     return SimpleNamespace(
-        folder=Path(folder), name=Path(folder).name, config=Config(**settings), tree=tree or orchard(), latents=latents
+        folder=Path(folder),
+        name=Path(folder).name,
+        config=Config(**{"method": "tree"} | settings),
+        tree=tree or orchard(),
+        latents=latents,
+        training_data=None,
     )
 
 

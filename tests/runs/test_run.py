@@ -16,7 +16,7 @@ from tests.tiny import train
 from tests.trees import nested
 
 
-@pytest.fixture(params=["head_run", "inside_run"])
+@pytest.fixture(params=["solved_run", "head_run", "inside_run"])
 def run(request):
     return request.getfixturevalue(request.param)
 
@@ -76,7 +76,7 @@ def test_embed_leaves_out_skipped_classes_and_keeps_new_ones(colour_images, tmp_
 
 
 @pytest.mark.parametrize(
-    "name", ["run.json", "tree.json", "model.safetensors", "latents.npz", "limits.npz", "shallower-layers.npz"]
+    "name", ["run.json", "tree.json", "model.safetensors", "latents.npz", "calibration.npz", "shallower-layers.npz"]
 )
 @pytest.mark.parametrize("harm", [lambda file: file.unlink(), lambda file: file.write_bytes(file.read_bytes()[:-20])])
 def test_missing_or_cut_file_is_named(inside_run, tmp_path, name, harm):

@@ -31,15 +31,28 @@ def test_the_file_of_the_papers_settings_gives_what_the_paper_states():
 
 
 def test_head_is_widened_for_many_concepts_and_trained_longer_on_few_samples():
-    config = Config.of({}).settle(100, flat(700))
+    config = Config(method="tree").settle(100, flat(700))
     assert config.dimensions > 700
     assert config.epochs == 300
 
 
+@pytest.mark.parametrize(
+    ("settings", "method"),
+    [({"seed": 1, "mirror": True, "fine_tune": False}, "prior"), ({"epochs": 60}, "tree"), ({"layers": "bn1"}, "tree")],
+)
+def test_a_setting_of_networks_selects_tree_where_no_method_is_named(settings, method):
+    assert Config.of(settings).method == method
+
+
+def test_the_solved_method_refuses_a_setting_of_networks():
+    with pytest.raises(HastcwError, match=r"(?s)solved and not trained.*epochs"):
+        Config.of({"method": "prior", "epochs": 3})
+
+
 def test_a_tree_past_the_limit_is_refused_and_one_at_it_is_not():
-    Config().check(axes=8192)
+    Config(method="tree").check(axes=8192)
     with pytest.raises(HastcwError, match=r"8,193 axes.*limit is 8,192"):
-        Config().check(axes=8193)
+        Config(method="tree").check(axes=8193)
 
 
 @pytest.mark.parametrize(
@@ -67,7 +80,7 @@ def test_given_settings_are_never_changed():
 )
 def test_settings_files_read_as_people_save_them(tmp_path, name, text):
     (tmp_path / name).write_bytes(text.encode())
-    assert Config.of(read_settings(tmp_path / name)) == Config(image_size=64, learning_rate=0.001)
+    assert Config.of(read_settings(tmp_path / name)) == Config(method="tree", image_size=64, learning_rate=0.001)
 
 
 @pytest.mark.parametrize(

@@ -5,8 +5,9 @@ from PIL import Image
 
 from hastcw.data.samples import Samples
 from hastcw.encoders.backbones import load_backbone
+from hastcw.encoders.photos import PhotoEncoder
 from hastcw.training.config import Config
-from hastcw.training.feeds import Feeder, even_batches
+from hastcw.training.feeds import FeatureFeed, PixelFeed, even_batches
 
 CPU = torch.device("cpu")
 
@@ -22,9 +23,7 @@ def test_training_sees_mirror_images_only_if_allowed(tmp_path, mirror):
     Image.fromarray(np.tile(np.arange(0, 240, 8, dtype=np.uint8), (30, 1))).save(tmp_path / "ramp.png")
     samples = Samples.of_files([(tmp_path / "ramp.png", (), "")] * 20, None)
     backbone, rows = load_backbone("small-cnn", image_size=16), [np.arange(20)]
-    pixels = next(
-        Feeder(backbone, Config(mirror=mirror, layers=["bn1"]), CPU).feed(samples, varied=True).inputs(rows, seed=0)
-    )
+    pixels = next(PixelFeed(samples.inputs, backbone, Config(mirror=mirror)).inputs(rows, seed=0))
     assert (pixels[..., 0] > pixels[..., -1]).any() == mirror
-    features = next(Feeder(backbone, Config(mirror=mirror), CPU).feed(samples, varied=True).inputs(rows, seed=0))
+    features = next(FeatureFeed(PhotoEncoder(backbone).views(samples, mirror=mirror), CPU).inputs(rows, seed=0))
     assert len(features.unique(dim=0)) == 1 + mirror

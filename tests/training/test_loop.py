@@ -1,21 +1,20 @@
+import math
+
+import numpy as np
 import pytest
-import torch
 
-from hastcw.training.loop import best_temperature, one_cycle
-from tests.trees import nested
-
-
-def test_one_cycle_follows_torchs_own():
-    optimizer = torch.optim.SGD([torch.zeros(1)], lr=1)
-    schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, 1, total_steps=2000)
-    for step in range(2000):
-        assert one_cycle(step / 2000) == pytest.approx(schedule.get_last_lr()[0], abs=3e-3)
-        optimizer.step()
-        schedule.step()
+from hastcw.training.loop import Trainer
+from tests.tiny import ARRAYS, clusters, train
+from tests.trees import orchard
 
 
-def test_temperature_undoes_overconfidence():
-    generator = torch.Generator().manual_seed(0)
-    logits = 2 * torch.randn(5000, 4, generator=generator)
-    truth = torch.multinomial(logits.softmax(1), 1, generator=generator)[:, 0]
-    assert best_temperature(2 * logits, truth, nested(["a", "b", "c", "d"])) == pytest.approx(2, rel=0.06)
+def test_one_cycle_is_half_a_cosine_up_and_another_down(tmp_path, monkeypatch):
+    rates, descend = [], Trainer._descend
+    monkeypatch.setattr(
+        Trainer, "_descend", lambda *both: rates.append(both[0].schedule.get_last_lr()[0]) or descend(*both)
+    )
+    labels = list(orchard().classes) * 5
+    train((clusters(orchard(), zip(labels)), labels), tmp_path, ARRAYS, epochs=20, learning_rate=0.01)
+    up = [1 - 24 / 25 * (1 + math.cos(math.pi * step / 6)) / 2 for step in range(6)]
+    down = [(1 + math.cos(math.pi * step / 14)) / 2 for step in range(14)]
+    assert rates == pytest.approx(0.01 * np.array(up + down))

@@ -1,9 +1,10 @@
 """Networks that turn images into features: timm's, torchvision's, Hugging Face's and a small one of our own."""
 
 import re
-from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
+
+from rapidfuzz import fuzz, process
 
 from hastcw.encoders.backbones.backbone import Backbone
 from hastcw.encoders.backbones.from_hugging_face import HuggingFace
@@ -52,7 +53,9 @@ def _find(name: str) -> tuple[type[Backbone], str]:
 
     known = ["small-cnn", *timm.list_models(), *timm.list_pretrained()]
     known += [f"torchvision:{model}" for model in Torchvision.names()]
-    near = [f"hf:{name}", f"hf-hub:{name}"] if "/" in name and not prefix else get_close_matches(name.lower(), known)
+    near = [match for match, *_ in process.extract(name.lower(), known, scorer=fuzz.ratio, limit=3, score_cutoff=60)]
+    if "/" in name and not prefix:
+        near = [f"hf:{name}", f"hf-hub:{name}"]
     guess = f" Did you mean {listing(near)}?" if near else ""
     raise HastcwError(
         f"There is no backbone called {name!r}.{guess}\n"

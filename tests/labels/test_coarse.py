@@ -9,7 +9,8 @@ from hypothesis import strategies as st
 import hastcw
 from hastcw import ConceptTree, HastcwError, HastcwWarning
 from hastcw.data.trees import tree_for_classes
-from hastcw.training.coarse import narrowed_labels
+from hastcw.labels import label_space
+from hastcw.labels.coarse import narrowed_labels
 from tests.tiny import ARRAYS, HEAD, INSIDE, clusters, train
 from tests.trees import as_networkx, orchard, random_graphs
 
@@ -26,7 +27,7 @@ def mostly_coarse(each=20, exact=2):
 def test_coarse_labels_are_narrowed_to_the_classes_that_made_the_samples():
     x, truth, labels = mostly_coarse()
     tree = tree_for_classes(orchard(), labels, coarse=True)
-    assert [tree.ids[at] for at in narrowed_labels(x, tree.index(labels), tree)] == truth
+    assert [tree.ids[at] for at in narrowed_labels(x, tree.positions(labels), label_space(tree))] == truth
 
 
 @given(graph=random_graphs(min_size=3), data=st.data())
@@ -38,7 +39,7 @@ def test_whatever_the_features_a_label_is_narrowed_only_to_a_class_under_it(grap
     assert ConceptTree.from_json(tree.to_json()) == tree
 
     x = np.random.default_rng(0).integers(2, size=(len(labels), 3)).astype(np.float32)  # many rows are the same
-    for label, at in zip(labels, narrowed_labels(x, tree.index(labels), tree), strict=True):
+    for label, at in zip(labels, narrowed_labels(x, tree.positions(labels), label_space(tree)), strict=True):
         assert not below[tree.ids[at]]
         assert tree.ids[at] in (below[label] or {label})
 

@@ -1,19 +1,18 @@
-"""Coarse labels, which mean "one of the classes under this concept, we don't know which".
+"""Coarse labels, which mean "one of the classes under this concept", and unlabelled samples.
 
 Each such sample is given the likeliest of those classes before training, so every method and mode can learn from it.
 """
 
 import numpy as np
-import torch
 from scipy.sparse import csr_array
 from scipy.sparse.csgraph import laplacian
 from sklearn.decomposition import PCA
 from sklearn.neighbors import kneighbors_graph
 from sklearn.preprocessing import normalize
-from torch import Tensor
 
 from hastcw.errors import HastcwError, listing
-from hastcw.graph.tree import ConceptTree
+from hastcw.graph.relations import TOP
+from hastcw.labels.space import LabelSpace
 
 _DIRECTIONS = 512
 _SHRINKAGE = 4
@@ -23,23 +22,26 @@ _REACH, _ROUNDS = 0.9, 40
 """How much of a label passes on at each step, and how many steps it takes."""
 
 
-def narrowed_labels(features: np.ndarray, labels: Tensor, tree: ConceptTree) -> Tensor:
-    """The samples' positions, with each coarse one replaced by that of a class under it.
+def narrowed_labels(features: np.ndarray, labels: np.ndarray, space: LabelSpace) -> np.ndarray:
+    """The samples' positions, with each coarse one replaced by that of a class under it, and TOP by that of any.
 
     The exact labels spread through the graph of nearest neighbours (Zhou et al., 2004), but never onto a sample whose
     own label rules them out. A linear discriminant of the result then decides, which also reaches the stragglers.
     """
-    if tree.combinations:
+    tree, classes = space.tree, space.classes
+    if space.multi_label:
         raise HastcwError(
             f"Coarse labels, such as {listing(tree.coarse_labels, 3)}, need one label a sample, and these samples have "
             "several or none. Leave out --coarse-labels, or the samples with a coarse label."
         )
-    classes = tree.positions(tree.classes)
-    allowed = tree.membership.matrix[classes].T.tocsr()[labels.numpy()].astype(bool).toarray()
+    allowed = space.lines[classes].T.tocsr()[labels].astype(bool).toarray()
+    allowed[labels == TOP] = True
+    is_exact = np.isin(labels, classes)
     points = PCA(min(_DIRECTIONS, *features.shape), random_state=0).fit_transform(features)
-    known = allowed & (allowed.sum(1, keepdims=True) == 1)
+    known = (labels[:, None] == classes) | (allowed & (allowed.sum(1, keepdims=True) == 1))
+    allowed[is_exact] = known[is_exact]
     scores = _discriminant(points, _spread(_neighbours(points), known, allowed))
-    return torch.from_numpy(classes[np.where(allowed, scores, -np.inf).argmax(1)])
+    return classes[np.where(allowed, scores, -np.inf).argmax(1)]
 
 
 def _neighbours(points: np.ndarray) -> csr_array:
@@ -62,7 +64,7 @@ def _spread(neighbours: csr_array, known: np.ndarray, allowed: np.ndarray) -> np
 
 def _discriminant(points: np.ndarray, shares: np.ndarray) -> np.ndarray:
     """(N, classes) Log-likelihoods, up to a constant, under Gaussians with one shrunk covariance."""
-    counts = shares.sum(0)
+    counts = shares.sum(0) + 1e-12
     means = shares.T @ points / counts[:, None]
     within = ((points.T * shares.sum(1)) @ points - (means.T * counts) @ means) / counts.sum()
     ridge = max(np.trace(within) / len(within), 1e-6 * points.var(), 1e-12)

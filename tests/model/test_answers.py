@@ -10,7 +10,7 @@ from sklearn.metrics.pairwise import cosine_similarity
 import hastcw
 from hastcw import HastcwError, HastcwWarning
 from hastcw.cli.app import main
-from hastcw.runs import limits
+from hastcw.model.calibration import Calibration
 from tests.released import make
 from tests.released.test_promises import HERE
 from tests.tiny import ARRAYS, clusters, train
@@ -50,7 +50,7 @@ def leaves_run(tmp_path_factory):
 def believing(run, **odds):
     """A copy that gives every input these class probabilities, and has no opinion on familiarity."""
     run = hastcw.load(run.folder)
-    learner, run._limits = run.model.learner, None
+    learner, run.fitted.calibration = run.model.learner, None
     learner.temperature.fill_(1)
     learner.classifier.log_weight.data.fill_(-torch.inf)
     own = {id_: np.log(odds.get(id_.replace(" ", "_"), 1e-9)) for id_ in run.tree.classes}
@@ -58,7 +58,7 @@ def believing(run, **odds):
     return run
 
 
-@pytest.mark.parametrize("name", ["head_run", "inside_run"])
+@pytest.mark.parametrize("name", ["solved_run", "head_run", "inside_run"])
 def test_a_photo_gets_the_same_answer_as_a_file_an_image_or_pixels(name, request):
     run = request.getfixturevalue(name)
     predictions = run.predict(run.latents.paths)
@@ -69,7 +69,7 @@ def test_a_photo_gets_the_same_answer_as_a_file_an_image_or_pixels(name, request
         assert answer.probability == pytest.approx(predictions[0].probability, abs=1e-4)
 
 
-@pytest.mark.filterwarnings("ignore:This run cannot tell")
+@pytest.mark.filterwarnings("ignore:This model cannot tell")
 def test_answers_in_text(run):
     run = believing(run, Fuji=0.26, Melrose=0.24, Anjou=0.1, Bosc=0.1, Snake_Weed=0.29, Parkinsonia=0.01)
 
@@ -167,7 +167,7 @@ def test_a_guarantee_holds_on_new_samples_where_the_plain_answers_fall_short(nam
 def test_a_threshold_falls_short_for_one_held_out_set_in_a_hundred():
     """With uniform thresholds, the share of true answers at a threshold is that threshold."""
     draws, none = np.sort(np.random.default_rng(0).random((2000, 200))), np.empty(0)
-    reached = np.array([limits.Limits(*[none] * 4, draw, np.array(200)).threshold(0.9) for draw in draws])
+    reached = np.array([Calibration(none, none, draw, np.array(200)).threshold(0.9) for draw in draws])
     assert 0.002 < np.mean(reached < 0.9) < 0.015
 
 
@@ -189,19 +189,11 @@ def test_the_nearest_training_samples_are_those_with_the_highest_cosine(run):
     assert [one.similarity for one in nearest] == pytest.approx(cosines[rows], abs=1e-3)
 
 
-def test_what_is_stored_is_bounded_and_keeps_the_rare_class(tmp_path, monkeypatch):
-    monkeypatch.setattr(limits, "MOST_NUMBERS", 10 * 24)
-    labels = ["Fuji"] * 200 + ["Bosc"] * 5
-    run = train((clusters(orchard(), [[label] for label in labels]), labels), tmp_path, ARRAYS, epochs=1)
-    with np.load(run.folder / "limits.npz") as stored:
-        assert sorted(stored["labels"]) == ["Bosc"] * 3 + ["Fuji"] * 7
-
-
-def test_limits_that_were_calibrated_on_the_test_split_are_not_scored_on_it(tmp_path):
+def test_what_was_calibrated_on_the_test_split_is_not_scored_on_it(tmp_path):
     x, labels = drawn(orchard(), 140)
     run = train({"x": x, "labels": labels, "split": ["train", "test"] * 70}, tmp_path, ARRAYS, epochs=1)
     assert run.latents.guaranteed is run.latents.unfamiliar is None
-    assert run.predict(x[0])[0].familiarity == 1
+    assert run.predict(x[0])[0].familiarity > 0.05
 
 
 def test_a_run_of_format_1_says_what_it_lacks(tmp_path):

@@ -1,0 +1,81 @@
+"""Samples matched to a tree: what every way of fitting a model starts from."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+
+from hastcw.data.reading import copies
+from hastcw.data.samples import UNLABELLED, Samples
+from hastcw.data.splitting import folds, with_copies_grouped
+from hastcw.data.trees import Sources, all_labels, tree_for_classes
+from hastcw.graph.relations import TOP
+from hastcw.graph.tree import ConceptTree
+from hastcw.labels import label_space
+from hastcw.labels.space import LabelSpace
+from hastcw.training.config import Config
+
+Split = tuple[np.ndarray, np.ndarray]
+"""The rows to learn from, and those that are held out."""
+
+
+def enough_of(splits: Sequence[Split], samples: int) -> list[Split]:
+    """The first few, which together hold out so many samples, if there are that many."""
+    return list(splits[: int(np.searchsorted(np.cumsum([len(held_out) for _, held_out in splits]), samples)) + 1])
+
+
+def matched_tree(samples: Samples, sources: Sources | None, config: Config, options: Mapping[str, Any]) -> ConceptTree:
+    """The sources, or else the samples' own nesting, pruned to their labels. `options` are those of `load_tree`."""
+    sources = samples.graph() if sources is None else sources
+    tree = tree_for_classes(sources, samples.label_names, config.coarse_labels, **options)
+    config.check(len(tree.axes))
+    return tree
+
+
+@dataclass(frozen=True, eq=False)
+class Dataset:
+    samples: Samples
+    space: LabelSpace
+    truth: list[list[str]]
+    """Each sample's concept ids."""
+    labels: np.ndarray
+    """The position of each sample's class. It is TOP for an unlabelled one, and in the test split."""
+
+    @classmethod
+    def of(cls, samples: Samples, tree: ConceptTree) -> Self:
+        """The tree has a concept for every label. It gains the combinations of labels that are learned from."""
+        ids = all_labels(tree)
+        truth = [[ids[label] for label in labels] for labels in samples.labels]
+        rows = [row for row, split in enumerate(samples.splits) if split not in ("test", UNLABELLED)]
+        tree, labels = tree.with_combinations(truth[row] for row in rows), np.full(len(samples), TOP)
+        labels[rows] = tree.positions(truth[row] for row in rows)
+        return cls(samples, label_space(tree), truth, labels)
+
+    @property
+    def tree(self) -> ConceptTree:
+        return self.space.tree
+
+    def rows(self, *splits: str) -> np.ndarray:
+        return np.flatnonzero(np.isin(self._splits, splits))
+
+    def folds(self, rows: np.ndarray, count: int, seed: int, *, or_fewer: bool = False) -> list[Split]:
+        """Of these rows. Groups and copies stay in one fold."""
+        samples = self.samples.take(rows)
+        samples = with_copies_grouped(samples, copies(samples))
+        if or_fewer and (count := min(count, len(set(samples.groups or rows)))) < 2:
+            return []
+        numbers = folds(samples, count, seed)
+        return [(rows[numbers != number], rows[numbers == number]) for number in np.unique(numbers)]
+
+    def judged(self, learned: np.ndarray, held_out: np.ndarray) -> np.ndarray:
+        """The held-out rows that a model of the learned ones can get right: their labels are classes that it saw."""
+        labels, is_class = self.tree.membership.labels, np.zeros(len(self.tree), bool)
+        is_class[self.space.classes] = True
+        seen = is_class & (labels[self.labels[learned[self.labels[learned] != TOP]]].sum(0) > 0)
+        return held_out[(self.labels[held_out] != TOP) & (labels[self.labels[held_out]] @ ~seen == 0)]
+
+    @cached_property
+    def _splits(self) -> np.ndarray:
+        return np.array(self.samples.splits)

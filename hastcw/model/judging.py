@@ -1,0 +1,140 @@
+"""Calibrate a model, and take its latents, on samples that it has not learned from."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from hastcw.data.samples import SPLITS
+from hastcw.encoders.encoder import Encoder
+from hastcw.errors import plural
+from hastcw.graph.relations import TOP
+from hastcw.graph.tree import JOINER
+from hastcw.metrics.latents import Latents
+from hastcw.model.calibration import UNFAMILIAR_BELOW, Calibration
+from hastcw.model.dataset import Dataset
+from hastcw.model.embedding import GUARANTEES, embed
+from hastcw.model.familiarity import Reference
+from hastcw.model.fitted import Fitted
+from hastcw.model.head import Head, with_rows
+from hastcw.model.training_data import MOST_NUMBERS, TrainingData, evenly
+from hastcw.terminal import say
+from hastcw.training.progress import Summary
+
+_MOST_HELD_OUT, _MOST_IN_REFERENCE = 10_000, 20_000
+
+
+@dataclass(frozen=True, eq=False)
+class Trial:
+    """A head, the rows that it learned from, and those on which it is judged."""
+
+    head: Head
+    learned: np.ndarray
+    held_out: np.ndarray
+
+
+def judge(
+    data: Dataset, encoder: Encoder, final: Trial, trials: Sequence[Trial], summary: Summary, digests: np.ndarray
+) -> Fitted:
+    """Calibrate the final head by the trials, and take the latents of its held-out rows, or else of theirs."""
+    summary.sizes, summary.nesting = {name: len(data.rows(name)) for name in SPLITS}, data.samples.nesting
+    fitted, judged = Fitted(encoder, final.head, summary), _Judge(data, encoder)
+    measured = [judged.measure(trial, _MOST_HELD_OUT // len(trials)) for trial in trials]
+    if measured:
+        fitted.calibration = judged.calibration(judged.reference(final), measured)
+        if (count := len(fitted.calibration.similarities)) * UNFAMILIAR_BELOW < 1:
+            say(f"Only {plural(count, 'sample')} could be held out, so many ordinary inputs will be called unfamiliar.")
+
+    if len(final.held_out):
+        # What was calibrated on the test split cannot be scored on it.
+        calibration = None if final in trials else fitted.calibration
+        fitted.latents, fitted.shallower = judged.embed(final.head, final.held_out, calibration)
+    elif trials:
+        fitted.latents = judged.out_of_fold(trials, measured)
+    else:
+        latents = judged.embed(final.head, rows := final.learned[data.labels[final.learned] != TOP], None)[0]
+        fitted.latents = replace(latents, trained_on=np.ones(len(rows), bool))
+    fitted.training_data = judged.training_data(final, [final] if len(final.held_out) else trials, digests)
+    return fitted
+
+
+@dataclass(frozen=True)
+class _Measured:
+    """Of some of a trial's held-out rows."""
+
+    reference: Reference
+    rows: np.ndarray
+    similarities: np.ndarray
+    thresholds: np.ndarray
+
+
+@dataclass(frozen=True)
+class _Judge:
+    data: Dataset
+    encoder: Encoder
+    _references: dict[int, Reference] = field(default_factory=dict)
+
+    def reference(self, trial: Trial) -> Reference:
+        if id(trial.head) not in self._references:
+            rows = trial.learned[evenly(self.data.labels[trial.learned], _MOST_IN_REFERENCE)]
+            self._references[id(trial.head)] = Reference.of(self.features(trial.head, rows), self.data.labels[rows])
+        return self._references[id(trial.head)]
+
+    def measure(self, trial: Trial, most: int) -> _Measured:
+        reference, rows, space = self.reference(trial), some_of(trial.held_out, most), self.data.space
+        truth = space.rows([space.positions(self.data.truth[row]) for row in rows])
+        similarities, thresholds = [], []
+        for part, batch in with_rows(trial.head.infer(trial.head.inputs(self.encoder, self.data.samples.take(rows)))):
+            similarities.append(reference.similarities(batch.features))
+            thresholds.append(batch.least_safe_thresholds(truth[part]))
+        return _Measured(reference, rows, np.hstack(similarities), np.hstack(thresholds))
+
+    def calibration(self, reference: Reference, parts: Sequence[_Measured]) -> Calibration:
+        rows, similarities, thresholds = (
+            np.hstack(column)
+            for column in zip(*((part.rows, part.similarities, part.thresholds) for part in parts), strict=True)
+        )
+        order = np.argsort(rows)  # in which shots of one object are neighbours
+        return Calibration.of(reference, self.data.samples.take(rows[order]), similarities[order], thresholds[order])
+
+    def embed(
+        self, head: Head, rows: np.ndarray, calibration: Calibration | None, guarantees: Sequence[float] = GUARANTEES
+    ) -> tuple[Latents, dict[str, np.ndarray]]:
+        truth = [self.data.truth[row] for row in rows]
+        return embed(head, self.encoder, self.data.samples.take(rows), truth, calibration, guarantees)
+
+    def out_of_fold(self, trials: Sequence[Trial], measured: Sequence[_Measured]) -> Latents:
+        """Each fold's flags and guarantees are calibrated on the other folds, so that they can be scored."""
+        if len(trials) == 1:
+            return self.embed(trials[0].head, trials[0].held_out, None)[0]
+        calibrations = [
+            self.calibration(one.reference, [other for other in measured if other is not one]) for one in measured
+        ]
+        shares = [share for share in GUARANTEES if all(one.can_guarantee(share) for one in calibrations)]
+        parts = [
+            self.embed(trial.head, trial.held_out, one, shares)[0]
+            for trial, one in zip(trials, calibrations, strict=True)
+        ]
+        return Latents.concatenate(parts).take(np.argsort(np.hstack([trial.held_out for trial in trials])))
+
+    def features(self, head: Head, rows: np.ndarray) -> np.ndarray:
+        return head.features(self.encoder, self.data.samples.take(rows))
+
+    def training_data(self, final: Trial, scored: Sequence[Trial], digests: np.ndarray) -> TrainingData:
+        samples, labelled = self.data.samples, self.data.rows(*SPLITS)
+        most = MOST_NUMBERS // len(self.reference(final).centre)
+        rows, folds = labelled[evenly(self.data.labels[labelled], most)], np.full(len(samples), -1)
+        for number, trial in enumerate(scored):
+            folds[trial.held_out] = number
+        return TrainingData(
+            features=self.features(final.head, rows),
+            ids=np.array(samples.ids)[rows],
+            labels=np.array([JOINER.join(samples.labels[row]) for row in rows]),
+            learned=np.isin(rows, final.learned),
+            folds=folds[rows] if len(rows) == len(labelled) else folds[:0],
+            digests=digests,
+        )
+
+
+def some_of(rows: np.ndarray, most: int) -> np.ndarray:
+    return np.sort(np.random.default_rng(0).permutation(rows)[:most])

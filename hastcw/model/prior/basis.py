@@ -1,0 +1,55 @@
+"""The fixed map from features to the values in which the evidence is linear."""
+
+from dataclasses import dataclass
+from typing import Literal, Self
+
+import numpy as np
+
+Scaling = Literal["unit", "standard"]
+
+_WAVES = 512
+_LEAST_DEVIATION = 0.01
+"""As a share of the median feature's. One that hardly varies is not blown up, in case it does vary later."""
+
+
+@dataclass(frozen=True, eq=False)
+class Basis:
+    """x → (x / ‖x‖ or x, less `centre`) · `scale`, followed by its waves cos(x Ω + φ) if it is lifted.
+
+    The waves are random Fourier features of a Gaussian kernel. Unlike a kernel's landmarks, they hold no sample.
+    """
+
+    unit_length: np.ndarray
+    """() Whether rows are brought to length 1 first, as suits embeddings."""
+    centre: np.ndarray
+    scale: np.ndarray
+    frequencies: np.ndarray
+    """(width, waves) Ω."""
+    phases: np.ndarray
+
+    @classmethod
+    def fitted(cls, features: np.ndarray, scaling: Scaling, frequency: float, seed: int) -> Self:
+        """`frequency` is the inverse of the kernel's width, in units of a sample's length. With 0 there is no lift."""
+        rows = unit_rows(features) if scaling == "unit" else features
+        centre, deviation = rows.mean(0, dtype=float), rows.std(0, dtype=float)
+        varies, scale = features.min(0) < features.max(0), np.zeros(len(centre))  # a constant feature gets no say
+        if deviation[varies].any():
+            floor = _LEAST_DEVIATION * np.median(deviation[deviation > 0])
+            spread = np.sqrt(np.square(deviation).mean()) if scaling == "unit" else np.maximum(deviation[varies], floor)
+            scale[varies] = 1 / spread
+        random, waves = np.random.default_rng(seed), _WAVES if frequency else 0
+        frequencies = random.normal(0, frequency / np.sqrt(len(centre)), (len(centre), waves))
+        return cls(np.array(scaling == "unit"), centre, scale, frequencies, random.uniform(0, 2 * np.pi, waves))
+
+    def __call__(self, features: np.ndarray) -> np.ndarray:
+        """In the precision of the features."""
+        values = (unit_rows(features) if self.unit_length else features) - self.centre.astype(features.dtype)
+        values *= self.scale.astype(features.dtype)
+        if not len(self.phases):
+            return values
+        return np.hstack([values, np.cos(values @ self.frequencies + self.phases)], dtype=features.dtype)
+
+
+def unit_rows(features: np.ndarray) -> np.ndarray:
+    lengths = np.sqrt(np.einsum("ij,ij->i", features, features, dtype=float))[:, None]
+    return np.divide(features, np.where(lengths > 0, lengths, 1), out=np.empty_like(features), casting="same_kind")

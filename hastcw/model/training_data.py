@@ -1,0 +1,57 @@
+"""The samples behind a model. They stay with the data's owner, and are never part of a run folder or a pickle."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from hashlib import blake2b
+from pathlib import Path
+
+import numpy as np
+
+from hastcw.data.cache import image_digests
+from hastcw.data.samples import Samples
+from hastcw.model.prior.basis import unit_rows
+
+MOST_NUMBERS = 2**26
+"""Of the features that are kept, which so take 256 MB at most."""
+
+
+@dataclass(frozen=True, eq=False)
+class TrainingData:
+    features: np.ndarray
+    """(kept, width) Of the labelled samples, or of a choice of them."""
+    ids: np.ndarray
+    labels: np.ndarray
+    """Several are joined by `|`."""
+    learned: np.ndarray
+    """Whether the model learned from each."""
+    folds: np.ndarray
+    """The number of the model that scored each, or −1. Empty unless the features are those of all the samples."""
+    digests: np.ndarray
+    """Of all the samples that were learned from."""
+
+    def nearest(self, features: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
+        """(N, count) The rows of the learned samples with the highest cosines to each input, and those cosines."""
+        rows, directions = self._learned
+        cosines = unit_rows(features).astype(np.float32) @ directions.T
+        closest = np.argsort(-cosines, axis=1, kind="stable")[:, :count]
+        return rows[closest], np.take_along_axis(cosines, closest, 1)
+
+    @cached_property
+    def _learned(self) -> tuple[np.ndarray, np.ndarray]:
+        return np.flatnonzero(self.learned), unit_rows(self.features[self.learned].astype(np.float32))
+
+
+def sample_digests(samples: Samples) -> np.ndarray:
+    """(N,) Of each row or each file's content."""
+    if isinstance(samples.inputs, np.ndarray):
+        return np.array([blake2b(row.tobytes(), digest_size=8).hexdigest() for row in samples.inputs], "S16")
+    files = image_digests(samples.files)[0]
+    return np.array([files[one][:16] if isinstance(one, Path) else "" for one in samples.inputs], "S16")
+
+
+def evenly(labels: np.ndarray, most: int) -> np.ndarray:
+    """At most so many places among the labels, in order. The largest classes give theirs up first."""
+    shuffled = np.random.default_rng(0).permutation(len(labels))
+    by_class = shuffled[np.argsort(labels[shuffled], kind="stable")]
+    turns = np.arange(len(labels)) - np.searchsorted(labels[by_class], labels[by_class])
+    return np.sort(by_class[np.argsort(turns, kind="stable")[:most]])
