@@ -30,9 +30,9 @@ from hastcw.explain.study import MOST_DOTS, Source, Study, studies_of
 from hastcw.explain.style import GREY, finished
 from hastcw.metrics.catalogue import METRICS
 from hastcw.metrics.scores import TOLERATED_SHORTFALL
+from hastcw.model.calibration import UNFAMILIAR_BELOW
 from hastcw.outputs import csv_text, note_outputs, replacing, sparing_inputs
 from hastcw.runs.comparison import tested_on, tree_shape
-from hastcw.runs.limits import UNFAMILIAR_BELOW
 from hastcw.terminal import track
 
 _PAGE_BYTES = 14_500_000
