@@ -26,6 +26,7 @@ _CONCEPT_COLUMNS = {
     for key in ("cpcc", "brother_cousin", "parent_uncle", "axis_auc", "axis_auc_brothers")
 }
 """Each column's heading and meaning."""
+_BASELINE = "A baseline on the same features and held-out samples, with its probabilities summed up the tree."
 _KIN = "Brothers share a parent, cousins only a grandparent, and an uncle is a parent's brother."
 _LEGEND = (
     "Chance is the metric against trees whose classes have changed places, where right answers stay right. "
@@ -152,8 +153,7 @@ def _cell(group: Group, key: str) -> str:
 
 def _description(group: Group) -> Iterator[RenderableType]:
     yield from ("", _text(group.name, "bold"))
-    if group.runs:
-        yield _indented(", ".join(str(run.folder) for run in group.runs))
+    yield _indented(", ".join(str(run.folder) for run in group.runs) or _BASELINE)
     if group.settings:
         yield _indented(", ".join(f"{key}={value}" for key, value in group.settings.items()))
     for key in group.scores[0]:

@@ -121,6 +121,8 @@ class Sections:
             example.contributions = Drawn(None, [f"The model could not be run on it. {without_folders(str(reason))}"])
         else:
             example.heading, bars = contribution_heading(study, seen), contribution_terms(study, seen)
+            if decisions := self.answers.decisions:  # The saved model may since have learned from the sample.
+                example.heading, bars = decisions[row].heading, decisions[row].bars
             example.contributions = self._drawn(lambda: finished(study, contribution_bars(bars), example.heading))
             heat = heat_maps(study, seen).items()
             example.overlays = [(study.names[concept], data_uri(overlay(values), "png")) for concept, values in heat]

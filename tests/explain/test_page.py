@@ -275,3 +275,14 @@ def test_a_solved_model_has_no_training_curves_and_no_settings_of_a_network(grap
     assert not re.search("How training went|epoch|learning_rate", words)
     with pytest.raises(hastcw.HastcwError, match="no training curves"):
         hastcw.explain.training_curves(run)
+
+
+def test_an_example_is_explained_by_its_held_out_answer_and_not_by_the_saved_model(head, tmp_path):
+    """Other photos in these ones' places stand for a model that has since learned from them."""
+    for path in map(Path, head.latents.paths):
+        (copy := tmp_path / path.relative_to(head.record.images)).parent.mkdir(parents=True, exist_ok=True)
+        Image.new("RGB", (18, 18), "white").save(copy)
+    texts = _report(tmp_path, head), _report(tmp_path, head, images=tmp_path)
+    stored, swapped = (re.findall("<h4>(Why it beat .*?)</h4>", text) for text in texts)
+    assert stored == swapped
+    assert len(set(stored)) > 1
