@@ -20,7 +20,7 @@ from hastcw.data.reading import read_samples
 from hastcw.formats.owl.imports import find_import
 from hastcw.graph.drawing import draw, summary
 from hastcw.training.config import Config
-from tests.formats.hierarchies import OTHERS, TABLES, rows
+from tests.formats.hierarchies import CHECKLISTS, OTHERS, TABLES, rows
 from tests.formats.owl.writers import FRUIT, WRITERS
 
 
@@ -132,6 +132,7 @@ TARGETS = {
     **{write.__name__.replace("_", "-"): Target({"t.owl": write(FRUIT)}, _read_tree) for write in WRITERS},
     "catalog": Target({"catalog-v001.xml": CATALOG}, lambda path, _: find_import("http://x/a", path.with_name("t"))),
     "table": Target(_hierarchies(".csv", ".tsv"), _read_tree),
+    "checklist": Target({f"{name}.csv": text for name, text in CHECKLISTS.items()}, _read_tree),
     "text": Target(_hierarchies(".txt", ".md", "found"), _read_tree),
     "json": Target(_hierarchies(".json", ".jsonl"), _read_tree),
     "yaml": Target(_hierarchies(".yaml") | {"long.yaml": LONG_YAML}, _read_tree),

@@ -11,15 +11,12 @@ from hastcw.errors import HastcwError, listing
 from hastcw.formats import headings
 from hastcw.formats.headings import headed, is_code, is_detail, is_grouping, plain, rank, ranked
 from hastcw.formats.paths import path_separator
-from hastcw.formats.table import MISSING, Table
-from hastcw.graph.names import as_number
+from hastcw.formats.table import MISSING, Table, bare_number, is_number
 
 OPTION = "--tree-columns"
 ROLES = ("id", "name", "parent", "children", "path", "code", "synonyms", "description")
 REPEATABLE = ("parent", "children", "synonyms")
 LINKING = ("parent", "children", "code")
-
-is_number = re.compile(r"-?\d+(?:\.\d+)?").fullmatch
 
 
 @dataclass(frozen=True)
@@ -112,7 +109,8 @@ def completed(table: Table, given: dict[str, list[int]]) -> Layout:
         roles.setdefault("id", roles["code"])
     if "children" in roles and "parent" not in roles and headed(table, *headings.ID, *headings.NAME) is None:
         fill("id", headed(table, "parent"))
-    if "name" in given and not _holds_codes(table, given):
+    links = (cell for role in LINKING for place in given.get(role, ()) for cell in table.cells(place)[:100])
+    if "name" in given and not all(map(_looks_like_code, links)):
         fill("id", given["name"][0])
     fill("name", headed(table, *headings.NAME))
     if "id" not in roles:
@@ -142,16 +140,6 @@ def refuse_layout(table: Table, doubt: str, likely: Layout | None = None) -> NoR
         f"{table.source} {doubt}. Its columns are:\n{table.preview()}\n{remedy} the levels from the top down "
         "(`family genus species`), or roles (`id=1 parent=2 name=3`), by heading or by number."
     )
-
-
-def bare_number(text: str) -> str:
-    """An id as it was before a spreadsheet took it for a number.
-
-    >>> [bare_number(text) for text in ("12.0", "12,0", "012", "1.2E+01", "1.10")]
-    ['12', '12', '12', '12', '1.10']
-    """
-    text = f"{float(text):f}" if re.fullmatch(r"\d(?:\.\d+)?[eE]\+\d\d", text) else text
-    return as_number(text.replace(",", ".")) if re.fullmatch(r"\d+(?:[.,]0+)?", text) else text
 
 
 def link_cells(table: Table, place: int) -> list[str]:
@@ -203,11 +191,6 @@ def _id_column(table: Table, roles: dict[str, list[int]]) -> int | None:
     return best
 
 
-def _holds_codes(table: Table, roles: dict[str, list[int]]) -> bool:
-    links = (cell for role in LINKING for place in roles.get(role, ()) for cell in table.cells(place)[:100])
-    return all(map(_looks_like_code, links))
-
-
 def _looks_like_code(cell: str) -> bool:
     return not cell or cell in MISSING or bool(re.fullmatch(r"\S*[\d:]\S*", cell))
 
@@ -228,10 +211,8 @@ def _has_other_numbering(table: Table, roles: dict[str, list[int]]) -> bool:
 
 def _values(table: Table, place: int) -> set[str]:
     """The ids or names that a column holds."""
-    return {bare_number(part.strip()) for cell in set(link_cells(table, place)) for part in cell.split("|")} - {
-        "",
-        *MISSING,
-    }
+    parts = {part.strip() for cell in set(link_cells(table, place)) for part in cell.split("|")}
+    return set(map(bare_number, parts - MISSING - {""}))
 
 
 def _found(table: Table, place: int, target: int) -> set[str]:

@@ -11,7 +11,6 @@ from hastcw.formats.table import Table
 from hastcw.formats.table_tree import read_table_tree
 from hastcw.formats.yaml_nodes import Node
 from hastcw.graph.concept_graph import ConceptGraph, cycle_faults
-from hastcw.terminal import printable, say
 
 
 def read_nesting(path: Path, top: Node, columns: Sequence[str] = ()) -> ConceptGraph:
@@ -21,33 +20,23 @@ def read_nesting(path: Path, top: Node, columns: Sequence[str] = ()) -> ConceptG
     pairs = [names for names in paths if len(names) == 2]
     keys, values = {key for key, _ in pairs}, {value for _, value in pairs}
     if pairs and all(len(names) <= 2 for names in paths):
-        rows = [*pairs, *((names[0], "") for names in paths if names[0] not in keys and names[0] not in values)]
+        childless = [names[0] for names in paths if names[0] not in keys]
+        rows = [*pairs, *((key, key if nesting.has_lists else "") for key in childless)]  # either row states no edge
         table = Table(path, ["key", "value"], [(n, list(row)) for n, row in enumerate(rows, 1)], "entry")
         if columns or (not nesting.has_lists and (keys & values or len(values) < len(keys))):
             return read_table_tree(table, columns)
-        if keys & values:
-            return _as_edges(table, keys - values, min(keys & values))
+        if keys & values:  # so the lists hold children, whose own lists come further down, if there is a single top
+            layout = Layout((), {"id": [1], "parent": [0]})
+            if len(keys - values) > 1:
+                doubt = f"has {min(keys & values)!r} as a key and in a list"
+                refuse_layout(table, f"{doubt}. Lists may hold parents (id=key parent=value), or children", layout)
+            return read_table_tree(table, layout=layout)
     if joined := sorted({names[0] for names in paths} & {names[-1] for names in paths if len(names) > 1}):
         warn(
             f"{path}: {listing(map(repr, joined), 5)} is both at the top and below another concept, and is read as "
             "two. If it is one, nest its children there, or name each concept's `parent` in the long form."
         )
     return graph_from_paths(paths)
-
-
-def _as_edges(table: Table, tops: set[str], inner: str) -> ConceptGraph:
-    """Each key's list holds its children, whose own lists come further down. Only a single top shows that."""
-    if len(tops) > 1:
-        doubt = f"has {inner!r} as a key and in a list. The lists may hold parents (id=key parent=value), or children"
-        refuse_layout(table, doubt, Layout((), {"id": [1], "parent": [0]}))
-    graph = ConceptGraph()
-    for _, (key, value) in table.rows:
-        graph.add(key)
-        if value:
-            graph.add(value)
-            graph.link(value, key)
-    say(printable(f"Reading {table.source} as a list of each concept's children"))
-    return graph
 
 
 class _Nesting:

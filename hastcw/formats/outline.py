@@ -6,7 +6,7 @@ from itertools import pairwise
 from pathlib import Path
 
 from hastcw.errors import HastcwError, warn
-from hastcw.formats.paths import NamePath, check_length, graph_from_paths, path_ids, path_separator, split_path
+from hastcw.formats.paths import NamePath, check_length, graph_from_paths, path_separator, split_path
 from hastcw.formats.table import Table
 from hastcw.formats.table_tree import read_table_tree
 from hastcw.graph.concept_graph import ConceptGraph
@@ -30,7 +30,9 @@ def read_paths(source: Path, lines: Sequence[Line]) -> ConceptGraph | None:
     """None if the lines are no paths. An id before a path, as in `7 - A > B`, becomes a synonym."""
     lines = [(number, line.strip()) for number, line in lines if not line.lstrip().startswith("#")]
     prefixed = [match for _, line in lines if (match := _ID_AND_PATH.fullmatch(line))]
-    texts = [match[2] for match in prefixed] if len(prefixed) == len(lines) else [line for _, line in lines]
+    ids, texts = [""] * len(lines), [line for _, line in lines]
+    if len(prefixed) == len(lines):
+        ids, texts = [match[1] for match in prefixed], [match[2] for match in prefixed]
     if not (mark := path_separator(texts)) or any("\t" in text for text in texts):
         return None
     if mark == ";" or (mark == "/" and sum("," in text for text in texts) > len(texts) / 2):
@@ -40,13 +42,7 @@ def read_paths(source: Path, lines: Sequence[Line]) -> ConceptGraph | None:
         edges = [(number, list(path)) for (number, _), path in zip(lines, paths, strict=True)]
         return read_table_tree(Table.headerless(source, edges))
     say(printable(f"Reading {source} as paths from the top, such as {texts[-1]!r}"))
-    graph = graph_from_paths(paths)
-    if len(prefixed) == len(lines):
-        ids = path_ids(paths)
-        for match, path in zip(prefixed, paths, strict=True):
-            if path:
-                graph.add(ids[path], synonyms=[match[1]])
-    return graph
+    return graph_from_paths(paths, [([id_] if id_ else [], "") for id_ in ids])
 
 
 def read_outline(source: Path, lines: Sequence[Line]) -> ConceptGraph | None:
@@ -68,18 +64,14 @@ def read_outline(source: Path, lines: Sequence[Line]) -> ConceptGraph | None:
     paths: list[NamePath] = []
     above: list[tuple[int, str]] = []
     for number, depth, name in items:
-        closed = [level for level, _ in above if level >= depth]
-        if (
-            closed
-            and closed[0] != depth
-            and depth >= 0
-            and len(closed) < len(above)
-            and above[-len(closed) - 1][0] >= 0
-        ):
+        closed = None
+        while above and above[-1][0] >= depth:
+            closed, _ = above.pop()
+        if closed not in (None, depth) and above and above[-1][0] >= 0:
             raise HastcwError(
                 f"{source}, line {number}: {name!r} is indented like no line above it. Line it up with its brothers."
             )
-        above[len(above) - len(closed) :] = [(depth, name)]
+        above.append((depth, name))
         paths.append(tuple(name for _, name in above))
         check_length(paths[-1])
     say(printable(f"Reading {source} as an outline"))
@@ -106,11 +98,7 @@ def _items(source: Path, lines: Sequence[Line]) -> list[tuple[int, int, str]]:
         if all(section.rpartition(".")[0] in sections for section in sections if "." in section):
             return [(item[0], match[1].count("."), match[2]) for item, match in zip(items, numbered, strict=True)]
     dotted = len(numbered) == len(items) and any("." in match[1] for match in numbered)
-    return [
-        (
-            number,
-            depth,
-            match[2] if (dotted or _ITEM_NUMBER.match(name)) and (match := _NUMBERING.fullmatch(name)) else name,
-        )
-        for number, depth, name in items
-    ]
+    for place, (number, depth, name) in enumerate(items):
+        if (dotted or _ITEM_NUMBER.match(name)) and (match := _NUMBERING.fullmatch(name)):
+            items[place] = number, depth, match[2]
+    return items

@@ -63,14 +63,17 @@ def path_ids(paths: Iterable[Sequence[str]]) -> dict[NamePath, str]:
     return ids
 
 
-def graph_from_paths(paths: Iterable[Sequence[str]]) -> ConceptGraph:
-    """One concept for each path and for each above it."""
-    graph = ConceptGraph()
-    ids = path_ids(paths)
+def graph_from_paths(paths: Iterable[Sequence[str]], details: Iterable[tuple[list[str], str]] = ()) -> ConceptGraph:
+    """One concept for each path and for each above it. `details` has each path's synonyms and description."""
+    graph, ends = ConceptGraph(), list(map(tuple, paths))
+    ids = path_ids(ends)
     for path, id_ in ids.items():
         graph.add(id_, path[-1])
         if len(path) > 1:
             graph.link(id_, ids[path[:-1]])
+    for path, (synonyms, description) in zip(ends, details, strict=False):
+        if path:
+            graph.add(ids[path], None, [word for word in synonyms if word != path[-1]], description)
     if repeated := {path[-1]: id_ for path, id_ in ids.items() if id_ != path[-1]}:
         warn(
             f"These names occur in several branches: {listing(map(repr, repeated), 5)}. Each place is a concept of "

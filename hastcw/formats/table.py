@@ -12,7 +12,7 @@ from typing import Any
 
 from hastcw.errors import HastcwError, listing
 from hastcw.formats.text import read_text, unfenced
-from hastcw.graph.names import fold
+from hastcw.graph.names import as_number, fold
 
 SEPARATORS = "\t,;|"
 MISSING = frozenset({"NA", "N/A", "#N/A", "NULL", "null", "None", "NaN", "nan", "<NA>", "\\N"})
@@ -22,6 +22,7 @@ MOST_TITLE_ROWS = 30
 Row = tuple[int, list[str]]
 """A line number and the cells."""
 
+is_number = re.compile(r"-?\d+(?:\.\d+)?").fullmatch
 _MARKDOWN_RULE = re.compile(r"(?m)^[ |:]*(?:-{2,}+[ :]*+\||\|[ :]*+-)[-| :]*+$")
 
 
@@ -117,6 +118,16 @@ def rows_in(text: str, source: Path) -> list[Row]:
     if not rows:
         raise HastcwError(f"{source} is empty. Give a table with a header row.")
     return rows
+
+
+def bare_number(text: str) -> str:
+    """An id as it was before a spreadsheet took it for a number.
+
+    >>> [bare_number(text) for text in ("12.0", "12,0", "012", "1.2E+01", "1.10")]
+    ['12', '12', '12', '12', '1.10']
+    """
+    text = f"{float(text):f}" if re.fullmatch(r"\d(?:\.\d+)?[eE]\+\d\d", text) else text
+    return as_number(text.replace(",", ".")) if re.fullmatch(r"\d+(?:[.,]0+)?", text) else text
 
 
 def _padded(rows: list[Row], width: int) -> list[Row]:

@@ -3,26 +3,16 @@
 import re
 import shlex
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import groupby, pairwise
 from pathlib import Path
 
 from hastcw.errors import HastcwError, listing, refuse, warn
 from hastcw.formats.headings import IS_A, RELATION, headed, is_heading, is_known, plain
-from hastcw.formats.layout import (
-    OPTION,
-    Layout,
-    bare_number,
-    given_layout,
-    guessed_layout,
-    is_number,
-    link_cells,
-    refuse_layout,
-    split_specs,
-)
-from hastcw.formats.paths import NamePath, graph_from_paths, path_ids, path_separator, split_path
-from hastcw.formats.table import MISSING, MOST_TITLE_ROWS, Row, Table, header_place
+from hastcw.formats.layout import OPTION, Layout, given_layout, guessed_layout, link_cells, refuse_layout, split_specs
+from hastcw.formats.paths import NamePath, graph_from_paths, path_separator, split_path
+from hastcw.formats.table import MISSING, MOST_TITLE_ROWS, Row, Table, bare_number, header_place, is_number
 from hastcw.formats.taxa import accepted_taxa
 from hastcw.formats.text import clean_name
 from hastcw.graph.concept_graph import ConceptGraph, cycle_faults, cycles
@@ -52,11 +42,12 @@ def read_table_tree(table: Table, columns: Sequence[str] = (), layout: Layout | 
 
 def graph_of(table: Table, layout: Layout, *, guessed: bool = False) -> ConceptGraph:
     """The hierarchy in one layout. If that was `guessed`, a result that looks like a misreading is refused."""
+    details = _details(table, layout, ["id", "name", "synonyms"])
     if layout.levels:
-        graph = _from_paths(table, layout, _level_paths(table, layout.levels, guessed))
+        graph = graph_from_paths(_level_paths(table, layout.levels, guessed), details)
     elif (place := layout.one("path")) is not None:
         mark = path_separator(table.cells(place)) or ">"
-        graph = _from_paths(table, layout, [split_path(cell, mark) for cell in table.cells(place)])
+        graph = graph_from_paths([split_path(cell, mark) for cell in table.cells(place)], details)
     else:
         graph = _from_links(table, layout)
     if guessed and (doubt := _doubt(graph, layout)):
@@ -67,9 +58,7 @@ def graph_of(table: Table, layout: Layout, *, guessed: bool = False) -> ConceptG
 def report_reading(table: Table, layout: Layout) -> None:
     """Say which reading was taken, as the option that would ask for it."""
     say(printable(f"Reading {table.source} as {layout.option(table)}"))
-    unread = [
-        title for place, title in enumerate(table.header) if place not in layout.places and any(table.cells(place))
-    ]
+    unread = [title for at, title in enumerate(table.header) if at not in layout.places and any(table.cells(at))]
     if any(unread):
         warn(f"{table.source}: these columns are not read: {listing(map(repr, filter(None, unread)))}.")
 
@@ -176,16 +165,12 @@ def _refuse_cycles(table: Table, levels: Sequence[int], paths: Sequence[NamePath
     refuse(f"{table.source} is not a hierarchy", faults, remedy)
 
 
-def _from_paths(table: Table, layout: Layout, paths: Sequence[NamePath]) -> ConceptGraph:
-    """The other roles describe the end of each path, and its id or name becomes a synonym."""
-    graph, ids = graph_from_paths(paths), path_ids(paths) if layout.roles or table.synonyms else {}
-    aliases = [place for role in ("id", "name", "synonyms") for place in layout.every(role)]
-    for path, (line, cells) in zip(paths, table.rows, strict=True):
-        if path in ids:
-            others = [*(word for place in aliases for word in _several(cells[place])), *table.synonyms.get(line, ())]
-            synonyms = [word for word in others if word != path[-1] and word not in MISSING]
-            graph.add(ids[path], None, synonyms, layout.cell("description", cells))
-    return graph
+def _details(table: Table, layout: Layout, aliases: Sequence[str]) -> Iterator[tuple[list[str], str]]:
+    """Each row's synonyms, which the columns with these roles hold, and its description."""
+    places = [place for role in aliases for place in layout.every(role)]
+    for line, cells in table.rows:
+        synonyms = [word for place in places for word in _several(cells[place]) if word not in MISSING]
+        yield [*synonyms, *table.synonyms.get(line, ())], layout.cell("description", cells)
 
 
 def _from_links(table: Table, layout: Layout) -> ConceptGraph:
@@ -246,10 +231,8 @@ def _declare(graph: ConceptGraph, table: Table, layout: Layout) -> tuple[list[st
     ids, faults = table.cells(layout.every("id")[0]), []
     if all(re.fullmatch(r"\d+\.0", id_) for id_ in ids):
         ids = list(map(bare_number, ids))
-    for id_, (line, cells) in zip(ids, table.rows, strict=True):
-        name = layout.cell("name", cells)
-        synonyms = [word for place in layout.every("synonyms") for word in _several(cells[place])]
-        graph.add(id_, name, [*synonyms, *table.synonyms.get(line, ())], layout.cell("description", cells))
+    for id_, (line, cells), details in zip(ids, table.rows, _details(table, layout, ["synonyms"]), strict=True):
+        graph.add(id_, name := layout.cell("name", cells), *details)
         if not id_:
             faults.append(f"{table.unit} {line} has no {table.header[layout.every('id')[0]]}")
         elif name and name != graph.names[id_]:

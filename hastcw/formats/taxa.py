@@ -6,8 +6,7 @@ from dataclasses import replace
 
 from hastcw.formats import headings
 from hastcw.formats.headings import headed, plain, ranked
-from hastcw.formats.layout import bare_number
-from hastcw.formats.table import MISSING, Table
+from hastcw.formats.table import MISSING, Table, bare_number
 
 Usage = dict[str, str]
 """One row's cell for each of `FIELDS`."""

@@ -33,8 +33,8 @@ def read_text(path: Path) -> str:
 
 
 def clean_name(text: str) -> str:
-    """The text without padding, and in one Unicode form, so that names which look the same are."""
-    return unicodedata.normalize("NFC", text.strip().strip("\0\u200b\u2060\ufeff").strip())
+    """The text without padding, with plain spaces and in one Unicode form, so that names which look the same are."""
+    return unicodedata.normalize("NFC", text.replace("\xa0", " ").strip().strip("\0\u200b\u2060\ufeff "))
 
 
 def unfenced(text: str) -> str:

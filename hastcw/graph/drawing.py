@@ -57,12 +57,10 @@ def draw(tree: ConceptTree, depth: int | None = None) -> str:
         ]
         if texts and (left_out := len(tree.children_of(parent)) - len(texts)):
             texts.append((f"... and {left_out:,} more", None))
-        last, other = [("", ""), ("", "")] if parent is None else [("└── ", "    "), ("├── ", "│   ")]
-        return [
-            (indent + fork + text, indent + stem, id_)
-            for place, (text, id_) in enumerate(reversed(texts))
-            for fork, stem in [other if place else last]
-        ]
+        if parent is None:
+            return [(text, "", id_) for text, id_ in reversed(texts)]
+        last = [(f"{indent}└── {text}", f"{indent}    ", id_) for text, id_ in texts[-1:]]
+        return last + [(f"{indent}├── {text}", f"{indent}│   ", id_) for text, id_ in reversed(texts[:-1])]
 
     lines, pending = [], rows(None, "")
     while pending:

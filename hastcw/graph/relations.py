@@ -49,10 +49,6 @@ class Relations(Generic[Array]):
 
         return Relations(*(torch.as_tensor(array, device=device) for array in (self.parents, self.grandparents)))
 
-    def are_children(self, a: Array, b: Array) -> Array:
-        """Whether `b`, which may be TOP, is one of the parents of `a`."""
-        return (self.parents[a] == b[..., None]).any(-1)
-
     def are_brothers(self, a: Array, b: Array) -> Array:
         """Whether two different concepts share a parent. Roots are brothers."""
         return _meet(self.parents, a, b) & (a != b)

@@ -96,7 +96,8 @@ class ConceptTree:
         self._position = {id_: position for position, id_ in enumerate(self.ids)}
         self.kept = frozenset(id_ for id_ in kept if id_ in self)
         self.coarse_labels = {label: id_ for label, id_ in (coarse_labels or {}).items() if id_ in self}
-        if all_parents or not (0 < len(self._position) == len(given) and self._labelled <= self._position.keys()):
+        is_whole = 0 < len(self._position) == len(given) and self._labelled <= self._position.keys()
+        if not is_whole or (all_parents and (self.combinations or not self._parents_come_first())):
             refuse("These concepts do not form a tree", _faults(given, self.labels, all_parents, self.combinations))
 
     def __setstate__(self, state: dict[str, Any]) -> None:
@@ -146,7 +147,8 @@ class ConceptTree:
 
     def parents_of(self, id_: str) -> list[str]:
         """The ids of the parents that count, the chosen one first."""
-        return self.all_parents(id_)[: None if self.keeps_all_parents else 1]
+        parents = self.all_parents(id_)
+        return parents if self.keeps_all_parents else parents[:1]
 
     def children_of(self, id_: str | None) -> list[str]:
         """The ids of the concepts for which this one counts as a parent, or of the roots if it is None."""
@@ -305,6 +307,11 @@ class ConceptTree:
     @cached_property
     def _class_position(self) -> dict[tuple[str, ...] | None, int]:
         return {ids: position for position, ids in enumerate([*zip(self.ids), *self.combinations])}
+
+    def _parents_come_first(self) -> bool:
+        """Then there is no cycle, and a large ontology is spared the search for one."""
+        position = self._position
+        return all(position.get(parent, -1) < position[c.id] for c in self.concepts for parent in c.parents)
 
     def _parent_positions(self) -> list[list[int]]:
         return [[self._position[parent] for parent in self.parents_of(id_)] for id_ in self.ids]

@@ -28,9 +28,9 @@ def parse_tree_json(text: str | bytes, source: str) -> tuple[list[Concept], Save
         raise HastcwError(
             f"{source} is not a whole saved tree:{''.join(faults[:20])}\nWrite it again with `hastcw tree --json`."
         ) from None
-    return [
-        replace(
-            c, synonyms=saved.synonyms.get(c.id, c.synonyms), description=saved.descriptions.get(c.id, c.description)
-        )
-        for c in saved.concepts
-    ], saved
+    concepts = []
+    for concept in saved.concepts:
+        synonyms = saved.synonyms.get(concept.id, concept.synonyms)
+        description = saved.descriptions.get(concept.id, concept.description)
+        concepts.append(replace(concept, synonyms=synonyms, description=description))
+    return concepts, saved

@@ -83,3 +83,38 @@ OTHERS = {
     "conditional.obo": "".join(f"[Term]\nid: F:{i}\nname: {n}\n" + f"is_a: F:{p}\n" * bool(p) for i, n, p in ROWS)
     + 'is_a: F:2 {gci_relation="part_of", gci_filler="F:1"} ! Apple\n',
 }
+CHECKLISTS = {
+    "ranks, and synonyms by name": """taxonomicStatus,family,genus,scientificName,acceptedNameUsage
+        accepted,Rosaceae,Malus,Malus pumila,Malus pumila Mill.
+        ,Rosaceae,Pyrus,Pyrus nivalis,
+        homotypicSynonym,Rosaceae,Pyrus,Pyrus malus,Malus pumila Mill.
+        misapplied,Rosaceae,Pyrus,Sorbus aria,Pyrus nivalis""",
+    "ranks beside an empty column of parents": """ID,parentID,family,genus,scientificName,acceptedNameUsageID
+        1,,Rosaceae,Malus,Malus pumila,1
+        2,,Rosaceae,Pyrus,Pyrus nivalis,2
+        3,,Rosaceae,Pyrus,Pyrus malus,1.0""",
+    "parents by full name": """scientificName,scientificNameAuthorship,parentNameUsage,acceptedNameUsage
+        Rosaceae Juss.,Juss.,,
+        Malus Mill.,Mill.,Rosaceae Juss.,
+        Pyrus L.,L.,Rosaceae Juss.,Pyrus L.
+        Malus pumila Mill.,Mill.,Malus Mill.,
+        Pyrus nivalis Jacq.,Jacq.,Pyrus L.,
+        Pyrus malus L.,L.,Pyrus L.,Malus pumila Mill.""",
+    "parents by id, one a synonym": """taxonID,parentNameUsageID,acceptedNameUsageID,scientificName,taxonomicStatus
+        1,,,Rosaceae,accepted
+        2,1,,Malus,accepted
+        3,1,,Pyrus,accepted
+        4,1,3,Pirus,synonym
+        5,2,,Malus pumila,accepted
+        6,4,,Pyrus nivalis,doubtful
+        7,3,5,Pyrus malus,invalid
+        8,3,,Sorbus aria,synonym""",
+    "ColDP, with a taxon that only its ranks place": """col:ID,col:parentID,col:status,col:scientificName,family,genus
+        A,,accepted,Rosaceae,,
+        B,A,accepted,Malus,,
+        C,A,provisionally accepted,Pyrus,,
+        D,B,accepted,Malus pumila,Rosaceae,Pyrus
+        E,,accepted,Pyrus nivalis,Rosaceae,Pyrus
+        F,D,ambiguous synonym,Pyrus malus,,
+        G,,bare name,Sorbus aria,,""",
+}

@@ -130,6 +130,7 @@ def test_levels_may_be_numbers(read):
 
 def test_a_name_in_two_unicode_forms_is_one_concept(read):
     assert read("t.csv", "group,kind\nCaf\u00e9,a\nCafe\u0301,b").ids == ("Caf\u00e9", "a", "b")
+    assert read("t.csv", "group,kind\nRed\xa0tea,a\nRed tea,b").ids == ("Red tea", "a", "b")
 
 
 FOREST = {("Fuji", "Apple"), ("Bosc", "Pear"), ("Anjou", "Pear")}
@@ -187,3 +188,8 @@ def test_an_underscore_in_newick_is_a_space_unless_it_is_quoted(read):
 def test_a_nested_record_may_list_a_child_by_its_id(read):
     text = '[{"id": 1, "name": "A", "children": [{"id": 3, "name": "C"}]}, {"id": 2, "name": "B", "children": [3]}]'
     assert edges(read("t.json", text)) == {("C", "A"), ("C", "B")}
+
+
+def test_a_key_with_an_empty_list_is_a_leaf(read):
+    tree = read("t.yaml", "Fruit: [Apple]\nApple: [Fuji]\nFuji: []\nSalt: []")
+    assert {c.id: c.parent for c in tree} == {"Fruit": None, "Salt": None, "Apple": "Fruit", "Fuji": "Apple"}

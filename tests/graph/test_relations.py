@@ -31,7 +31,6 @@ def test_every_pair_is_related_as_networkx_says(arrays, tree):
     def table(relation):
         return [[relation(x, y) for y in tree.ids] for x in tree.ids]
 
-    assert relations.are_children(a, b).tolist() == table(lambda x, y: graph.has_edge(y, x))
     assert relations.are_brothers(a, b).tolist() == table(brothers)
     assert relations.are_cousins(a, b).tolist() == table(cousins)
 

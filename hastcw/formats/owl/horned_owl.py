@@ -58,12 +58,12 @@ def from_manchester(document: Document) -> Document:
     return _converted(document, text, source="omn", target="owx")
 
 
-def _cause(said: str, data: bytes) -> str:
+def _cause(stderr: str, data: bytes) -> str:
     """The gist of horned-owl's error, which is a dump of a Rust structure."""
-    if place := re.search(r"line_col: \w+\(\((\d+),", said):
+    if place := re.search(r"line_col: \w+\(\((\d+),", stderr):
         cause, line = "unexpected text or end of file", int(place[1])
-    elif place := re.search(r'ValidityError\("(.*)", Byte\w+\((\d+)', said):
+    elif place := re.search(r'ValidityError\("(.*)", Byte\w+\((\d+)', stderr):
         cause, line = place[1], data.count(b"\n", 0, int(place[2])) + 1
     else:
-        return said.strip().rpartition("\n")[2][:200]
+        return stderr.strip().rpartition("\n")[2][:200]
     return f"{cause}: line {line}"

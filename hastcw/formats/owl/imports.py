@@ -51,11 +51,7 @@ def _catalog_entries(iri: str, catalog: Path) -> list[str]:
             found.append(urljoin(bases[-1], attributes.get("rewritePrefix", "") + iri.removeprefix(prefix)))
 
     with open_document(catalog) as document:
-        xml = SafeXml(document)
-        xml.parser.StartElementHandler = start
-        xml.parser.EndElementHandler = lambda _: bases.pop()
         try:
-            list(xml.chunks())
+            return list(SafeXml(document, start, lambda _: bases.pop()).stream(found))
         except SyntaxError as error:
             raise HastcwError(f"{catalog} is not valid XML: {error}. Mend it or move it away.") from None
-    return found

@@ -14,8 +14,8 @@ _NO_LOGIC = {"Ontology", "Annotation", "AnnotationAssertion", "Import", "Prefix"
 
 
 def triples(document: Document) -> Iterator[Triple]:
-    logic = []
-    for element in _top_elements(document):
+    builder, logic = _Builder(document), []
+    for element in SafeXml(document, builder.start, builder.end, builder.tree.data).stream(builder.finished):
         yield from hierarchy_triples(axiom := _axiom(element))
         if document.all_axioms and element.tag not in _NO_LOGIC:
             yield from disjointness_triples(axiom)
@@ -44,16 +44,6 @@ def _argument(element: Element) -> object:
     if element.tag == "Literal":
         return Literal(element.text or "", element.get("xml:lang", ""), element.get("datatypeIRI", ""))
     return element.get("IRI") or [element.tag, *(member.get("IRI") for member in element)]
-
-
-def _top_elements(document: Document) -> Iterator[Element]:
-    xml, builder = SafeXml(document), _Builder(document)
-    xml.parser.StartElementHandler = builder.start
-    xml.parser.EndElementHandler = builder.end
-    xml.parser.CharacterDataHandler = builder.tree.data
-    for _ in xml.chunks():
-        yield from builder.finished
-        builder.finished.clear()
 
 
 class _Builder:

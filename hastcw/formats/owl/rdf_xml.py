@@ -17,13 +17,8 @@ _NODES, _PROPERTIES, _VALUE, _LIST, _MARKUP = range(5)
 
 
 def triples(document: Document) -> Iterator[Triple]:
-    xml, reader = SafeXml(document), _Reader(document.base)
-    xml.parser.StartElementHandler = reader.start
-    xml.parser.EndElementHandler = reader.end
-    xml.parser.CharacterDataHandler = reader.text.append
-    for _ in xml.chunks():
-        yield from reader.found
-        reader.found.clear()
+    reader = _Reader(document.base)
+    return SafeXml(document, reader.start, reader.end, reader.text.append).stream(reader.found)
 
 
 def _in_rdf_terms(attributes: dict[str, str]) -> dict[str, str]:

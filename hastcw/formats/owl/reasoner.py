@@ -95,9 +95,9 @@ class Reasoner:
                 "Protégé can show which ones. Or leave out --reason."
             )
         if done.returncode or "It all went pear-shaped" in done.stderr:
-            said = _ALIAS.sub(lambda alias: iris[alias[0]], done.stderr.strip().partition("\n")[0])
+            cause = _ALIAS.sub(lambda alias: iris[alias[0]], done.stderr.strip().partition("\n")[0])
             raise HastcwError(
-                f"HermiT could not classify {self._source}: {said[:300]}\n"
+                f"HermiT could not classify {self._source}: {cause[:300]}\n"
                 "Classify it with another tool (`robot reason`) and give the result, or leave out --reason."
             )
         return done.stdout

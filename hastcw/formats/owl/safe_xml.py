@@ -3,8 +3,8 @@
 import codecs
 import io
 import re
-from collections.abc import Iterator
-from typing import IO
+from collections.abc import Callable, Iterator
+from typing import IO, TypeVar
 from xml.parsers import expat
 
 from hastcw.errors import HastcwError
@@ -18,11 +18,14 @@ _MOST_GROWTH = 20
 _CHUNK = 1 << 16
 _REFERENCE = re.compile(r"&(?!#|(?:amp|lt|gt|quot|apos);)([^;]*);")
 
+Handler = Callable[..., object]
+T = TypeVar("T")
+
 
 class SafeXml:
-    """Set the handlers on `parser`, then iterate over `chunks()`. A name is its namespace and local part, joined."""
+    """A parser with handlers for tags and text. A name is its namespace and local part, joined."""
 
-    def __init__(self, document: Document) -> None:
+    def __init__(self, document: Document, start: Handler, end: Handler, text: Handler | None = None) -> None:
         self._document = document
         self._entity_sizes: dict[str, int] = {}
         self._longest_entity = 0
@@ -30,11 +33,13 @@ class SafeXml:
         self.parser = expat.ParserCreate("utf-8" if self._encoding else None, namespace_separator="")
         self.parser.buffer_text = True
         self.parser.specified_attributes = True
+        self.parser.StartElementHandler, self.parser.EndElementHandler = start, end
+        self.parser.CharacterDataHandler = text
         self.parser.EntityDeclHandler = self._declare_entity
         self.parser.StartNamespaceDeclHandler = self._declare_prefix
 
-    def chunks(self) -> Iterator[None]:
-        """Parse the file, pausing after each piece so that the caller can pass on what the handlers have made."""
+    def stream(self, found: list[T]) -> Iterator[T]:
+        """Parse the file, and after each piece pass on what the handlers have put in `found`."""
         read = growth = 0
         try:
             file = self._document.file
@@ -47,11 +52,12 @@ class SafeXml:
                 if growth > _MOST_GROWTH * read + (8 << 20):
                     raise self._bomb()
                 self.parser.Parse(chunk)
-                yield
+                yield from found
+                found.clear()
             self.parser.Parse(b"", True)
         except (expat.ExpatError, LookupError, UnicodeError) as error:  # LookupError: an unknown encoding
             raise (self._bomb() if "amplification" in str(error) else SyntaxError(error)) from None
-        yield
+        yield from found
 
     def _declare_prefix(self, prefix: str | None, namespace: str | None) -> None:
         if namespace:
