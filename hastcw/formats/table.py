@@ -23,7 +23,7 @@ Row = tuple[int, list[str]]
 """A line number and the cells."""
 
 is_number = re.compile(r"-?\d+(?:\.\d+)?").fullmatch
-_MARKDOWN_RULE = re.compile(r"(?m)^[ |:]*(?:-{2,}+[ :]*+\||\|[ :]*+-)[-| :]*+$")
+MARKDOWN_RULE = re.compile(r"(?m)^[ |:]*(?:-{2,}+[ :]*+\||\|[ :]*+-)[-| :]*+$")
 
 
 @dataclass(frozen=True)
@@ -93,8 +93,8 @@ def read_table(path: Path, expected: Collection[str] = ()) -> Table:
 
 def rows_in(text: str, source: Path) -> list[Row]:
     """The rows that hold anything, without their empty last cells."""
-    if "|" in text and _MARKDOWN_RULE.search(text):
-        text = re.sub(r"(?m)^ *\|", "", _MARKDOWN_RULE.sub("", text))
+    if "|" in text and MARKDOWN_RULE.search(text):
+        text = re.sub(r"(?m)^ *\|", "", MARKDOWN_RULE.sub("", text))
     text = text.replace("\t|\t", "\t").replace("\t|\n", "\n")  # as NCBI writes its dumps
     start = text.split("\n", 10 * MOST_TITLE_ROWS)[: 10 * MOST_TITLE_ROWS]
     separator = max(SEPARATORS, key=lambda mark: sum(mark in line.rstrip() for line in start))

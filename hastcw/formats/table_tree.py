@@ -20,13 +20,14 @@ from hastcw.graph.names import fold, words
 from hastcw.terminal import printable, say
 
 MOST_COLUMNS = 1000
+_CODE = re.compile(r"^\D{0,2}\d|[:_/]\d")
 NO_PARENT = MISSING | {"-", "-1", "-1.0", "none", "n/a", "[]"}
 
 
-def read_rows(source: Path, rows: list[Row], columns: Sequence[str] = ()) -> ConceptGraph:
+def read_rows(source: Path, rows: list[Row], columns: Sequence[str] = (), has_header: bool = False) -> ConceptGraph:
     """The hierarchy in rows of cells, with or without a header."""
     rows = [(line, [clean_name(cell) for cell in cells]) for line, cells in rows]
-    return read_table_tree(tabulated(source, rows, columns), columns)
+    return read_table_tree(tabulated(source, rows, columns, has_header), columns)
 
 
 def read_table_tree(table: Table, columns: Sequence[str] = (), layout: Layout | None = None) -> ConceptGraph:
@@ -63,7 +64,7 @@ def report_reading(table: Table, layout: Layout) -> None:
         warn(f"{table.source}: these columns are not read: {listing(map(repr, filter(None, unread)))}.")
 
 
-def tabulated(source: Path, rows: list[Row], columns: Sequence[str] = ()) -> Table:
+def tabulated(source: Path, rows: list[Row], columns: Sequence[str] = (), has_header: bool = False) -> Table:
     """The rows under their header. Where nothing shows whether the first is one, the columns must say.
 
     They do so by calling a column by its heading, or all of them by their numbers.
@@ -74,7 +75,7 @@ def tabulated(source: Path, rows: list[Row], columns: Sequence[str] = ()) -> Tab
     expected = [*named, *(cell for _, cells in rows[:MOST_TITLE_ROWS] for cell in cells if is_known(cell))]
     first = header_place(rows, expected)
     top, below = rows[first][1], [cells for _, cells in rows[first + 1 :] if cells != rows[first][1]]
-    if not named and sum(map(is_known, top)) < 2 and below:
+    if not (named or has_header) and sum(map(is_known, top)) < 2 and below:
         values = {cell for cells in below for cell in cells} - {""}
         starts = [(cell, [c[place] for c in below[:100] if c[place:] and c[place]]) for place, cell in enumerate(top)]
         is_data = any(cell in values or _is_like(cell, others) for cell, others in starts)
@@ -112,7 +113,7 @@ def _is_like(cell: str, below: list[str]) -> bool:
 def _is_header(columns: list[tuple[str, list[str]]]) -> bool:
     """Whether a first cell is a usual heading or a word above codes, or all are in another case than those below."""
     for cell, below in columns:
-        if is_heading(cell) or (below and not re.search(r"\d", cell) and all(re.search(r"\d", c) for c in below)):
+        if is_heading(cell) or (below and not re.search(r"\d", cell) and all(map(_CODE.search, below))):
             return True
     return all(cell[:1].isupper() != other[0].isupper() for cell, below in columns if cell for other in below)
 

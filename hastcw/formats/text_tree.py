@@ -8,7 +8,7 @@ from hastcw.errors import HastcwError
 from hastcw.formats.layout import OPTION, guessed_layout, split_specs
 from hastcw.formats.outline import Line, numbered_lines, read_outline, read_paths
 from hastcw.formats.paths import path_separator, split_path
-from hastcw.formats.table import Row, rows_in
+from hastcw.formats.table import MARKDOWN_RULE, Row, rows_in
 from hastcw.formats.table_tree import read_rows, tabulated
 from hastcw.formats.text import read_text, unfenced
 from hastcw.graph.concept_graph import ConceptGraph
@@ -27,7 +27,7 @@ def read_text_tree(path: Path, columns: Sequence[str] = ()) -> ConceptGraph:
 
     rows = rows or rows_in(text, path)
     if _have_cells(rows) or (is_table and rows[0][1][1:]) or "path" in dict(split_specs(columns)):
-        return read_rows(path, rows, columns)
+        return read_rows(path, rows, columns, has_header="|" in text and bool(MARKDOWN_RULE.search(text)))
     rows = _words(lines, columns)
     # Names hold spaces too, so spaces separate cells only where the words turn out to be edges.
     if rows and (columns or ({len(cells) for _, cells in rows} == {2} and _are_edges(path, rows))):

@@ -72,7 +72,7 @@ def _is_true(text: str) -> bool:
 class _LongForm:
     """Each entry is a name or a mapping of fields. It is nested in its parent's `children`, or names its parents.
 
-    A bare name among `children` is the id of an entry that stands elsewhere, or else a new leaf.
+    A bare name among `children` is another entry's id, or the name of one with no parent, or else a new leaf.
     """
 
     def __init__(self, path: Path) -> None:
@@ -85,10 +85,13 @@ class _LongForm:
     def graph(self, entries: Node) -> ConceptGraph:
         for entry in entries.items:
             self._read(entry, None)
-        declared = set(self._lines)
+        declared = {self._graph.names[id_]: id_ for id_ in self._lines if not self._graph.parents[id_]}
+        declared |= {id_: id_ for id_ in self._lines}
         for child, holder in self._bare_children:
             if child.text in declared:
-                self._graph.parents[child.text].append(holder)
+                self._graph.parents[declared[child.text]].append(holder)
+                if child.text not in self._lines:
+                    self._graph.names.pop(child.text, None)
             else:
                 self._read(child, holder)
         faults = [*self._faults, *cycle_faults(self._graph.parents)]

@@ -48,7 +48,7 @@ TABLES = {
     "lineages.tsv": "a1\tFruit;Apple;Fuji\na2\tFruit;Apple;Gala\na3\tFruit;Mango",
     "from a chat.md": "Here it is:\n"
     "```csv\nchild,parent\nApple,Fruit\nFuji,Apple\nGala,Apple\nMango,Fruit\n```\nEnjoy, all",
-    "markdown.md": "| group | kind | variety |\n|---|---|---|\n| Fruit | Apple | Fuji |\n"
+    "markdown.md": "| Obst | Art | Sorte |\n|---|---|---|\n| Fruit | Apple | Fuji |\n"
     "| Fruit | Apple | Gala |\n| Fruit | Mango | |",
     "records.json": json.dumps({"version": "1", "data": [{"id": i, "name": n, "parent": p} for i, n, p in ROWS]}),
     "records.jsonl": "\n".join(json.dumps({"id": i, "label": n, "parents": [p] * bool(p)}) for i, n, p in ROWS),
@@ -66,6 +66,8 @@ OTHERS = {
     "adjacency.json": '{"Fruit": ["Apple", "Mango"], "Apple": ["Fuji", "Gala"]}',
     "nesting with indices.json": '{"Fruit": {"Apple": {"Fuji": 0, "Gala": 1}, "Mango": 2}}',
     "paths.json": '["Fruit/Apple/Fuji", "Fruit/Apple/Gala", "Fruit/Mango"]',
+    "children by id.yaml": "concepts: [{id: f, name: Fruit, children: [Apple, m]}, {id: m, name: Mango}, "
+    "{id: a, name: Apple, children: [Fuji, Gala]}]",
     "fenced.yaml": "```yaml\nFruit:\n  Apple: [Fuji, Gala]\n  Mango:\n```",
     "tree.nwk": "[&R] ((Fuji:1,'Gala':1)Apple[&&NHX:S=x]:2,\n Mango:3)Fruit;\n",
     "newick.txt": "((Fuji,Gala)Apple,Mango)Fruit;",
