@@ -4,7 +4,7 @@ import os
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, nullcontext
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 from hastcw.data.cache import image_digests
@@ -20,6 +20,7 @@ from hastcw.data.reading import (
     without_untrained,
 )
 from hastcw.data.samples import SPLITS, UNLABELLED
+from hastcw.data.splitting import with_copies_grouped
 from hastcw.data.trees import Sources, load_tree, tree_for_classes
 from hastcw.errors import HastcwError
 from hastcw.graph.matching import match_labels
@@ -119,12 +120,17 @@ def check(
         kept = found.take(row for row, path in enumerate(found.files) if path in sound)
         with noting_problems():
             readable(found)
-    if not found.drawn:
-        with noting_problems():
-            check_splits(kept, found.label_names)
+    with noting_problems():
+        check_splits(kept, found.label_names, tested=not found.drawn)
 
-    pairs = sorted(copies(kept), key=lambda pair: kept.splits[pair[0]] == kept.splits[pair[1]])
-    warn_of_copies(kept.all_in("train") if found.drawn else kept, pairs)
+    pairs = copies(kept)
+    if found.drawn and any(kept.splits[a] != kept.splits[b] for a, b in pairs):
+        with silence():
+            redrawn = in_splits(with_copies_grouped(kept.all_in("train"), pairs), seed)
+        kept = replace(redrawn, groups=kept.groups and redrawn.groups)
+        pairs = copies(kept)
+    pairs.sort(key=lambda pair: kept.splits[pair[0]] == kept.splits[pair[1]])
+    warn_of_copies(kept, pairs)
     columns_of = kept.ids, map(list, kept.labels), kept.splits, kept.groups or [None] * len(kept)
     entries = [Entry(*row) for row in zip(*columns_of, strict=True)]
     return Findings(entries, [(kept.ids[a], kept.ids[b]) for a, b in pairs], unreadable, unmatched, problems)

@@ -144,18 +144,12 @@ def readable(samples: Samples, skip_unreadable: bool = False) -> Samples:
     return kept
 
 
-def checked(samples: Samples, skip_unreadable: bool = False, coarse: Collection[str] = ()) -> Samples:
-    """`readable` for a set to train on, with a warning of what would flatter its scores or narrow them."""
-    kept = readable(samples, skip_unreadable)
-    check_splits(kept, [label for label in samples.label_names if label not in coarse])
-    warn_of_copies(kept, copies(kept))
-    return kept
-
-
-def check_splits(samples: Samples, labels: Collection[str]) -> None:
-    """Each of these labels must be left in training, and something in the test."""
+def check_splits(samples: Samples, labels: Collection[str], *, tested: bool = True) -> None:
+    """Each of these labels must be left in training and, if the set is to be `tested`, something in the test."""
     emptied = sorted(set(labels) - set(samples.label_names))
     refuse("These classes have no training image that can be read", emptied, "Mend their images, or remove them.")
+    if not tested:
+        return
     if not (test := samples.split("test")):
         more = "samples from at least two groups" if samples.groups else f"at least two {samples.noun}s"
         raise HastcwError(f"{samples.source} has no {samples.noun} to test on. Give each class {more}.")

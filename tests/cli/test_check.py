@@ -70,3 +70,10 @@ def test_a_set_with_no_splits_is_said_to_be_cross_validated_and_may_have_a_class
     shown = capsys.readouterr().err
     assert "cross-validates" in shown
     assert "60/20/20" not in shown
+
+
+def test_copies_stay_on_one_side_of_the_splits_that_are_shown():
+    x = np.repeat(np.random.default_rng(0).normal(size=(20, 30)), 3, axis=0)
+    found = hastcw.check((x, np.repeat(list("ab") * 10, 3))).samples
+    assert len({(int(entry.path) // 3, entry.split) for entry in found}) == 20
+    assert {(entry.split, entry.group) for entry in found} == {("train", None), ("val", None), ("test", None)}

@@ -8,7 +8,7 @@ from PIL import Image
 from scipy import sparse
 
 from hastcw.data.arrays import aligned, label_sets, read_arrays, read_labels
-from hastcw.data.reading import checked, read_inputs, read_labelled, read_samples, read_unsplit
+from hastcw.data.reading import check_splits, read_inputs, read_labelled, read_samples, read_unsplit
 from hastcw.errors import HastcwError, HastcwWarning
 from tests.data.pictures import noise
 
@@ -104,7 +104,7 @@ def test_a_key_that_is_not_used_is_named_and_one_that_may_hold_rows_out_is_refus
 
 def test_a_class_of_one_sample_is_trained_and_named_as_untested():
     with pytest.warns(HastcwWarning, match="no test sample.*: rare"):
-        found = checked(read_samples((X, ["a", "a", "rare", "a"])))
+        check_splits(found := read_samples((X, ["a", "a", "rare", "a"])), ["a", "rare"])
     assert found.only(["rare"]).splits == ("train",)
 
 

@@ -5,7 +5,7 @@ from collections import Counter
 import pytest
 
 from hastcw.data import cache
-from hastcw.data.reading import checked, read_inputs, read_labelled, read_samples, readable
+from hastcw.data.reading import check_splits, copies, read_inputs, read_labelled, read_samples, readable, warn_of_copies
 from hastcw.errors import HastcwError, HastcwWarning
 from tests.data.pictures import noise, write_pictures
 
@@ -19,6 +19,13 @@ def photos(tmp_path):
         return tmp_path
 
     return write
+
+
+def checked(samples, skip_unreadable):
+    kept = readable(samples, skip_unreadable)
+    check_splits(kept, samples.label_names)
+    warn_of_copies(kept, copies(kept))
+    return kept
 
 
 def texts(samples):
