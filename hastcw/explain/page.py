@@ -43,7 +43,6 @@ _ACTIVATION_BYTES = 3_000_000
 _FEWEST_DOTS = 500
 _FEW_SAMPLES = 50
 _MOST_MISTAKES = 2000
-_OF_ANY_METHOD = {"method", "backbone", "weights", "image_size", "mirror", "coarse_labels", "seed"}
 
 
 @sparing_inputs()
@@ -205,10 +204,7 @@ def _below_shared_folder(names: list[str]) -> list[str]:
 
 def _settings(runs: list[Sections]) -> dict[str, list[str]]:
     """By setting, each run's value. A solved model has few."""
-    configs = [
-        record.config.model_dump(mode="json", include=None if record.history else _OF_ANY_METHOD)
-        for record in (run.record for run in runs)
-    ]
+    configs = [run.record.config.model_dump(mode="json") for run in runs]
     keys = dict.fromkeys(key for config in configs for key in config)
     return {key: [without_folders(str(config.get(key, "–"))) for config in configs] for key in keys}
 

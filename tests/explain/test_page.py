@@ -266,11 +266,11 @@ def test_the_page_holds_no_folder_of_the_machine(graph_rows, tmp_path, monkeypat
     assert all(words in _words(text) for words in ["a/rows", "b/rows", "hf:vit", "model.safetensors is damaged"])
 
 
-def test_a_solved_model_has_no_training_curves_and_no_settings_of_a_network(graph_rows, tmp_path):
-    run = hastcw.load(graph_rows.folder)
-    run.record = run.record.model_copy(update={"history": [], "kept_epoch": None, "folds": 5})
+def test_a_solved_model_has_no_training_curves_and_no_settings_of_a_network(tmp_path):
+    labels = np.tile(orchard().classes, 5)
+    run = hastcw.train((tiny.clusters(orchard(), labels[:, None].tolist()), labels), orchard(), out=tmp_path / "run")
     words = _words(_report(tmp_path, run))
-    assert "cross-validated in 5 folds on 24 samples" in words
+    assert "cross-validated in 5 folds on 35 samples" in words
     assert "R-precision" in words
     assert not re.search("How training went|epoch|learning_rate", words)
     with pytest.raises(hastcw.HastcwError, match="no training curves"):
