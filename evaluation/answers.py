@@ -15,7 +15,9 @@ import hastcw
 
 COLUMNS = {
     "unfamiliar": "test samples flagged",
-    "guarantee_0.9_true": "true answers",
+    "guarantee_0.9_true": "true or empty",
+    "guarantee_0.9_answered": "answered",
+    "guarantee_0.9_true_if_answered": "true if answered",
     "guarantee_0.9_class": "answers that name a class",
 }
 

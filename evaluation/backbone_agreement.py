@@ -1,4 +1,4 @@
-"""The cosine between hastcw's features of some photos and those of each backbone's own library.
+"""The cosine between hastcw's features of some photos and those of each backbone's own library, under `centre_crop`.
 
 python evaluation/backbone_agreement.py PHOTO...
 """

@@ -31,7 +31,7 @@ from hastcw.encoders.transforms import Crop, Preprocessing, image_batches
 BATCH = 16
 PREPROCESSING = Preprocessing()
 CROPS: dict[Crop, list[v2.Transform]] = {
-    "centre": [v2.Resize(256), v2.CenterCrop(224)],
+    None: [v2.Resize(256), v2.CenterCrop(224)],
     "resized": [v2.RandomResizedCrop(224, scale=(0.35, 1)), v2.RandomHorizontalFlip()],
 }
 
@@ -76,13 +76,13 @@ def main() -> None:
     with TemporaryDirectory() as folder:
         for kind, paths in ("256 px", small), ("12 megapixels", enlarged(small[:: 4 * BATCH], Path(folder)) * 4):
             for crop in CROPS:
-                own, theirs = (rate(partial(loader, paths, crop)) for loader in (ours, torchvisions))
-                row(kind, crop, f"{own:,.0f}", f"{theirs:,.0f}", f"{own / theirs:.1f}")
+                speed, rival = (rate(partial(loader, paths, crop)) for loader in (ours, torchvisions))
+                row(kind, crop or "centre", f"{speed:,.0f}", f"{rival:,.0f}", f"{speed / rival:.1f}")
 
     network, some = load_backbone("resnet18.a1_in1k").requires_grad_(False), small[: len(small) // 8]
-    quicker, decoded = folded(network), list(ours(some, "centre"))
+    quicker, decoded = folded(network), list(ours(some, None))
     published, alone = rate(lambda: map(network, decoded)), rate(lambda: map(quicker, decoded))
-    fed = rate(lambda: map(quicker, ours(some, "centre")))
+    fed = rate(lambda: map(quicker, ours(some, None)))
     print(f"\nResNet18 forward: {published:,.0f} as published, {alone:,.0f} folded, {fed:,.0f} folded and from files.")
 
 

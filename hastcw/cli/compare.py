@@ -1,5 +1,6 @@
 """`hastcw compare`."""
 
+from dataclasses import replace
 from json import dumps
 from pathlib import Path
 
@@ -22,5 +23,9 @@ def compare(runs: list[Path], /, *, json: bool = False) -> None:
     if json:
         print(dumps([group.as_dict() for group in groups], indent=1, allow_nan=False))
     else:
-        baselines = {repr(group.baseline.scores): group.baseline for group in groups if group.baseline}
-        print_comparison([*groups, *baselines.values()])
+        baselines = {repr(group.baseline.scores): (group.name, group.baseline) for group in groups if group.baseline}
+        rivals = [
+            replace(baseline, name=f"{baseline.name}, for {name}") if len(baselines) > 1 else baseline
+            for name, baseline in baselines.values()
+        ]
+        print_comparison([*groups, *rivals])

@@ -105,9 +105,8 @@ def check(
             "The splits shown are those that a trained method would draw."
         )
 
-    # With `parents` given, the edges that a whole ontology would lose are not worth a warning.
-    keep, parents = tree_options.pop("keep", None), tree_options.pop("parents", None)
-    whole = load_tree(found.graph() if tree is None else tree, parents=parents or "one", **tree_options)
+    keep = tree_options.pop("keep", None)
+    whole = load_tree(found.graph() if tree is None else tree, **tree_options)
     label_map = None if labels is None else read_label_map(labels)
     unmatched += [match.label for match in match_labels(whole, found.label_names, label_map) if len(match.found) != 1]
     with noting_problems():

@@ -54,4 +54,4 @@ def _of_data(path: Path) -> dict[str, str]:
     """The labels that training would see."""
     from hastcw.data.reading import read_unsplit  # numpy and Pillow, which a tree alone is spared
 
-    return {label: label for label in read_unsplit(path).label_names}
+    return {label: label for label in read_unsplit(path, columns=["group=none"]).label_names}

@@ -24,6 +24,7 @@ from hastcw.data.image_table import TABLE_SUFFIXES, listed_images, read_image_ta
 from hastcw.data.layout import split_named
 from hastcw.data.samples import SPLITS, UNLABELLED, UNLABELLED_TEST, Samples
 from hastcw.data.splitting import with_splits
+from hastcw.data.tones import Tones
 from hastcw.errors import HastcwError, listing, plural, refuse, warn
 from hastcw.outputs import note_inputs
 from hastcw.terminal import say
@@ -112,8 +113,8 @@ def read_labelled(data: Any, nesting: Sequence[Sequence[str]], *, columns: Colum
     return with_whole_groups(found, roles)
 
 
-def read_inputs(data: Any, *, features: bool, skip_unreadable: bool = False) -> Samples:
-    """What to predict, with its order and repeats kept: rows of `features`, or else photos."""
+def read_inputs(data: Any, *, features: bool, skip_unreadable: bool = False, tones: Tones | None = None) -> Samples:
+    """What to predict, with its order and repeats kept: rows of `features`, or else photos. The cache gets none."""
     given = [data] if isinstance(data, str | os.PathLike | Image.Image) else data
     if features:
         return _feature_inputs(given)
@@ -121,17 +122,18 @@ def read_inputs(data: Any, *, features: bool, skip_unreadable: bool = False) -> 
         given = [given]
     if isinstance(given, Mapping) or not isinstance(given, Iterable):
         raise HastcwError(f"This model takes photos, not a {type(data).__name__}. Give files, folders or images.")
-    pictures = tuple(picture for one in given for picture in _pictures(one))
+    pictures = tuple(picture for one in given for picture in _pictures(one, tones))
     if not pictures:
         raise HastcwError("There is no image to predict. Give image files, or folders that hold some.")
     note_inputs(*(one for one in pictures if isinstance(one, Path)))
     ids = tuple(str(one if isinstance(one, Path) else number) for number, one in enumerate(pictures))
-    return readable(Samples(pictures, ids, ((),) * len(ids), ("",) * len(ids), None, None, []), skip_unreadable)
+    samples = Samples(pictures, ids, ((),) * len(ids), ("",) * len(ids), None, None, [])
+    return readable(samples, skip_unreadable, remember=False)
 
 
-def readable(samples: Samples, skip_unreadable: bool = False) -> Samples:
+def readable(samples: Samples, skip_unreadable: bool = False, *, remember: bool = True) -> Samples:
     """Without the files that cannot be decoded. They are all listed: in an error, or in a warning if skipped."""
-    digests, faults = image_digests(samples.files)
+    digests, faults = image_digests(samples.files, remember=remember)
     if not faults:
         return samples
     heading = f"{len(faults):,} of {len(faults) + len(digests):,} images cannot be read"
@@ -222,9 +224,9 @@ def _feature_inputs(given: Any) -> Samples:
     return replace(reduce(Samples.followed_by, parts), ids=ids)
 
 
-def _pictures(given: Any) -> Sequence[Picture]:
+def _pictures(given: Any, tones: Tones | None) -> Sequence[Picture]:
     if not isinstance(given, str | os.PathLike):
-        return in_memory(given if isinstance(given, Image.Image) else as_array(given, "pixels"))
+        return in_memory(given if isinstance(given, Image.Image) else as_array(given, "pixels"), tones)
     path = Path(given).expanduser()
     if path.suffix.lower() == ".npz":
         raise HastcwError(f"This model takes photos, not the rows of features in {path}. Give image files or folders.")

@@ -16,9 +16,9 @@ from safetensors import SafetensorError
 from safetensors.torch import load_file, save
 from torch import Tensor
 
-from hastcw.data.cache import cache_path, file_digest, image_digests
-from hastcw.data.decoding import Picture
-from hastcw.encoders.transforms import Preprocessing, image_batches
+from hastcw.data.cache import cache_path, file_digest, image_digests, note_use
+from hastcw.data.decoding import Picture, map_ahead
+from hastcw.encoders.transforms import Preprocessing
 from hastcw.errors import HastcwError, refuse, warn
 from hastcw.outputs import replacing
 from hastcw.terminal import track
@@ -61,17 +61,20 @@ def extracted(
     device: torch.device | str,
     mirrored: bool = False,
 ) -> Iterator[Tensor]:
-    """The pictures' features, batch by batch. `extract` takes images (N, 3, size, size) on `device` to (N, width)."""
+    """The pictures' features, batch by batch. `extract` takes images (N, 3, H, W) on `device` to (N, width)."""
     fitting = min(math.ceil(_ACCELERATOR_PIXELS / preprocessing.image_size**2), _SHARD)
     size = _CPU_BATCH if torch.device(device).type == "cpu" else fitting
-    batches = [range(start, min(start + size, len(pictures))) for start in range(0, len(pictures), size)]
-    pixels = image_batches(pictures, batches, preprocessing)
-    if len(batches) > 1:
-        pixels = track(pixels, f"Features of {len(pictures):,} {'mirrored ' if mirrored else ''}images", len(batches))
-    for inputs in pixels:
-        inputs = inputs.to(device)
-        # A copy, since a view such as a class token would keep all of its batch's tokens alive.
-        yield extract(inputs.flip(-1) if mirrored else inputs).to(torch.float32, copy=True)
+    parts = [pictures[start : start + size] for start in range(0, len(pictures), size)]
+    batches = map_ahead(lambda part: [np.asarray(preprocessing.view(picture)) for picture in part], parts)
+    if len(parts) > 1:
+        batches = track(batches, f"Features of {len(pictures):,} {'mirrored ' if mirrored else ''}images", len(parts))
+    for views in batches:
+        features: dict[int, Tensor] = {}
+        for shape in {view.shape for view in views}:
+            rows = [row for row, view in enumerate(views) if view.shape == shape]
+            images = preprocessing.normalise(np.stack([views[row] for row in rows])).to(device)
+            features.update(zip(rows, extract(images.flip(-1) if mirrored else images), strict=True))
+        yield torch.stack([features[row] for row in range(len(views))]).float()
 
 
 def cached_features(
@@ -84,7 +87,7 @@ def cached_features(
     mirrored: bool = False,
     shared: bool = False,
 ) -> Features:
-    """The features of each image's centre crop, or of its mirror image. Only those not in the cache are computed.
+    """The features of each image, or of its mirror image. Only those not in the cache are computed.
 
     `fingerprint` must change whenever the answers of `extract` would. If it is `shared`, every process makes this
     call, and they divide the work.
@@ -157,6 +160,7 @@ class _Shards:
         except (SafetensorError, KeyError, FileNotFoundError):
             return False
         if useful:
+            note_use(file)
             self.places |= {digest: (len(self.rows), row) for digest, row in useful.items()}
             self.rows.append(shard["rows"].numpy())
         return True

@@ -30,7 +30,9 @@ class PhotoEncoder(Encoder):
         return self.backbone.fingerprint
 
     def read(self, inputs: Any, skip_unreadable: bool = False) -> Samples:
-        return read_inputs(inputs, features=False, skip_unreadable=skip_unreadable)
+        return read_inputs(
+            inputs, features=False, skip_unreadable=skip_unreadable, tones=self.backbone.preprocessing.tones
+        )
 
     def pictures(self, samples: Samples) -> Sequence[Picture]:
         if isinstance(samples.inputs, np.ndarray):

@@ -1,4 +1,4 @@
-"""From pictures of any shape to the batches of normalised squares that a network takes."""
+"""From pictures of any shape to the batches of normalised pixels that a network takes."""
 
 import math
 from collections.abc import Iterable, Iterator, Sequence
@@ -14,17 +14,20 @@ from torch import Tensor
 
 from hastcw.data.cache import file_stamp
 from hastcw.data.decoding import Picture, map_ahead, open_image
+from hastcw.data.tones import Tones
 
-Crop = Literal["centre", "paper", "resized"]
+Crop = Literal["paper", "resized"] | None
 Box = tuple[float, float, float, float]
 
 _LEAST_AREA = 0.35
 _WIDEST_ASPECT = 4 / 3
+_LONGEST = 4
+"""A whole picture is squeezed to at most so many times its short side, which bounds its time and memory."""
 
 # Opening a thumbnail costs about as much as a small network's pass over it, so these stay decoded: 330 MB at most.
 _THUMBNAIL_PIXELS = 64 * 64
 _MOST_THUMBNAILS = 20_000
-_thumbnails: dict[tuple[Path, str, int], Image.Image] = {}
+_thumbnails: dict[tuple[Path, str, int, Tones | None], Image.Image] = {}
 
 
 class Preprocessing(BaseModel):
@@ -37,13 +40,16 @@ class Preprocessing(BaseModel):
     std: tuple[PositiveFloat, PositiveFloat, PositiveFloat] = (0.229, 0.224, 0.225)
     short_side: PositiveInt = Field(default_factory=lambda given: round(given.get("image_size", 224) * 256 / 224))
     """Every image, a small one too, is resized to this before it is cropped."""
-    fit: Literal["crop", "squash", "pad"] = "crop"
-    """`squash` resizes the long side to `short_side` too. `pad` fits the whole picture within that square."""
+    fit: Literal["whole", "stretch", "crop", "squash", "pad"] = "crop"
+    """`whole` keeps the resized picture, and `stretch` resizes it to the square. The others cut the square from its
+    middle: `squash` resizes the long side to `short_side` too, and `pad` only the long side."""
     interpolation: Literal["nearest", "lanczos", "bilinear", "bicubic", "box", "hamming"] = "bilinear"
     centring: Literal["round", "floor"] = "round"
     """Where an odd number of pixels is cut off: torchvision rounds the margin, and transformers rounds it down."""
     channels: Literal["rgb", "bgr"] = "rgb"
     """The order in which the network, `mean` and `std` have them."""
+    tones: Tones | None = None
+    """The scale of the training set's deep pictures. None in runs of formats 1 and 2, which apply no profiles."""
 
     def at(self, image_size: int | None) -> Self:
         """The same part of a picture at another size, if one is given.
@@ -55,26 +61,26 @@ class Preprocessing(BaseModel):
         short_side = max(round(size * self.short_side / self.image_size), 1)
         return self.model_copy(update={"image_size": size, "short_side": short_side})
 
-    def detail_needed(self, crop: Crop) -> int:
-        """The short side beyond which a picture has more pixels than this kind of crop can use."""
-        return round(self.image_size / math.sqrt(_LEAST_AREA)) if crop == "resized" else self.short_side
+    def view(self, picture: Picture, crop: Crop = None, seed: int | str = 0, mirror: bool = True) -> Image.Image:
+        """What the network sees of the picture: in evaluation, or through a training crop of `image_size` a side.
 
-    def square(
-        self, image: Image.Image, crop: Crop = "centre", seed: int | str = 0, mirror: bool = True
-    ) -> Image.Image:
-        """The part of the picture that the network sees, `image_size` pixels a side.
-
-        - `centre`: the middle of the resized picture, for evaluation.
         - `paper`: a random place in the resized picture.
         - `resized`: a random 35 to 100% of the area, mirrored half of the time unless `mirror` is off.
 
         Only the part that is kept gets resampled, so a long thin picture costs no more than another.
         """
-        if crop != "resized":
+        square = self.image_size, self.image_size
+        if crop == "resized":
+            random, image = Random(seed), _decoded(picture, round(self.image_size / math.sqrt(_LEAST_AREA)), self.tones)
+            image = self._resample(image, square, _random_part(*image.size, random))
+            return image.transpose(Image.Transpose.FLIP_LEFT_RIGHT) if mirror and random.random() < 0.5 else image
+        image = _decoded(picture, self.short_side, self.tones)
+        if crop == "paper" or self.fit not in ("whole", "stretch"):
             return self._window(image, Random(seed) if crop == "paper" else None)
-        random = Random(seed)
-        image = self._resample(image, (self.image_size, self.image_size), _random_part(*image.size, random))
-        return image.transpose(Image.Transpose.FLIP_LEFT_RIGHT) if mirror and random.random() < 0.5 else image
+        # In whole eighths of the short side, the shapes are few enough to be batched.
+        eighths = [round(8 * min(length / min(image.size), _LONGEST)) for length in image.size]
+        width, height = (self.short_side * count // 8 for count in eighths) if self.fit == "whole" else square
+        return self._resample(image, (width, height), None)
 
     def normalise(self, pixels: np.ndarray) -> Tensor:
         """Bytes (N, H, W, 3) to (x / 255 − mean) / std, as float32 (N, 3, H, W) in the channels-last layout."""
@@ -108,7 +114,7 @@ class Preprocessing(BaseModel):
             return max(round(length / (max(sides) / self.short_side)), 1)
         return self.short_side if self.fit == "squash" else self.short_side * length // min(sides)
 
-    def _resample(self, image: Image.Image, size: tuple[int, int], box: Box) -> Image.Image:
+    def _resample(self, image: Image.Image, size: tuple[int, int], box: Box | None) -> Image.Image:
         return image.resize(size, Image.Resampling[self.interpolation.upper()], box)
 
 
@@ -117,33 +123,34 @@ def image_batches(
     batches: Iterable[Sequence[int]],
     preprocessing: Preprocessing,
     *,
-    crop: Crop = "centre",
+    crop: Crop = None,
     mirror: bool = True,
-    seed: int = 0,
+    seed: int | None = None,
 ) -> Iterator[Tensor]:
-    """For each list of indices into `pictures`, in order, the normalised images (N, 3, size, size), channels last.
+    """For each list of indices into `pictures`, in order, the normalised images (N, 3, H, W), channels last.
 
-    A random crop depends on the seed and the image's index alone, so a resumed run, or one on several processes,
-    sees the same pixels. The next batches are decoded while the network works.
+    Whole pictures of several shapes in one batch are cut to the middle that all have. A random crop depends on the
+    seed and the image's index alone, so a resumed run, or one on several processes, sees the same pixels. The next
+    batches are decoded while the network works.
     """
-    size, detail = preprocessing.image_size, preprocessing.detail_needed(crop)
 
     def decode(indices: Sequence[int]) -> np.ndarray:
-        pixels = np.empty((len(indices), size, size, 3), np.uint8)
-        for row, index in enumerate(map(int, indices)):
-            pixels[row] = np.asarray(
-                preprocessing.square(_decoded(pictures[index], detail), crop, f"{seed} {index}", mirror)
-            )
+        views = [np.asarray(preprocessing.view(pictures[at], crop, f"{seed} {at}", mirror)) for at in indices]
+        height, width = (min((view.shape[side] for view in views), default=preprocessing.image_size) for side in (0, 1))
+        pixels = np.empty((len(views), height, width, 3), np.uint8)
+        for row, view in enumerate(views):
+            top, left = (view.shape[0] - height) // 2, (view.shape[1] - width) // 2
+            pixels[row] = view[top : top + height, left : left + width]
         return pixels
 
     return (preprocessing.normalise(pixels) for pixels in map_ahead(decode, batches))
 
 
-def _decoded(picture: Picture, short_side: int) -> Image.Image:
+def _decoded(picture: Picture, short_side: int, tones: Tones | None) -> Image.Image:
     if isinstance(picture, Image.Image):
         return picture
-    key = picture, file_stamp(picture), short_side
-    image = _thumbnails.get(key) or open_image(picture, short_side)
+    key = picture, file_stamp(picture), short_side, tones
+    image = _thumbnails.get(key) or open_image(picture, short_side, tones)
     if image.width * image.height <= _THUMBNAIL_PIXELS and len(_thumbnails) < _MOST_THUMBNAILS:
         _thumbnails[key] = image
     return image

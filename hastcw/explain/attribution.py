@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 import torch
+import torch.nn.functional as F
 from torch import Tensor, nn
 
 from hastcw.data.decoding import Picture
 from hastcw.encoders.backbones.backbone import Backbone, token_map
 from hastcw.errors import HastcwError
-from hastcw.explain.photos import opened
 from hastcw.explain.study import Study
 from hastcw.labels import label_space
 from hastcw.labels.predictions import Answer, Predictions
@@ -151,8 +151,7 @@ def _batch(study: Study, given: Picture | np.ndarray) -> Tensor:
     if isinstance(given, np.ndarray):
         return model.centre.new_tensor(given[None])
     preprocessing = model.backbone.preprocessing
-    pixels = np.array(preprocessing.square(opened(given, preprocessing.short_side)))
-    return preprocessing.normalise(pixels[None]).to(model.learner.temperature.device)
+    return preprocessing.normalise(np.array(preprocessing.view(given))[None]).to(model.learner.temperature.device)
 
 
 def _deepest_layer(study: Study) -> nn.Module:
@@ -208,7 +207,8 @@ def _through_head(model: Headed, image: Tensor, columns: list[int]) -> list[Tens
 
 def _by_covering(backbone: Backbone, image: Tensor) -> Tensor:
     """What covering each patch takes from the features, for a backbone that has more layers after its last map."""
-    patch = torch.arange(image.shape[-1], device=image.device) * _PATCHES // image.shape[-1]
-    numbers = patch[:, None] * _PATCHES + patch
-    covered = torch.cat([backbone(image * (numbers != number)) for number in range(_PATCHES**2)])
-    return (_PATCHES**2 * (backbone(image) - covered)).T.unflatten(1, (_PATCHES, _PATCHES))
+    size = image.shape[2:]
+    down, across = (round(_PATCHES * length / min(size)) for length in size)
+    numbers = F.interpolate(torch.arange(down * across).to(image).view(1, 1, down, across), size)
+    covered = torch.cat([backbone(image * (numbers != number)) for number in range(down * across)])
+    return (down * across * (backbone(image) - covered)).T.unflatten(1, (down, across))

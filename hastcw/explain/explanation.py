@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import altair as alt
 import numpy as np
-from PIL import Image
+from PIL import Image, ImageOps
 
 from hastcw.data.decoding import Picture
 from hastcw.errors import HastcwError
@@ -27,7 +27,7 @@ if TYPE_CHECKING:
 
 _RENDERER_GIB = 80
 """The address space in which pictures can be drawn. Their JavaScript engine reserves 64 GiB, and uses little of it."""
-_PANEL = 420
+_PANEL, _OVERLAY = 420, 96
 _NAMED, _MISSES = 6, 3
 _LONGEST_NAME = 50
 _ACROSS, _SIDE, _GAP = 4, 204, 16
@@ -65,7 +65,7 @@ class Explanation:
         self.exact = seen.exact
         """The contributions are exact in a head. Inside a network they are first-order: activation × gradient."""
         self.heat: dict[str, np.ndarray] = {ids[concept]: heat for concept, heat in heat_maps(study, seen).items()}
-        """(h, w) maps of the photo's centre crop, from 0 to 1."""
+        """(h, w) maps of the photo as the model saw it, from 0 to 1."""
 
     def __repr__(self) -> str:
         answer = self._study.name_of(self._seen.predicted)
@@ -256,9 +256,10 @@ def heat_maps(study: Study, seen: Attribution) -> dict[int, np.ndarray]:
 
 
 def overlay(heat: np.ndarray) -> Image.Image:
-    """A translucent picture to stretch over the photo in grey, since its own colours would pass for heat."""
+    """A translucent picture to stretch over the photo's `square` in grey, since its colours would pass for heat."""
     bands = [np.interp(heat, np.linspace(0, 1, len(_RAMP)), band) for band in _RAMP.T]
-    return Image.fromarray(np.dstack(bands).astype(np.uint8))
+    picture = Image.fromarray(np.dstack(bands).astype(np.uint8))
+    return picture if picture.width == picture.height else ImageOps.pad(picture, (_OVERLAY, _OVERLAY))
 
 
 def _heat_pictures(study: Study, photo: Picture, seen: Attribution) -> Chart:

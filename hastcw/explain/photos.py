@@ -1,4 +1,4 @@
-"""Photos as small `data:` URIs, cropped as the model saw them."""
+"""Photos as small `data:` URIs, as the model saw them."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ import io
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from PIL import Image
+from PIL import Image, ImageOps
 
 from hastcw.data.decoding import Picture, open_image
 from hastcw.errors import HastcwError
@@ -20,16 +20,16 @@ GLIMPSE, TILE, LARGE = 112, 160, 288
 """Sides in pixels: of a photo behind a dot, among the top ones of an axis, and that is to be looked at closely."""
 
 _BYTES_A_PIXEL = 0.33
-
-
-def opened(photo: Picture, short_side: int) -> Image.Image:
-    return open_image(photo, short_side) if isinstance(photo, Path) else photo
+_BORDER = "#eceff2"
 
 
 def square(photo: Picture, side: int, preprocessing: Preprocessing) -> Image.Image:
-    """The part that the model sees, with no more pixels than the photo has."""
-    image = opened(photo, preprocessing.at(side).short_side)
-    return preprocessing.at(min(side, *image.size)).square(image)
+    """What the model sees, between borders if that is not square, and with no more pixels than the photo has."""
+    if isinstance(photo, Path):
+        photo = open_image(photo, preprocessing.at(side).short_side, preprocessing.tones)
+    seen = preprocessing.at(min(side, *photo.size)).view(photo)
+    side = min(side, max(seen.size), max(photo.size))
+    return ImageOps.pad(seen, (side, side), color=_BORDER)
 
 
 def data_uri(image: Image.Image, kind: str = "jpeg", quality: int = 85) -> str:

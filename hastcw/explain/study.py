@@ -61,7 +61,7 @@ class Study:
 
     @cached_property
     def preprocessing(self) -> Preprocessing:
-        """Which part of a photo the model sees."""
+        """How the model sees a photo."""
         from hastcw.encoders.transforms import Preprocessing
 
         assert self.run.record.backbone is not None

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from hastcw.data.cache import image_tones
 from hastcw.data.samples import Samples
 from hastcw.encoders.encoder import ArrayEncoder, Encoder
 from hastcw.graph.tree import ConceptTree
@@ -43,10 +44,8 @@ def load_model(
     backbone: Any
     if recipe is not None and summary.method.is_solved:
         tensors = {name: torch.tensor(array) for name, array in part("backbone.").items()}
-        backbone, head = (
-            saved_backbone(recipe, tensors).to(choose_device(device)),
-            PriorHead.of(space, part("learner.")),
-        )
+        backbone = saved_backbone(recipe, tensors).to(choose_device(device))
+        head = PriorHead.of(space, part("learner."))
     else:
         tensors = {name: torch.tensor(array) for name, array in weights.items()}
         model = saved_model(recipe, tree, summary.method, summary.config, tensors).to(choose_device(device))
@@ -71,7 +70,11 @@ def new_encoder(
         backbone = load_backbone(config.backbone, weights=config.weights, image_size=config.image_size).to(place)
     if recipe is not None:
         backbone.adopt(recipe)
-    elif config.layers:
-        check_layers(backbone.network, config.layers)
-        backbone.check_connected(config.layers)
+    else:
+        if config.layers:
+            check_layers(backbone.network, config.layers)
+            backbone.check_connected(config.layers)
+        backbone.adopt({"preprocessing": {"tones": image_tones(samples.files)}})
+        if not config.centre_crop:
+            backbone.see_whole()
     return PhotoEncoder(backbone), config.model_copy(update={"image_size": backbone.preprocessing.image_size})

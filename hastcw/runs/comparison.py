@@ -28,7 +28,7 @@ _SEED_SUFFIX = re.compile(r"([-_. ]s|[-_. ]?(seed[-_=]?)?)\d+$")
 
 @dataclass(frozen=True)
 class Group:
-    """Runs that differ only in their seed, and the core figures of each."""
+    """Runs that differ only in their seed, and the core scores of each."""
 
     name: str
     runs: Sequence[Run]
@@ -39,7 +39,7 @@ class Group:
     """Logistic regression on the same features and held-out samples, if those are at hand. It has no runs."""
 
     def mean(self, key: str) -> float | None:
-        """Over the runs that have the figure."""
+        """Over the runs that have the score."""
         return statistics.fmean(values) if (values := self._values(key)) else None
 
     def spread(self, key: str) -> float | None:
@@ -68,7 +68,7 @@ def compare(runs: Iterable[Run]) -> list[Group]:
     """Score each run on its held-out samples and group them, in the order given. Warn if they are not like for like."""
     distinct = list({run.folder.resolve(): run for run in runs}.values())
     scores = {run.folder: _core_scores(run) for run in track(distinct, "Scoring")}
-    _warn_if_unlike(distinct, tree_shape, "trees", "Every figure but top-1 depends on the tree.")
+    _warn_if_unlike(distinct, tree_shape, "trees", "Every score but top-1 depends on the tree.")
     _warn_if_unlike(distinct, tested_on, "sets of samples", "Where the data has no test split, the seed decides it.")
 
     groups = _repeats(distinct)

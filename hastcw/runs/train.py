@@ -141,11 +141,7 @@ def _dataset(
         samples = only_for_training(with_copies_together(samples, pairs, config.seed), tree.coarse_labels)
         data, pairs = Dataset.of(samples, tree), copies(samples)
     exact = [label for label in matched.label_names if label not in tree.coarse_labels]
-    if "test" in samples.splits or not config.is_solved:
-        check_splits(samples, exact)
-    else:
-        emptied = sorted(set(exact) - set(samples.label_names))
-        refuse("These classes have no training image that can be read", emptied, "Mend their images, or remove them.")
+    check_splits(samples, exact, tested="test" in samples.splits or not config.is_solved)
     warn_of_copies(samples, pairs)
     return data
 

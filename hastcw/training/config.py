@@ -49,8 +49,8 @@ FEW_SAMPLES = 1000, 4096
 
 _NOT_SETTINGS = {"tree", "out", "labels", "root", "pin", "reason", "skip_unmatched", "skip_unreadable", "device"}
 _NOT_SETTINGS |= {"parents", "keep", "columns", "tree_columns"}
-_OF_EVERY_METHOD = {"method", "backbone", "weights", "image_size", "mirror", "coarse_labels", "seed"}
-_OF_IMAGES = "backbone", "weights", "layers", "fine_tune", "image_size", "crop", "mirror"
+_OF_EVERY_METHOD = {"method", "backbone", "weights", "image_size", "centre_crop", "mirror", "coarse_labels", "seed"}
+_OF_IMAGES = "backbone", "weights", "layers", "fine_tune", "image_size", "centre_crop", "crop", "mirror"
 
 
 class Config(BaseModel):
@@ -66,6 +66,8 @@ class Config(BaseModel):
     fine_tune: bool = False
     image_size: Annotated[int, Field(ge=8)] | None = None
     """By default the backbone's own, which a run on photos then records."""
+    centre_crop: bool = False
+    """Prepare photos as the backbone's own library does, and not whole."""
     coarse_labels: bool = False
     seed: Annotated[int, Field(ge=0, lt=2**32)] = 0
 

@@ -4,15 +4,16 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from hastcw.data.decoding import Picture
+from hastcw.data.decoding import Picture, map_ahead
 from hastcw.encoders.backbones import Backbone
 from hastcw.encoders.encoder import Rows
-from hastcw.encoders.transforms import Crop, image_batches
+from hastcw.encoders.transforms import image_batches
 from hastcw.graph.relations import TOP
 from hastcw.training.config import Config
 from hastcw.training.processes import own_share
@@ -40,7 +41,7 @@ class Feed(ABC):
         return len(self.labels)
 
     def over(self, indices: np.ndarray | None = None) -> "Pass":
-        """A pass over these samples, or else all, as they are seen in evaluation."""
+        """A pass over all the samples as evaluation sees them, or over some, whose statistics are wanted."""
         return Pass(self, even_batches(np.arange(len(self)) if indices is None else indices, self.batch_size))
 
     @abstractmethod
@@ -95,7 +96,17 @@ class PixelFeed(Feed):
         super().__init__(len(pictures), backbone.device)
         self.pictures, self.preprocessing, self.config = pictures, backbone.preprocessing, config
 
+    def over(self, indices: np.ndarray | None = None) -> Pass:
+        if indices is not None or self.preprocessing.fit != "whole":
+            return super().over(indices)
+        return Pass(self, [batch for run in self._runs for batch in even_batches(run, self.batch_size)])
+
     def inputs(self, batches: Sequence[np.ndarray], seed: int | None) -> Iterator[Tensor]:
-        rows, mirror = [batch.tolist() for batch in batches], self.config.mirror
-        crop: Crop = "centre" if seed is None else self.config.crop
-        return image_batches(self.pictures, rows, self.preprocessing, crop=crop, mirror=mirror, seed=seed or 0)
+        rows, crop = [batch.tolist() for batch in batches], None if seed is None else self.config.crop
+        return image_batches(self.pictures, rows, self.preprocessing, crop=crop, mirror=self.config.mirror, seed=seed)
+
+    @cached_property
+    def _runs(self) -> list[np.ndarray]:
+        """The samples in order, parted wherever the shape changes, since a batch of several shapes would be cut."""
+        sizes = list(map_ahead(lambda picture: self.preprocessing.view(picture).size, self.pictures))
+        return np.split(np.arange(len(self)), [row for row in range(1, len(self)) if sizes[row] != sizes[row - 1]])

@@ -5,9 +5,11 @@ import zlib
 import numpy as np
 import pytest
 import tifffile
-from PIL import Image, ImageOps
+from PIL import Image, ImageCms, ImageOps
 
-from hastcw.data.decoding import map_ahead, open_image
+from hastcw.data.cache import image_signatures, image_tones
+from hastcw.data.decoding import in_memory, map_ahead, open_image
+from hastcw.data.tones import Tones
 from hastcw.errors import HastcwError
 from tests.data.pictures import noise
 
@@ -59,6 +61,86 @@ def test_a_float_tiff_may_have_planes_transparency_a_turn_and_missing_values(tmp
     options = {"planarconfig": "separate", "extrasamples": ["unassalpha"], "extratags": [(274, "H", 1, 3)]}
     tifffile.imwrite(tmp_path / "a.tif", planes, photometric="rgb", **options)
     assert np.asarray(open_image(tmp_path / "a.tif")).tolist() == [[[0, 0, 51], [255, 255, 255], [51, 102, 255]]]
+
+
+def write_deep(path, values, **options):
+    if path.suffix == ".tif":
+        return tifffile.imwrite(path, values, photometric="rgb" if values.ndim == 3 else "minisblack", **options)
+    # Pillow writes no 16-bit colour.
+    header = struct.pack(">IIBBBBB", values.shape[1], values.shape[0], 16, 2 if values.ndim == 3 else 0, 0, 0, 0)
+    rows = b"".join(b"\0" + row.astype(">u2").tobytes() for row in values)
+    chunks = b"IHDR" + header, b"IDAT" + zlib.compress(rows), b"IEND"
+    framed = (struct.pack(">I", len(chunk) - 4) + chunk + struct.pack(">I", zlib.crc32(chunk)) for chunk in chunks)
+    return path.write_bytes(b"\x89PNG\r\n\x1a\n" + b"".join(framed))
+
+
+@pytest.mark.parametrize("channels", [(), (3,)])
+@pytest.mark.parametrize(
+    ("suffix", "dtype", "options"),
+    [
+        (".png", "u2", {}),
+        (".tif", "u2", {}),
+        (".tif", "u2", {"byteorder": ">"}),
+        (".tif", "u2", {"byteorder": ">", "compression": "zlib"}),
+        (".tif", "f4", {}),
+    ],
+)
+def test_a_set_of_12_bit_pictures_is_scaled_as_one(tmp_path, channels, suffix, dtype, options):
+    bright = np.random.default_rng(0).integers(4000, size=(9, 7, *channels)).astype(dtype)
+    files = {tmp_path / f"bright{suffix}": bright, tmp_path / f"dim{suffix}": bright // 5}
+    for path, values in files.items():
+        write_deep(path, values, **options)
+    tones = image_tones(files)
+    for path, values in files.items():
+        for image in open_image(path, scale=tones), *in_memory(values, tones):
+            assert np.abs(np.asarray(image) - np.atleast_3d(values) / 4095 * 255).max() < 0.6
+
+
+def test_deep_colour_may_lie_in_planes(tmp_path):
+    write_deep(path := tmp_path / "a.tif", np.uint16([[[819, 0]], [[1638, 0]], [[4095, 0]]]), planarconfig="separate")
+    assert open_image(path, scale=image_tones([path])).getpixel((0, 0)) == (51, 102, 255)
+
+
+@pytest.mark.parametrize(
+    ("tones", "value"), [(Tones(integers=(0, 4095)), np.uint16(30000)), (Tones(), np.uint16(3000)), (Tones(), 200.0)]
+)
+def test_a_picture_on_another_scale_than_the_training_set_is_refused(tmp_path, tones, value):
+    write_deep(tmp_path / "a.tif", np.full((8, 8), value))
+    with pytest.raises(HastcwError, match=rf"a\.tif: its values run from {value:g}.*scale of the training"):
+        open_image(tmp_path / "a.tif", scale=tones)
+
+
+def test_dark_deep_pictures_differ_as_much_as_their_8_bit_copies(tmp_path):
+    for seed in range(2):
+        (grey := noise(seed, 32, 32).convert("L")).save(tmp_path / f"plain{seed}.png")
+        write_deep(tmp_path / f"deep{seed}.png", np.asarray(grey, np.uint16) * 4)
+    deep, plain = (image_signatures(sorted(tmp_path.glob(f"{kind}*"))) for kind in ("deep", "plain"))
+    np.testing.assert_allclose(deep, plain, atol=0.01)
+
+
+@pytest.mark.parametrize(("name", "mode"), [("a.png", "RGB"), ("a.png", "RGBA"), ("a.png", "P"), ("a.tif", "RGB")])
+def test_a_colour_profile_is_applied_except_for_earlier_runs(tmp_path, name, mode):
+    """This profile is sRGB's with the red and blue primaries exchanged."""
+    profile = ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes()
+    exchanged = profile.replace(b"rXYZ", b"....").replace(b"bXYZ", b"rXYZ").replace(b"....", b"bXYZ")
+    Image.new("RGB", (4, 4), (204, 102, 0)).convert(mode).save(path := tmp_path / name, icc_profile=exchanged)
+    for image in open_image(path, scale=Tones()), *in_memory(Image.open(path), Tones()):
+        assert image.getpixel((0, 0)) == pytest.approx((0, 102, 204), abs=1)
+    assert open_image(path).getpixel((0, 0)) == (204, 102, 0)
+
+
+def test_a_damaged_profile_does_not_spoil_a_sound_picture(tmp_path):
+    noise(0).save(tmp_path / "a.png", icc_profile=b"no profile")
+    assert np.array_equal(open_image(tmp_path / "a.png", scale=Tones()), noise(0))
+
+
+@pytest.mark.parametrize("count", [3, 4])
+def test_a_few_grey_pictures_are_not_taken_for_a_colour_one(count):
+    x = np.random.default_rng(0).integers(256, size=(count, 28, 28), dtype=np.uint8)
+    with pytest.raises(HastcwError, match=rf"one colour picture or {count} grey ones.*x\[None\].*x\[:, None\]"):
+        in_memory(x)
+    assert np.array_equal([image.getchannel(0) for image in in_memory(x[:, None])], x)
+    assert np.array_equal(in_memory(x[None, :3]), x[None, :3].transpose(0, 2, 3, 1))
 
 
 def test_a_tiff_of_many_bands_is_refused(tmp_path):

@@ -13,7 +13,7 @@ PHOTOS = [noise(seed, 20, 15).resize(size) for seed, size in enumerate([(203, 15
 
 def seen(backbone):
     preprocessing = backbone.preprocessing
-    return preprocessing.normalise(np.array([preprocessing.square(photo) for photo in PHOTOS]))
+    return preprocessing.normalise(np.array([preprocessing.view(photo) for photo in PHOTOS]))
 
 
 def assert_same_pixels(backbone, transform):

@@ -8,6 +8,7 @@ import pytest
 import torch
 import torch.distributed as dist
 
+from hastcw.data.tones import Tones
 from hastcw.encoders import features
 from hastcw.encoders.features import cached_features
 from hastcw.encoders.transforms import Preprocessing
@@ -70,6 +71,16 @@ def test_rows_follow_the_paths_whatever_was_cached_before(paths):
     assert table[np.array([], int)].shape == (0, 7)
 
 
+def test_pictures_of_several_shapes_are_each_seen_whole_and_keep_their_order(tmp_path):
+    shapes = [(16, 8), (8, 8), (16, 8), (8, 12), (8, 8)]
+    for seed, shape in enumerate(shapes):
+        noise(seed, *shape).save(tmp_path / f"{seed}.bmp")
+    raw = Preprocessing(image_size=7, fit="whole", mean=(0, 0, 0), std=(1, 1, 1))
+    table = extracted(sorted(tmp_path.glob("*.bmp")), lambda images: 255 * images.sum((2, 3)), raw)
+    expected = [np.sum(noise(seed, *shape), (0, 1)) for seed, shape in enumerate(shapes)]
+    np.testing.assert_allclose(table[:], expected, rtol=1e-5)
+
+
 def test_mirrored_features_are_those_of_the_mirror_image(paths):
     extracted(paths)
     torch.testing.assert_close(extracted(paths, mirrored=True)[:], top_rows(range(20))[:, ::-1].copy())
@@ -95,6 +106,8 @@ def test_each_image_is_computed_once_even_if_it_moves(paths, tmp_path):
 def test_other_weights_or_preprocessing_share_nothing(paths):
     extracted(paths)
     assert computed(paths, fingerprint="b") == computed(paths, preprocessing=Preprocessing(image_size=6)) == 20
+    for white in 4095, 65535:
+        assert computed(paths, preprocessing=Preprocessing(image_size=7, tones=Tones((0, white)))) == 20
 
 
 def test_a_changed_file_is_noticed_though_its_size_and_time_are_the_same(paths):

@@ -3,6 +3,7 @@ import sys
 
 import pytest
 import torch
+from safetensors.torch import load_file, save_file
 from torch.testing import assert_close
 from torchvision import transforms as T
 
@@ -10,10 +11,10 @@ import hastcw
 from hastcw.encoders.backbones import build_backbone, load_backbone
 from hastcw.encoders.backbones.image_processor import preprocessing_of
 from hastcw.errors import HastcwError, HastcwWarning
+from hastcw.model.loading import new_encoder
 from hastcw.runs.versions import upgraded
 from hastcw.training.assembly import saved_model
 from hastcw.training.config import Config
-from hastcw.training.feeds import Feeder
 from tests.encoders.pipelines import assert_rebuilds, assert_same_pixels, seen
 from tests.tiny import train
 
@@ -118,8 +119,8 @@ def test_a_run_or_checkpoint_of_format_1_keeps_imagenets_crop_and_the_class_toke
     model = hf.ViTModel(hf.ViTConfig(**VIT))
     name = folder(tmp_path, model, hf.ViTImageProcessor(size=SQUARE))
     settings = {"method": "tree", "backbone": name, "image_size": 48}
-    config = Config(**upgraded(json.dumps({"format": 1, "config": settings}), tmp_path)["config"])
-    resumed = Feeder.of(config, torch.device("cpu")).backbone
+    progress = upgraded(json.dumps({"format": 1, "config": settings}), tmp_path)
+    resumed = new_encoder(None, Config(**progress["config"]), "cpu", progress["backbone"])[0].backbone
     scale = {"mean": [0.5] * 3, "std": [0.5] * 3}
     recipe = {"library": "hf", "name": str(tmp_path), "config": model.config.to_dict()}
     stored = build_backbone(recipe | {"preprocessing": {"image_size": 48} | scale})
@@ -145,8 +146,8 @@ def test_a_run_with_concepts_after_the_pooling_reads_them_and_records_its_size_a
     run = hastcw.load(tmp_path / "run", device="cpu")
     assert run.config.image_size == 16
     with run.model.without_axes():
-        blind = run.model(seen(run.model.backbone)).logits
-    assert not torch.allclose(blind, run.model(seen(run.model.backbone)).logits)
+        blind = run.model(images := torch.randn(2, 3, 16, 16)).logits
+    assert not torch.allclose(blind, run.model(images).logits)
 
     renamed = {key.replace("encoder.", "trunk."): value for key, value in run.model.state_dict().items()}
     with pytest.raises(HastcwError, match=f"pip install transformers=={hf.__version__}"):
@@ -164,6 +165,22 @@ def test_a_kind_that_cannot_be_used_is_refused_before_its_weights_are_read(tmp_p
     config().save_pretrained(tmp_path)
     with pytest.raises(HastcwError, match=message):
         load_backbone(f"hf:{tmp_path}")
+
+
+@pytest.mark.parametrize("lost", ["", "layernorm_after"])
+def test_weights_that_leave_layers_random_are_refused(tmp_path, lost):
+    name = folder(tmp_path, hf.ViTModel(hf.ViTConfig(**VIT)), hf.ViTImageProcessor(size=SQUARE))
+    weights = load_file(file := tmp_path / "model.safetensors")
+    renamed = {f"other{number}" if lost in key else key: weights[key].clone() for number, key in enumerate(weights)}
+    save_file(renamed, file, metadata={"format": "pt"})
+    with pytest.raises(HastcwError, match=f"layers, which would be random: .*{lost}"):
+        load_backbone(name)
+
+
+def test_only_a_convolutional_model_pools_any_shape(tmp_path):
+    processor = hf.BitImageProcessor(**CROPPED)
+    models = hf.ConvNextModel(hf.ConvNextConfig(**CONVNEXT)), hf.Dinov2Model(hf.Dinov2Config(**TINY))
+    assert [load_backbone(folder(tmp_path, model, processor)).pools_any_shape() for model in models] == [True, False]
 
 
 def test_a_model_of_text_is_refused(tmp_path):

@@ -30,7 +30,7 @@ def test_the_short_side_follows_the_crop_in_proportion(size, short_side):
 def test_the_centre_crop_is_torchvisions_within_rounding(width, height):
     image = noise(0, width, height)
     expected = v2.CenterCrop(28)(v2.Resize(32)(image))
-    actual = Preprocessing(image_size=28).square(image)
+    actual = Preprocessing(image_size=28).view(image)
     assert np.abs(np.asarray(actual, int) - np.asarray(expected, int)).max() <= 1
 
 
@@ -43,12 +43,12 @@ def test_normalising_is_torchvisions():
 def test_the_papers_crop_is_any_window_of_the_resized_picture():
     pixels = np.asarray(image := noise(0, 32, 32))
     windows = {pixels[top : top + 28, left : left + 28].tobytes() for top in range(5) for left in range(5)}
-    assert {Preprocessing(image_size=28).square(image, "paper", seed).tobytes() for seed in range(300)} == windows
+    assert {Preprocessing(image_size=28).view(image, "paper", seed).tobytes() for seed in range(300)} == windows
 
 
 def test_a_resized_crop_takes_35_to_100_percent_and_is_mirrored_half_of_the_time():
     image, preprocessing = ramp(256, 256), Preprocessing(image_size=64)
-    crops = np.array([preprocessing.square(image, "resized", seed) for seed in range(300)], float) / 255
+    crops = np.array([preprocessing.view(image, "resized", seed) for seed in range(300)], float) / 255
     across, down = crops[:, 0, -1, 0] - crops[:, 0, 0, 0], crops[:, -1, 0, 1] - crops[:, 0, 0, 1]
     areas = np.abs(across * down) * (64 / 63) ** 2
     assert areas.min() == pytest.approx(0.35, abs=0.02)
@@ -57,10 +57,21 @@ def test_a_resized_crop_takes_35_to_100_percent_and_is_mirrored_half_of_the_time
 
 
 @pytest.mark.parametrize("fit", ["crop", "squash", "pad"])
-@given(st.integers(1, 3000), st.integers(1, 40), st.sampled_from(["centre", "paper", "resized"]), st.integers())
+@given(st.integers(1, 3000), st.integers(1, 40), st.sampled_from([None, "paper", "resized"]), st.integers())
 def test_a_picture_of_any_shape_gives_a_square(fit, long, short, crop, seed):
     for shape in (long, short), (short, long):
-        assert Preprocessing(image_size=16, fit=fit).square(Image.new("RGB", shape), crop, seed).size == (16, 16)
+        assert Preprocessing(image_size=16, fit=fit).view(Image.new("RGB", shape), crop, seed).size == (16, 16)
+
+
+@pytest.mark.parametrize(
+    ("shape", "seen"),
+    [((512, 256), (512, 256)), ((3000, 4000), (256, 352)), ((20, 20), (256, 256)), ((9000, 30), (1024, 256))],
+)
+def test_a_whole_picture_keeps_its_edges_at_the_scale_of_the_crop(shape, seen):
+    for fit, size in ("whole", seen), ("stretch", (224, 224)):
+        view = Preprocessing(fit=fit).view(ramp(*shape))
+        assert view.size == size
+        assert np.asarray(view)[[0, -1], [0, -1], :2] == pytest.approx(np.array([[0, 0], [255, 255]]), abs=5)
 
 
 def test_batches_come_in_the_order_asked_for(tmp_path):

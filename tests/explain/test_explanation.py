@@ -11,6 +11,8 @@ import hastcw
 from hastcw import HastcwError, explain
 from hastcw.cli.app import main
 from hastcw.explain.answers import Answers
+from hastcw.explain.explanation import overlay
+from hastcw.explain.photos import square
 from hastcw.explain.study import Study
 from tests import tiny
 from tests.explain.charts import rows, texts
@@ -113,7 +115,7 @@ def test_inside_a_network_a_contribution_is_the_leads_slope_as_the_axis_is_scale
     photo, model = inside.latents.paths[0], inside.model
     explanation = explain.one_photo(inside, photo)
     preprocessing = model.backbone.preprocessing
-    image = preprocessing.normalise(np.array(preprocessing.square(Image.open(photo)))[None])
+    image = preprocessing.normalise(np.array(preprocessing.view(Image.open(photo)))[None])
 
     def lead(factor):
         scale = torch.ones(64, 1, 1)
@@ -136,6 +138,21 @@ def test_each_concept_is_hottest_on_its_own_half_of_a_photo(request, tmp_path, m
     (fruit_left, fruit_right), (weed_left, weed_right) = ([h.sum() for h in np.hsplit(heat[c], 2)] for c in heat)
     assert fruit_left > fruit_right
     assert weed_left < weed_right
+
+
+@pytest.mark.parametrize("mode", ["head", "inside", "covered"])
+def test_a_heat_map_lies_over_the_whole_of_a_long_photo(request, monkeypatch, mode):
+    run = request.getfixturevalue("inside" if mode == "inside" else "head")
+    if mode == "covered":
+        monkeypatch.setattr(run.model.backbone, "feature_map", lambda images: torch.zeros(1, 5, 2, 2))
+    photo = Image.new("RGB", (72, 18), tiny.COLOURS["Fruit/Apple/Fuji"])
+    photo.paste(tiny.COLOURS["Weed/Snake Weed"], (54, 0, 72, 18))
+    heat = explain.one_photo(run, photo, ["Weed"]).heat["Weed"]
+    assert heat.mean(0).argmax() >= 0.7 * heat.shape[1]
+    shown = np.asarray(square(photo, 72, Study(run).preprocessing))
+    assert shown[36, [0, -1]].tolist() == [list(photo.getpixel((x, 0))) for x in (0, 71)]
+    covered = np.asarray(overlay(heat).resize((72, 72)))[:, 0, 3] > 60
+    assert (covered != (shown[:, 0] == shown[36, 0]).all(1)).sum() <= 2
 
 
 def test_a_layer_without_whitening_is_explained_with_a_caution(plain):

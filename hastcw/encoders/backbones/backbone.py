@@ -4,7 +4,7 @@ import hashlib
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 from pathlib import Path
 from typing import Any, ClassVar, Self
@@ -18,7 +18,7 @@ from hastcw.nn.convert import candidate_layers
 
 
 class Backbone(nn.Module, ABC):
-    """Images (N, 3, size, size) to pooled features (N, width). It starts in evaluation mode.
+    """Images (N, 3, H, W) to pooled features (N, width). It starts in evaluation mode.
 
     `network` is the library's own model without its classifier, so its modules have the names that users know.
     """
@@ -53,6 +53,22 @@ class Backbone(nn.Module, ABC):
 
     def forward(self, images: Tensor) -> Tensor:
         return self.network(images)
+
+    def see_whole(self) -> None:
+        """Take whole photos from now on, in place of the library's crop."""
+        self.adopt({"preprocessing": {"fit": "whole" if self.pools_any_shape() else "stretch"}})
+
+    def pools_any_shape(self) -> bool:
+        """Whether it is convolutional and averages over all places. Attention and grids of cells suit one shape."""
+        for module in self.modules():
+            is_grid = isinstance(module, nn.AdaptiveAvgPool2d) and module.output_size not in (1, (1, 1))
+            if is_grid or "Attention" in type(module).__name__:
+                return False
+        side = self.preprocessing.short_side
+        images = torch.zeros(1, 3, side, side * 17 // 8, device=self.device)
+        with torch.no_grad(), suppress(AssertionError, RuntimeError, ValueError):
+            return self(images).shape[1] == self.width
+        return False
 
     def check_connected(self, layers: Sequence[str]) -> None:
         """Refuse those of the network's layers whose output never reaches the features."""

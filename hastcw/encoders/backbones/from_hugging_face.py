@@ -13,7 +13,7 @@ from torch import Tensor, nn
 from hastcw.encoders.backbones.backbone import Backbone, downloading, token_map
 from hastcw.encoders.backbones.image_processor import preprocessing_of
 from hastcw.encoders.transforms import Preprocessing
-from hastcw.errors import HastcwError
+from hastcw.errors import HastcwError, listing
 from hastcw.outputs import note_inputs
 
 # A configuration can name code on the Hub, as the model itself or as its attention kernel.
@@ -21,6 +21,7 @@ _BUILT_IN_CODE = {"trust_remote_code": False, "attn_implementation": None}
 
 _POOLERS = {"pooler", "head"}
 """What transformers calls the module that gives `pooler_output`."""
+_UNUSED_WEIGHTS = "mask_token", "num_batches_tracked"
 
 
 class HuggingFace(Backbone):
@@ -51,8 +52,11 @@ class HuggingFace(Backbone):
                 raise HastcwError(f"hf:{name} is not a model of images. Choose one such as hf:facebook/dinov2-small.")
             processor = transformers.AutoImageProcessor.from_pretrained(name, trust_remote_code=False)
             preprocessing = preprocessing_of(processor, f"hf:{name}")
-            untrained_pooler = any(_POOLERS.intersection(key.split(".")) for key in loading["missing_keys"])
-            return cls(name, network.float(), preprocessing.at(image_size), not untrained_pooler)
+            missing = set(loading["missing_keys"])
+            of_pooler = {key for key in missing if _POOLERS.intersection(key.split("."))}
+            backbone = cls(name, network.float(), preprocessing.at(image_size), use_pooler=not of_pooler)
+            backbone._check_loaded(missing - of_pooler)
+            return backbone
 
     @classmethod
     def build(cls, recipe: dict[str, Any], preprocessing: Preprocessing) -> Self:
@@ -76,9 +80,19 @@ class HuggingFace(Backbone):
         if self._unmasked:
             self.network.config.mask_ratio = recipe.get("config", {}).get("mask_ratio", 0.0)
 
+    def _check_loaded(self, missing: set[str]) -> None:
+        """transformers makes up the weights that a checkpoint lacks. No feature may depend on those."""
+        layers = {key.rpartition(".")[0] for key in missing if not key.endswith(_UNUSED_WEIGHTS)}
+        if random := sorted(layers - self._idle(layers) if layers else ()):
+            raise HastcwError(
+                f"hf:{self.name} has no weights for these layers, which would be random: {listing(random, 3)}.\n"
+                "Its weights and its config.json do not belong together. Save the model again with save_pretrained."
+            )
+
     @property
     def _identity(self) -> str:
-        return super()._identity + " with its pooler" * self.use_pooler + " unmasked" * self._unmasked
+        options = {" with its pooler": self.use_pooler, " unmasked": self._unmasked}
+        return super()._identity + "".join(words for words, holds in options.items() if holds)
 
     @property
     def _unmasked(self) -> bool:
@@ -121,7 +135,7 @@ def _check_kind(name: str, kind: str) -> None:
     if kind == "siglip2_vision_model":
         raise HastcwError(
             f"hf:{name} is a NaFlex model of SigLIP 2, which takes each photo in its own shape, and hastcw gives "
-            "squares.\nChoose a SigLIP 2 of one size, such as hf:google/siglip2-base-patch16-224."
+            "a transformer squares.\nChoose a SigLIP 2 of one size, such as hf:google/siglip2-base-patch16-224."
         )
 
 

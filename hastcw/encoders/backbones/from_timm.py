@@ -13,8 +13,9 @@ from hastcw.encoders.backbones.local_weights import fill, read_weights
 from hastcw.encoders.transforms import Preprocessing
 from hastcw.errors import HastcwError
 
-_KEEPS_IMAGENET_CROP = "resnet18.a1_in1k"
-"""The default backbone is touchy about scale: timm's crop of 0.95 costs it 0.04 of top-1 on photos of groceries."""
+_DEFAULT = "resnet18.a1_in1k"
+"""It is touchy about scale. On photos of groceries, timm's crop of 0.95 costs it 0.04 of top-1 beside ImageNet's, and
+whole photos do better at 288 pixels, at which timm tests it, than at 256."""
 
 
 class Timm(Backbone):
@@ -37,7 +38,7 @@ class Timm(Backbone):
             if not (weights or published.has_weights):
                 raise HastcwError(f"timm publishes no weights for {name}. Give a file of your own with --weights.")
             preprocessing = _preprocessing(published.to_dict(), image_size)
-            if name == _KEEPS_IMAGENET_CROP:
+            if name == _DEFAULT:
                 preprocessing = Preprocessing().at(image_size)
         else:
             with downloading(name):
@@ -83,6 +84,11 @@ class Timm(Backbone):
     @property
     def recipe(self) -> dict[str, Any]:
         return super().recipe | self.design
+
+    def see_whole(self) -> None:
+        super().see_whole()
+        if self.name == _DEFAULT:
+            self.adopt({"preprocessing": {"short_side": round(self.preprocessing.image_size * 288 / 224)}})
 
     def feature_map(self, images: Tensor) -> Tensor:
         last = self.network.forward_features(images)

@@ -30,7 +30,7 @@ def preprocessing_of(processor: Any, name: str) -> Preprocessing:
         )
 
     def difference(reading: Preprocessing) -> float:
-        ours = reading.normalise(np.array(reading.square(picture))[None])[0].numpy()
+        ours = reading.normalise(np.array(reading.view(picture))[None])[0].numpy()
         return 255 * np.abs(ours - wanted).mean((1, 2)) @ reading.std / 3 if ours.shape == wanted.shape else math.inf
 
     nearest = min(_readings(processor, min(wanted.shape[1:])), key=difference)

@@ -33,17 +33,17 @@ def read_weights(path: Path) -> dict[str, Tensor]:
 
 def fill(network: nn.Module, weights: dict[str, Tensor], heading: str) -> None:
     """Load the weights, less their classifier and any prefix such as `module.`, or list all that does not fit."""
-    own = network.state_dict()
-    first = next(iter(own))
+    wanted = network.state_dict()
+    first = next(iter(wanted))
     prefixes = [name.removesuffix(first) for name in weights if name.endswith(first)]
-    prefix = max(prefixes, key=lambda prefix: sum(prefix + name in weights for name in own), default="")
+    prefix = max(prefixes, key=lambda prefix: sum(prefix + name in weights for name in wanted), default="")
     given = {name.removeprefix(prefix): value for name, value in weights.items() if name.startswith(prefix)}
 
-    trunk = {name.split(".")[0] for name in own} - _CLASSIFIERS
+    trunk = {name.split(".")[0] for name in wanted} - _CLASSIFIERS
     misfits = {
-        "missing": [name for name in own if name not in given and not name.endswith("num_batches_tracked")],
-        "of another shape": [name for name in own if name in given and given[name].shape != own[name].shape],
-        "left over": [name for name in given if name not in own and name.split(".")[0] in trunk],
+        "missing": [name for name in wanted if name not in given and not name.endswith("num_batches_tracked")],
+        "of another shape": [name for name in wanted if name in given and given[name].shape != wanted[name].shape],
+        "left over": [name for name in given if name not in wanted and name.split(".")[0] in trunk],
     }
     faults = [f"{kind}: {listing(names, 3)}" for kind, names in misfits.items() if names]
     refuse(heading, faults, "Name the backbone that these weights were saved from.")

@@ -30,6 +30,8 @@ class Solver:
         deviations = views[0][labelled[:: 1 + len(labelled) // 2000]].std(0, dtype=float)
         is_embedding = len(deviations) > _NARROW and deviations.max() < 20 * np.median(deviations)
         self.settings = Settings(scaling="unit" if is_embedding else "standard")
+        if space.multi_label:  # where a logit stands alone, and not against many others
+            self.settings = replace(self.settings, margin=3, variance=2)
         self._solved: dict[bytes, PriorHead] = {}
         """The search's best heads, by their rows."""
 
@@ -66,7 +68,7 @@ class Solver:
         if has_unlabelled:
             yield [{"unlabelled": True}]
         yield [{"shrinkage": 0.95, "margin": 3}, {"shrinkage": 0.05}]
-        yield [{"variance": 150, "margin": 3}]
+        yield [{"variance": 7 * self.settings.variance, "margin": 3}, {"variance": self.settings.variance / 7}]
 
     def _problem(self, rows: np.ndarray, settings: Settings) -> Problem:
         is_labelled = self.labels[rows] != TOP

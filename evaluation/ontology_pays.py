@@ -1,0 +1,69 @@
+"""The default method beside a tuned logistic regression, and beside itself with no tree and with a shuffled one.
+
+    python evaluation/ontology_pays.py DATA [--sets Grocery 16S] [--few 5] [--draws 3] [--trees] [--tuning]
+
+DATA is the folder that holds the public sets. Choose defaults only with --tuning, which leaves the test splits out.
+"""
+
+import argparse
+from dataclasses import replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+from real_sets import SETS, Task
+from tables import cell, heading, row
+
+import hastcw
+from hastcw.metrics.scores import Scores
+from hastcw.metrics.scoring import compared_scores
+from hastcw.model.baseline import baseline_latents
+
+COLUMNS = {"top1": "top-1", "cpcc": "CPCC", "axis_auc": "axis AUC", "r_precision": "R-precision"}
+
+
+def shuffled(task: Task, seed: int) -> Task:
+    """The classes' samples are dealt at random among their places in the tree."""
+    names, numbers = np.unique(task.labels, return_inverse=True)
+    return replace(task, labels=np.random.default_rng(seed).permutation(names)[numbers])
+
+
+def scores(task: Task, seed: int, other_trees: bool) -> dict[str, Scores]:
+    def scored(latents: hastcw.Latents, tree: hastcw.ConceptTree) -> Scores:
+        return compared_scores(latents.z, latents.labels, tree, predicted=latents.predicted, axes=latents.axes)
+
+    tasks = {"`prior`": task}
+    if other_trees:
+        flat = hastcw.ConceptTree(hastcw.Concept(label, label) for label in sorted(task.tree.labels))
+        tasks |= {"with no tree": replace(task, tree=flat), "with a shuffled tree": shuffled(task, seed)}
+    with TemporaryDirectory() as scratch:
+        runs = {
+            name: hastcw.train(one.arrays(), one.tree, out=Path(scratch, name), seed=seed)
+            for name, one in tasks.items()
+        }
+        run = runs["`prior`"]
+        rival = {"logistic regression": scored(baseline_latents(run.training_data, run.tree), run.tree)}
+        return rival | {name: scored(run.latents, run.tree) for name, run in runs.items()}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("data", type=Path)
+    parser.add_argument("--sets", nargs="+", choices=SETS, default=list(SETS))
+    parser.add_argument("--few", type=int, help="labels a class")
+    parser.add_argument("--draws", type=int, default=1)
+    parser.add_argument("--trees", action="store_true", help="add no tree and a shuffled tree")
+    parser.add_argument("--tuning", action="store_true")
+    given = parser.parse_args()
+    heading("data", "method", *COLUMNS.values())
+    for name in given.sets:
+        task = SETS[name](given.data)
+        task = task.without_test() if given.tuning else task
+        tasks = (task.with_few(given.few, seed) if given.few else task for seed in range(given.draws))
+        draws = [scores(task, seed, given.trees) for seed, task in enumerate(tasks)]
+        for method in draws[0]:
+            row(name, method, *(cell(draw[method][key] for draw in draws) for key in COLUMNS))
+
+
+if __name__ == "__main__":
+    main()
