@@ -82,7 +82,7 @@ def foodon(data: Path, backbone: str) -> Task:
     return encoded(data / "grocery", sources, backbone, labels=labels, skip_unmatched=True)
 
 
-RESNET = "resnet18.a1_in1k"
+RESNET, SIGLIP = "resnet18.a1_in1k", "hf:google/siglip-base-patch16-224"
 SETS: dict[str, Callable[[Path], Task]] = {
     "Grocery": lambda data: encoded(data / "grocery", ONTOLOGIES / "grocery.owl", RESNET),
     "CLINC150": lambda data: encoded(data / "clinc150/queries.npz", data / "clinc150/tree.csv"),
@@ -91,5 +91,7 @@ SETS: dict[str, Callable[[Path], Task]] = {
     "cells": cells,
     "coffee": lambda data: encoded(data / "coffee/labels.csv", data / "coffee/tree.yaml", RESNET),
     "facets": lambda data: encoded(data / "grocery", data / "grocery-facets.csv", RESNET),
+    "Grocery-SigLIP": lambda data: encoded(data / "grocery", ONTOLOGIES / "grocery.owl", SIGLIP),
+    "coffee-SigLIP": lambda data: encoded(data / "coffee/labels.csv", data / "coffee/tree.yaml", SIGLIP),
     "FoodOn": lambda data: foodon(data, RESNET),
 }

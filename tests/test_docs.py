@@ -12,8 +12,7 @@ from PIL import Image
 import hastcw
 from hastcw.cli.app import app, main
 from hastcw.encoders.backbones import load_backbone
-from hastcw.training.config import Config
-from tests.tiny import ARRAYS, clusters, write_images
+from tests.tiny import clusters, write_images
 from tests.trees import orchard
 
 ROOT = Path(__file__).parents[1]
@@ -50,9 +49,7 @@ def follow(examples, **names):
 
 @pytest.fixture
 def rows(tmp_path, monkeypatch):
-    """The x and labels that the pages speak of, in a folder with their ontology. Every head is a small one."""
-    settle, small = Config.settle, ARRAYS | {"batch_size": 24}
-    monkeypatch.setattr(Config, "settle", lambda config, *sizes: settle(config.model_copy(update=small), *sizes))
+    """The x and labels that the pages speak of, in a folder with their ontology."""
     monkeypatch.chdir(tmp_path)
     hastcw.save_tree(tree := orchard(), "plants.owl")
     labels = list(tree.classes) * 15
@@ -82,7 +79,7 @@ def test_every_printed_command_parses():
 def test_the_readmes_examples_run(rows, monkeypatch, capsys):
     # The default backbone is a download, and tests/cli/test_train.py runs the demo.
     monkeypatch.setattr(
-        "hastcw.training.feeds.load_backbone", lambda *_, **__: load_backbone("small-cnn", image_size=16)
+        "hastcw.encoders.backbones.load_backbone", lambda *_, **__: load_backbone("small-cnn", image_size=16)
     )
     photos = write_images(Path("photos"))
     shutil.copy(photos / "test/Fruit/Apple/Fuji/0.png", "apple.jpg")

@@ -153,4 +153,4 @@ def _from_format_2(stored: dict[str, Any]) -> dict[str, Any]:
         short_side = round((config.get("image_size") or 224) * 256 / 224)
         crop = {"short_side": short_side, "fit": "crop", "interpolation": "bilinear", "centring": "round"}
         recipe = {"preprocessing": crop | {"channels": "rgb"}, "use_pooler": False, "config": {"mask_ratio": 0.75}}
-    return {"backbone": recipe} | stored | {"config": config}
+    return ({} if "files" in stored else {"backbone": recipe}) | stored | {"config": config}

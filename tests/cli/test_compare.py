@@ -18,7 +18,7 @@ def test_the_table_shows_each_group_whole_in_80_columns(capsys):
     out = capsys.readouterr().out
     rows = [line.split() for line in out.splitlines()]
     assert ["tree", "2", "0.700", "1.000", *"------", "1.000"] in rows
-    assert ["±0.283", "±0.000"] in rows
+    assert ["±0.283", "±0.000", "±0.000"] in rows
     assert any(row[0].startswith("[red]") and row[1:3] == ["1", "0.300"] for row in rows if row)
     assert "method=cw" in out
     assert "…" not in out

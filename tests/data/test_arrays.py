@@ -123,7 +123,7 @@ def test_prediction_needs_only_x(saved):
 def test_a_picture_in_memory_may_take_any_usual_form():
     pixels = np.asarray(picture := noise(0))
     floats = torch.tensor(pixels).permute(2, 0, 1) / 255
-    forms = [picture, picture.convert("RGBA"), pixels, np.float32(pixels), np.uint16(pixels) * 257, floats]
+    forms = [picture, picture.convert("RGBA"), pixels, np.float32(pixels), np.uint16(pixels) * 257, floats[None]]
     for pictures, count in *((form, 1) for form in forms), (forms, 6), (torch.stack([floats] * 2), 2):
         found = read_inputs(pictures, features=False)
         assert [np.asarray(one).tolist() for one in found.inputs] == [pixels.tolist()] * count
@@ -134,7 +134,7 @@ def test_a_picture_in_memory_may_take_any_usual_form():
 @pytest.mark.parametrize(
     ("given", "features", "message"),
     [
-        (np.full((3, 8, 8), -1.5), False, "do not normalise"),
+        (np.full((8, 8, 3), -1.5), False, "do not normalise"),
         (X / 2, False, "not a picture"),
         ([None], False, "not a picture"),
         (3, False, "takes photos"),

@@ -258,7 +258,7 @@ class TestChecking:
         checked(read_samples(root), False)
         shutil.copy(root / "train/a/1.png", root / "train/a/2.png")
         opened = []
-        monkeypatch.setattr(cache, "open_image", lambda path, **_: opened.append(path) or noise(0))
+        monkeypatch.setattr(cache, "open_image", lambda path, *_: opened.append(path) or noise(0))
         checked(read_samples(root), False)
         assert opened == [root / "train/a/2.png"]
 

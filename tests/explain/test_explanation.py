@@ -135,7 +135,7 @@ def test_each_concept_is_hottest_on_its_own_half_of_a_photo(request, tmp_path, m
     if mode == "covered":  # like VGG, whose last map is not what the head reads
         monkeypatch.setattr(run.model.backbone, "feature_map", lambda images: torch.zeros(1, 5, 2, 2))
     heat = explain.one_photo(run, _halves(tmp_path, "Fruit/Apple/Fuji", "Weed/Snake Weed"), ["Fruit", "Weed"]).heat
-    (fruit_left, fruit_right), (weed_left, weed_right) = ([h.sum() for h in np.hsplit(heat[c], 2)] for c in heat)
+    (fruit_left, fruit_right), (weed_left, weed_right) = ([h.mean() for h in np.array_split(heat[c], 2, 1)] for c in heat)
     assert fruit_left > fruit_right
     assert weed_left < weed_right
 
@@ -152,7 +152,7 @@ def test_a_heat_map_lies_over_the_whole_of_a_long_photo(request, monkeypatch, mo
     shown = np.asarray(square(photo, 72, Study(run).preprocessing))
     assert shown[36, [0, -1]].tolist() == [list(photo.getpixel((x, 0))) for x in (0, 71)]
     covered = np.asarray(overlay(heat).resize((72, 72)))[:, 0, 3] > 60
-    assert (covered != (shown[:, 0] == shown[36, 0]).all(1)).sum() <= 2
+    assert (covered != (shown[:, 0] == shown[36, 0]).all(1)).sum() <= 4  # an edge is blurred over two rows
 
 
 def test_a_layer_without_whitening_is_explained_with_a_caution(plain):

@@ -1,4 +1,8 @@
+import subprocess
+import sys
+
 import numpy as np
+import pandas as pd
 import pytest
 from sklearn.model_selection import GridSearchCV, cross_val_score
 from sklearn.pipeline import make_pipeline
@@ -6,7 +10,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import check_estimator
 
 import hastcw
-from hastcw import ConceptClassifier
+from hastcw import ConceptClassifier, HastcwError
 from tests.tiny import ARRAYS, clusters, train
 from tests.trees import orchard
 
@@ -15,8 +19,9 @@ LABELS = list(orchard().classes) * 12
 X = clusters(orchard(), [[label] for label in LABELS])
 
 
-def test_it_keeps_scikit_learns_contract():
-    results = check_estimator(ConceptClassifier(**SMALL | {"epochs": 15}), on_fail=None, on_skip=None)
+@pytest.mark.parametrize("settings", [{}, SMALL | {"epochs": 15}], ids=["prior", "tree"])
+def test_it_keeps_scikit_learns_contract(settings):
+    results = check_estimator(ConceptClassifier(**settings), on_fail=None, on_skip=None)
     assert len(results) > 40
     assert [(result["check_name"], result["exception"]) for result in results if result["status"] == "failed"] == []
 
@@ -47,3 +52,32 @@ def test_several_labels(written):
     assert list(model.classes_) == ["Bosc", "Fuji", "Mango"]
     assert (model.predict_proba(x[3:4]) > 0.5).tolist() == [[True, False, True]]
     assert model.score(x, y) > 0.9
+
+
+def test_a_setting_that_is_given_twice_is_refused():
+    with pytest.raises(HastcwError, match="epochs is 3 and 50"):
+        ConceptClassifier(epochs=3, settings={"epochs": 50}).fit(X, LABELS)
+
+
+def test_a_saved_model_is_a_run_that_answers_alike_without_torch(tmp_path):
+    model = ConceptClassifier(orchard()).fit(X, LABELS)
+    model.save(tmp_path)
+    np.testing.assert_array_equal(hastcw.load(tmp_path).classifier.predict_proba(X), model.predict_proba(X))
+    code = "import hastcw, sys; hastcw.load(sys.argv[1]).predict([[1.0] * 24], evidence=True); print('torch' in sys.modules)"
+    assert subprocess.check_output([sys.executable, "-c", code, tmp_path], text=True) == "False\n"
+
+
+def test_columns_are_matched_by_name(tmp_path):
+    frame = pd.DataFrame(X).add_prefix("gene ")
+    run, backwards = hastcw.train((frame, LABELS), orchard(), out=tmp_path), frame.iloc[:, ::-1]
+    assert [answer.predicted for answer in run.predict(backwards)] == LABELS
+    assert list(run.classifier.predict(backwards)) == LABELS
+    with pytest.raises(HastcwError, match="lacks columns .* gene 0"):
+        run.predict(frame.rename(columns={"gene 0": "another"}))
+
+
+@pytest.mark.parametrize("factor", [1000, 0.001, np.r_[1000, np.ones(23)]], ids=["larger", "smaller", "one unit"])
+def test_inputs_on_another_scale_are_unfamiliar(factor):
+    model = ConceptClassifier(orchard()).fit(X, LABELS)
+    assert np.mean([answer.unfamiliar for answer in model.answer(X)]) < 0.1
+    assert np.mean([answer.unfamiliar for answer in model.answer(X * factor)]) > 0.9

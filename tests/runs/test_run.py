@@ -31,7 +31,7 @@ def test_folder_alone_gives_the_model_that_was_trained(run, colour_images, tmp_p
 
 def test_latents_are_the_deepest_layers_output_and_shallower_layers_are_kept(inside_run):
     model = inside_run.model
-    pixels = np.stack([model.backbone.preprocessing.square(Image.open(path)) for path in inside_run.latents.paths])
+    pixels = np.stack([model.backbone.preprocessing.view(Image.open(path)) for path in inside_run.latents.paths])
     with torch.no_grad(), hastcw.record(model.backbone.network) as seen:
         model(model.backbone.preprocessing.normalise(pixels))
     shallow, deep = (F.max_pool2d(seen[name], 2).mean((2, 3)).numpy() for name in ("bn2", "bn3"))
@@ -47,7 +47,7 @@ def test_fine_tuning_changes_the_backbone_and_still_nothing_bypasses_the_axes(tu
     assert len(set(tuned_run.latents.predicted_without_axes)) == 1
     tuned_run.export(tmp_path / "model.pt2")
     preprocessing = tuned_run.model.backbone.preprocessing
-    pixels = np.stack([preprocessing.square(Image.open(path)) for path in tuned_run.latents.paths])
+    pixels = np.stack([preprocessing.view(Image.open(path)) for path in tuned_run.latents.paths])
     z = torch.export.load(tmp_path / "model.pt2").module()(preprocessing.normalise(pixels))[1]
     np.testing.assert_allclose(z.detach(), tuned_run.latents.z, atol=1e-3)
 

@@ -1,0 +1,60 @@
+"""A run or a pickle that is sent on holds neither its samples nor the sender's folders."""
+
+import pickle
+import shutil
+
+import numpy as np
+import pytest
+from safetensors.numpy import load_file
+from sklearn.metrics.pairwise import cosine_similarity
+
+import hastcw
+from hastcw import HastcwError
+from tests.tiny import ARRAYS
+from tests.trees import orchard
+
+X = np.random.default_rng(0).normal(size=(70, 200)).astype(np.float32)
+LABELS = orchard().classes * 10
+
+
+@pytest.mark.parametrize("settings", [{}, ARRAYS], ids=["prior", "tree"])
+def test_no_stored_row_is_a_sample(tmp_path, settings):
+    hastcw.train((X, LABELS), orchard(), out=tmp_path, **settings)
+    arrays = [*load_file(tmp_path / "model.safetensors").values()]
+    arrays += [array for file in tmp_path.glob("*.npz") for array in np.load(file).values()]
+    rows = np.vstack([array for array in arrays if array.shape[-1:] == (200,)])
+    assert np.abs(cosine_similarity(rows, X)).max() < 0.7
+
+
+def test_only_the_owner_has_the_nearest_samples(tmp_path, monkeypatch):
+    run = hastcw.train((X, LABELS), orchard(), out=tmp_path / "run")
+    assert run.predict(X[5:6], nearest=1)[0].nearest[0].path == "5"
+    sent = pickle.dumps(run.classifier)
+    assert X[5].tobytes() not in sent
+    monkeypatch.setenv("HASTCW_CACHE", str(tmp_path / "another machine"))
+    for model in pickle.loads(sent), hastcw.load(run.folder).classifier:
+        assert model.answer(X[:3]) == run.predict(X[:3])
+        with pytest.raises(HastcwError, match="--nearest needs the training samples"):
+            model.answer(X[:1], nearest=1)
+
+
+def test_no_file_names_a_folder_of_the_sender(solved_run, head_run, tmp_path_factory):
+    home = str(tmp_path_factory.getbasetemp())
+    for file in [*solved_run.folder.iterdir(), *head_run.folder.iterdir()]:
+        assert not any(home.encode(encoding) in file.read_bytes() for encoding in ("utf-8", "utf-32-le")), file
+
+
+@pytest.mark.parametrize("name", ["model.safetensors", "checkpoint.safetensors", "run.json"])
+def test_someone_elses_file_is_not_replaced_even_with_overwrite(tmp_path, name):
+    (tmp_path / name).write_text("{}")
+    with pytest.raises(HastcwError, match="of no run by hastcw"):
+        hastcw.train((X, LABELS), orchard(), out=tmp_path, overwrite=True)
+    assert [(file.name, file.read_text()) for file in tmp_path.iterdir()] == [(name, "{}")]
+
+
+def test_a_run_that_is_replaced_while_open_does_not_mix_two_models(solved_run, tmp_path):
+    opened = hastcw.load(shutil.copytree(solved_run.folder, tmp_path / "run"))
+    assert opened.tree
+    hastcw.train((X, LABELS), orchard(), out=opened.folder, overwrite=True)
+    with pytest.raises(HastcwError, match="replaced or changed since it was opened"):
+        opened.score()
