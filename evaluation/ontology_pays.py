@@ -59,7 +59,8 @@ def main() -> None:
     for name in given.sets:
         task = SETS[name](given.data)
         task = task.without_test() if given.tuning else task
-        tasks = (task.with_few(given.few, seed) if given.few else task for seed in range(given.draws))
+        tasks = [task.with_test(seed) for seed in range(given.draws)]
+        tasks = [one.with_few(given.few, seed) if given.few else one for seed, one in enumerate(tasks)]
         draws = [scores(task, seed, given.trees) for seed, task in enumerate(tasks)]
         for method in draws[0]:
             row(name, method, *(cell(draw[method][key] for draw in draws) for key in COLUMNS))

@@ -1,13 +1,11 @@
 """The public data sets of docs/results.md as features, labels, splits and a tree. That page says where each is from."""
 
-import csv
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
-from sklearn.model_selection import train_test_split
 
 import hastcw
 from hastcw.data.reading import read_unsplit, without_untrained
@@ -24,6 +22,8 @@ class Task:
     labels: np.ndarray
     split: np.ndarray
     tree: hastcw.ConceptTree
+    texts: np.ndarray | None = None
+    """(concepts, width) Their words, where the encoder can embed them."""
 
     def take(self, rows: np.ndarray) -> Self:
         return replace(self, x=self.x[rows], labels=self.labels[rows], split=self.split[rows])
@@ -36,44 +36,38 @@ class Task:
 
     def without_test(self) -> Self:
         """For choosing defaults: a quarter of the other samples stands in for the test split."""
-        rest = self.take(self.split != "test")
-        order = np.random.default_rng(0).permutation(len(rest.x))
-        order = order[np.argsort(rest.labels[order], kind="stable")]
-        turns = np.arange(len(order)) - np.searchsorted(rest.labels[order], rest.labels[order])
-        return replace(rest.take(order), split=np.where(turns % 4 == 2, "test", "train"))
+        return self.take(self.split != "test").with_test(0)
 
-    def arrays(self) -> dict[str, np.ndarray]:
-        return {"x": self.x, "labels": self.labels, "split": self.split}
+    def with_test(self, seed: int) -> Self:
+        """With a random quarter of each class as the test split, if there is none."""
+        if "test" in self.split:
+            return self
+        order = np.random.default_rng(seed).permutation(len(self.x))
+        order = order[np.argsort(self.labels[order], kind="stable")]
+        turns = np.arange(len(order)) - np.searchsorted(self.labels[order], self.labels[order])
+        return replace(self.take(order), split=np.where(turns % 4 == 2, "test", "train"))
+
+    def arrays(self) -> dict[str, Any]:
+        texts = {} if self.texts is None else {"concept_ids": self.tree.ids, "concept_x": self.texts}
+        return {"x": self.x, "labels": self.labels, "split": self.split} | texts
 
 
 def encoded(data: Any, sources: Any, backbone: str | None = None, **tree_options: Any) -> Task:
     samples = without_untrained(read_unsplit(data), skip_unmatched=True)
     tree = tree_for_classes(sources, samples.label_names, **tree_options)
     samples = samples.only(tree.labels)
-    config = Config().for_arrays() if samples.has_features else Config.of({"backbone": backbone})
-    x = new_encoder(samples, config, None)[0].encode(samples)[:]
-    return Task(x, np.array(["|".join(labels) for labels in samples.labels]), np.array(samples.splits), tree)
-
-
-def naics(data: Path) -> Task:
-    from unseen_data import sentence_embeddings
-
-    with (data / "naics/texts.csv").open(encoding="utf-8") as file:
-        texts, labels, split = zip(*list(csv.reader(file))[1:], strict=True)
-    if not (cached := Path("/tmp/w/naics.npy")).exists():
-        np.save(cached, sentence_embeddings(list(texts)))
-    return encoded({"x": np.load(cached), "labels": labels, "split": split}, data / "naics/tree.csv")
+    config = Config.of({"backbone": backbone}).for_inputs(samples.kind)
+    encoder = new_encoder(samples, config, None)[0]
+    x, texts = encoder.encode(samples)[:], encoder.concept_vectors(tree)
+    return Task(x, np.array(["|".join(labels) for labels in samples.labels]), np.array(samples.splits), tree, texts)
 
 
 def cells(data: Path) -> Task:
-    """The set has no splits, so a random quarter of each type is the test split."""
     import h5py
 
     with h5py.File(data / "cells/pbmc.h5ad") as file:
         x, labels = file["X"][:], file["uns/bulk_labels_categories"][:].astype(str)[file["obs"]["bulk_labels"]]
-    tested = train_test_split(np.arange(len(x)), test_size=0.25, stratify=labels, random_state=0)[1]
-    arrays = {"x": x, "labels": labels, "split": np.where(np.isin(np.arange(len(x)), tested), "test", "train")}
-    return encoded(arrays, data / "cells/cl-edit.owl", labels=data / "cells/labels.csv")
+    return encoded((x, labels), data / "cells/cl-edit.owl", labels=data / "cells/labels.csv")
 
 
 def foodon(data: Path, backbone: str) -> Task:
@@ -82,11 +76,11 @@ def foodon(data: Path, backbone: str) -> Task:
     return encoded(data / "grocery", sources, backbone, labels=labels, skip_unmatched=True)
 
 
-RESNET, SIGLIP = "resnet18.a1_in1k", "hf:google/siglip-base-patch16-224"
+RESNET, SIGLIP = "resnet18.a1_in1k", "google/siglip-base-patch16-224"
 SETS: dict[str, Callable[[Path], Task]] = {
     "Grocery": lambda data: encoded(data / "grocery", ONTOLOGIES / "grocery.owl", RESNET),
     "CLINC150": lambda data: encoded(data / "clinc150/queries.npz", data / "clinc150/tree.csv"),
-    "NAICS": naics,
+    "NAICS": lambda data: encoded(data / "naics/texts.csv", data / "naics/tree.csv"),
     "16S": lambda data: encoded(data / "rrna/kmers.npz", data / "rrna/tree.csv"),
     "cells": cells,
     "coffee": lambda data: encoded(data / "coffee/labels.csv", data / "coffee/tree.yaml", RESNET),

@@ -55,7 +55,7 @@ def rare_classes(tree: hastcw.ConceptTree, seed: int) -> tuple[str, ...]:
 def data_set(samples: Samples, tree: hastcw.ConceptTree, labels: dict[int, str], table: Path) -> Any:
     tested = {at: tree.labels[samples.labels[at][0]] for at, split in enumerate(samples.splits) if split == "test"}
     chosen, ids = samples.take([*labels, *tested]), [*labels.values(), *tested.values()]
-    if chosen.has_features:
+    if chosen.kind == "arrays":
         return {"x": chosen.inputs, "labels": ids, "split": chosen.splits}
     rows = zip(chosen.ids, ids, chosen.splits, strict=True)
     write_csv(table, ({"path": path, "label": id_, "split": split} for path, id_, split in rows))

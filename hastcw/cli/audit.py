@@ -37,12 +37,12 @@ def audit(
     """Cross-validate on all the samples, and rank the labels that are probably wrong.
 
     Args:
-        data: A folder of class folders, a table of photos, or an .npz file of x and labels.
-        columns: Which columns of the table hold what: path=NAME label=NAME split=NAME group=NAME.
+        data: A folder of class folders, a table of photos or of texts, or an .npz file of x and labels.
+        columns: Which columns of the table hold what: path=NAME or text=NAME, label=NAME split=NAME group=NAME.
         tree: Ontologies or other hierarchies. By default, the nesting of the folders.
         folds: Into how many parts the samples are divided. A group stays in one. By default, 5.
         method: As in train. By default, prior.
-        backbone: A timm name, torchvision:NAME, hf:OWNER/NAME or small-cnn. By default, resnet18.a1_in1k.
+        backbone: The encoder, as in train.
         weights: A file of weights for the backbone, in place of a download.
         epochs: The passes of a trained method over the data in each fold. It selects the method tree.
         image_size: The side of the crop, in pixels. By default, the backbone's own.

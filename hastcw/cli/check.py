@@ -32,8 +32,8 @@ def check(
     """Show what train would see: the counts, unmatched labels, unreadable files and near-duplicates.
 
     Args:
-        data: A folder of photos, a table of photos, or an .npz file of x and labels.
-        columns: Which columns of a table hold what: path=NAME label=NAME split=NAME group=NAME. label= repeats.
+        data: A folder of photos, a table of photos or of texts, or an .npz file of x and labels.
+        columns: Which columns of a table hold what: path=NAME or text=NAME, label=NAME split=NAME group=NAME.
         tree: Ontologies or trees to match the labels against.
         seed: Divides a set that has no splits, as train does for a trained method. By default, 0.
         json: Print every sample and every pair of near-duplicates as JSON.

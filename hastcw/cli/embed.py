@@ -18,13 +18,13 @@ def embed(
     skip_unreadable: bool = False,
     overwrite: bool = False,
 ) -> None:
-    """Save the latents of labelled images, or of an array's rows: each one's place on the model's axes.
+    """Save the latents of labelled samples: each one's place on the model's axes.
 
     Args:
         run: A run folder.
-        images: A folder of class folders, a table of photos, or an .npz file with x. Every sample in it is taken.
+        images: A folder of class folders, a table of photos or texts, or an .npz file with x. All of it is taken.
         out: The .npz file to write.
-        columns: Which columns of the table hold what: path=NAME label=NAME group=NAME.
+        columns: Which columns of the table hold what: path=NAME or text=NAME, label=NAME group=NAME.
         device: Such as cpu, cuda:1 or mps. By default, the best that there is.
         skip_unreadable: Leave out the images that cannot be read, instead of stopping.
         overwrite: Replace the file if it exists.

@@ -17,7 +17,8 @@ Repeated = Annotated[list[str] | None, Parameter(consume_multiple=False)]
 def predict(
     run: Path,
     /,
-    *images: Annotated[Path, Parameter(required=True)],
+    *images: Annotated[str, Parameter(required=True)],
+    columns: list[str] | None = None,
     confidence: float | None = None,
     guarantee: float | None = None,
     least_cost: bool = False,
@@ -37,7 +38,8 @@ def predict(
 
     Args:
         run: A run folder.
-        images: Image files, or folders or tables of them. For a run on arrays, an .npz file with x.
+        images: Image files, or folders or tables of them; texts, or tables of them; or an .npz file with x.
+        columns: Which column of a table holds the inputs: path=NAME or text=NAME.
         confidence: Stop at the deepest concept that is at least so probable, such as 0.9.
         guarantee: Stop at the most specific concept that keeps this share of the answers true, such as 0.9.
         least_cost: Choose the answer that is expected to cost least. Without --cost, a mistake costs its severity:
@@ -55,6 +57,8 @@ def predict(
         json: Print a JSON list, with an object for each input.
         overwrite: Replace the pictures that are in the folder of --explain.
     """
+    from hastcw.data.reading import as_input
+
     if heat_maps and not explain:
         raise HastcwError("--heat-maps chooses the concepts of --explain. Give --explain FOLDER too.")
     if explain and explain.is_file():
@@ -62,8 +66,10 @@ def predict(
     if explain and (given or given_not or cost or least_cost):
         raise HastcwError("--explain draws the model's own likeliest answer. Leave out what is given or costly.")
     opened = hastcw.load(run, device=device)
+    inputs = [*map(as_input if opened.record.takes == "texts" else Path, images)]
     predictions = opened.predict(
-        images,
+        inputs,
+        columns=columns,
         confidence=confidence,
         guarantee=guarantee,
         least_cost=dict(map(_priced, cost)) if cost else least_cost,
@@ -76,7 +82,9 @@ def predict(
     if explain:
         from hastcw.explain.explanation import save_explanations
 
-        save_explanations(opened, images, explain, heat_maps, skip_unreadable=skip_unreadable, overwrite=overwrite)
+        save_explanations(
+            opened, inputs, explain, heat_maps, columns=columns, skip_unreadable=skip_unreadable, overwrite=overwrite
+        )
         say(f"Saved a picture for each input in {explain}")
     if json:
         unasked = {"evidence": not evidence, "contrast": not evidence, "nearest": not nearest}

@@ -26,11 +26,11 @@ def score(
     """Score how well a run, or any model's latent vectors, respects a concept tree.
 
     Args:
-        source: A run folder, whose test split is scored, or an .npz file with the arrays z and labels.
+        source: A run folder, whose held-out samples are scored, or an .npz file with the arrays z and labels.
         tree: Ontologies or other hierarchies, or a run's tree.json. By default, the run's own tree.
         under: Score only what the labels and predictions say of these concepts and those below them.
-        json: Print the figures as one flat JSON object.
-        concepts: Print the table by concept, in place of the figures.
+        json: Print the scores as one flat JSON object.
+        concepts: Print the table by concept, in place of the scores.
         csv: Save the table by concept in this CSV file.
         overwrite: Replace that file if it exists.
     """
@@ -46,13 +46,14 @@ def score(
     refuse(f"{source} cannot be scored so", [misuse for misuse, found in misuses.items() if found])
     csv = csv and output_file(csv, [".csv"], overwrite=overwrite)
     run = None if source.is_file() else hastcw.load(source)
-    latents = run.latents if run else hastcw.Latents.load(source)
+    latents = run.held_out if run else hastcw.Latents.load(source)
     against = run.tree if run and not tree else latents.as_trained(hastcw.load_tree(tree or [], **asdict(options)))
     try:
         scores = latents.score(against, under=under, skip_unmatched=options.skip_unmatched)
     except HastcwError as fault:
         raise HastcwError(f"{source}: {fault}") from None
 
+    scores = run.noted(scores) if run else scores
     if csv:
         write_csv(csv, map(asdict, scores.concepts))
         say(f"Saved the table by concept in {csv}")

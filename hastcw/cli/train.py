@@ -3,6 +3,7 @@
 import shlex
 from dataclasses import asdict
 from pathlib import Path
+from typing import Literal
 
 import hastcw
 from hastcw.cli.tree_options import TreeOptions
@@ -14,13 +15,15 @@ _FOLLOWED = "top1", "cpcc", "axis_auc"
 
 
 def train(
-    images: Path,
+    images: Path | None = None,
     /,
     *,
     out: Path,
     columns: list[str] | None = None,
     tree: list[Path] | None = None,
     options: TreeOptions | None = None,
+    classes: Literal["labelled", "all"] | None = None,
+    inputs: Literal["text", "photos"] | None = None,
     method: MethodName | None = None,
     backbone: str | None = None,
     weights: Path | None = None,
@@ -41,14 +44,18 @@ def train(
     """Train a model whose latent axes are the tree's concepts.
 
     Args:
-        images: A folder of class folders, a table of photos, or an .npz file of x and labels.
+        images: A folder of class folders, a table of photos or of texts, or an .npz file of x and labels.
         out: The folder to save the run in.
-        columns: Which columns of the table hold what: path=NAME label=NAME split=NAME group=NAME.
+        columns: Which columns of the table hold what: path=NAME or text=NAME, label=NAME split=NAME group=NAME.
         tree: Ontologies or other hierarchies. By default, the nesting of the training folders.
+        classes: With all, every leaf of the tree is a class, with or without samples. By default, those labelled.
+        inputs: With no data, what the model will be given. It then learns from the concepts' words alone.
         method: prior (the default) takes the ontology as a prior, and is solved in seconds. The others train a
             network, and a flag that only those have, such as --epochs, selects tree. paper is HaST-CW as published,
             cw and hcw only name the axes, cpcc only shapes the distances, and plain is an ordinary classifier.
-        backbone: A timm name, torchvision:NAME, hf:OWNER/NAME or small-cnn. By default, resnet18.a1_in1k.
+        backbone: The encoder: OWNER/NAME on the Hugging Face Hub, a folder, a timm name, torchvision:NAME or
+            small-cnn. By default google/siglip-base-patch16-224 for photos, resnet18.a1_in1k if it is trained, and
+            sentence-transformers/all-MiniLM-L6-v2 for texts.
         weights: A file of weights for the backbone, in place of a download.
         layers: Put concept layers at these modules, such as layer4.1.bn1, and train the whole network: the paper's way.
         fine_tune: Train the whole backbone under the head. By default the backbone is frozen.
@@ -73,6 +80,8 @@ def train(
             out=out,
             columns=columns,
             **asdict(options or TreeOptions()),
+            classes=classes,
+            inputs=inputs,
             method=method,
             backbone=backbone,
             weights=weights,
@@ -104,13 +113,14 @@ def train(
         say(f"{heading}, where 1 is perfect:")
     for key, value in shown.items():
         say(f"  {key:<9}{value:6.3f}  {METRICS[key].meaning}")
-    say(f"Next:\n  hastcw score {folder}\n  hastcw report {folder} --out report.html")
+    steps = [f"score {folder}", f"report {folder} --out report.html"] if len(run.latents.z) else []
+    say("\n  hastcw ".join(["Next:", *steps, f"predict {folder} INPUT"]))
 
 
 def _held_out_scores(run: "hastcw.Run") -> dict[str, float | None]:
     from hastcw.metrics.scoring import core_scores
 
     latents = run.latents
-    if latents.trained_on is not None:  # nothing could be held out
+    if not len(latents.z):
         return {}
     return core_scores(latents.z, latents.labels, run.tree, predicted=latents.predicted, axes=latents.axes)

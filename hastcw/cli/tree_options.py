@@ -20,7 +20,7 @@ class TreeOptions:
     root: str | None = None
     """Use only this concept and those below it."""
     keep: list[str] = field(default_factory=list)
-    """Prune the tree to these concepts and the ancestors at which they part. With labels, keep these too."""
+    """Prune the tree to these concepts and the ancestors at which they part. In train, a leaf becomes a class."""
     parents: Parents | None = None
     """Keep all of a concept's parents, or choose one. By default all, unless the tree was saved with one."""
     pin: list[str] = field(default_factory=list)

@@ -1,8 +1,8 @@
-"""Samples that are rows of numbers: in an `.npz` file, or in whatever Python holds them in."""
+"""Samples that are rows of numbers, or texts: in an `.npz` file, or in whatever Python holds them in."""
 
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import replace
-from itertools import permutations
+from itertools import islice, permutations
 from numbers import Real
 from pathlib import Path
 from typing import Any
@@ -11,17 +11,29 @@ import numpy as np
 
 from hastcw.data.cleaning import known_labels
 from hastcw.data.columns import Columns, is_number, names_groups
+from hastcw.data.decoding import IMAGE_SUFFIXES
 from hastcw.data.layout import split_named
-from hastcw.data.samples import SPLIT_CALLED, UNLABELLED, UNLABELLED_TEST, Samples, label_set, tidy
+from hastcw.data.samples import SPLIT_CALLED, UNLABELLED, UNLABELLED_TEST, Samples, Texts, label_set, tidy
 from hastcw.errors import HastcwError, listing, warn
 from hastcw.formats.npz import read_npz
 from hastcw.graph.names import words
 
 _KEYS = {"x": "x", "labels": "labels", "split": "split", "groups": "groups", "ids": "ids"}
-_KEYS |= {"y": "labels", "label": "labels", "splits": "split", "group": "groups", "id": "ids"}
+_KEYS |= {
+    "y": "labels",
+    "label": "labels",
+    "splits": "split",
+    "group": "groups",
+    "id": "ids",
+    "text": "x",
+    "texts": "x",
+}
+_KEYS |= {"concept_ids": "concept_ids", "concept_x": "concept_x"}
 
 
-def read_arrays(data: Any, *, labelled: bool | None = True, columns: Columns | None = None) -> Samples:
+def read_arrays(
+    data: Any, *, labelled: bool | None = True, columns: Columns | None = None, source: Path | None = None
+) -> Samples:
     """From an `.npz` file, a mapping with its keys, `(x, labels)`, or x alone. With no splits, all are `train`.
 
     `labelled` says whether labels are needed, or ignored along with splits and groups. With None they may be given.
@@ -29,12 +41,18 @@ def read_arrays(data: Any, *, labelled: bool | None = True, columns: Columns | N
     columns = columns or Columns({})
     if columns.need_table:
         raise HastcwError("--columns names a table's columns. Arrays go by their keys: x, labels, split, groups, ids.")
-    source = data if isinstance(data, Path) else None
-    if source:
+    if isinstance(data, Path):
+        source = data
         wanted = {"x", "ids"} if labelled is False else set(_KEYS.values())
         data = read_npz(source, lambda key: _role(key) in wanted)
-    elif isinstance(data, tuple) and len(data) == 2 and (labelled or as_array(data[0], "x").ndim == 2):
+    elif (
+        isinstance(data, tuple)
+        and len(data) == 2
+        and (labelled or are_texts(data[0]) or as_array(data[0], "x").ndim == 2)
+    ):
         data = {"x": data[0], "labels": data[1]}
+    elif any(str(name).lower() in ("text", "texts") for name in feature_names(data) or ()):
+        data = {name: data[name] for name in data.columns if _role(name) or labelled is not False}
     try:
         given = data if isinstance(data, Mapping) else {"x": data}
         return _samples(_by_role(given, labelled, columns), labelled, columns, source and source.parent)
@@ -57,23 +75,40 @@ def as_array(values: Any, name: str) -> np.ndarray:
         raise HastcwError(f"The rows of `{name}` differ in length. Give each as many values as the others.") from None
 
 
-def as_features(x: Any) -> np.ndarray:
+def are_texts(x: Any) -> bool:
+    """Whether it is a list, an array or a pandas column that holds strings."""
+    return (isinstance(x, list | tuple) or getattr(x, "ndim", 0) == 1) and any(
+        isinstance(one, str) for one in islice(x, 100)
+    )
+
+
+def as_texts(x: Any) -> Texts:
+    if empty := [row for row, text in enumerate(x) if not (isinstance(text, str) and text.strip())]:
+        raise HastcwError(f"There is no text in row {listing(empty, 5)} (counted from 0). Leave those rows out.")
+    if all(text.lower().endswith(tuple(IMAGE_SUFFIXES)) for text in x):
+        raise HastcwError("These texts are all names of images. Give photos as a folder, or as a table with `path`.")
+    return Texts(text.encode(errors="replace").decode() for text in x)
+
+
+def as_features(x: Any, name: str = "x") -> np.ndarray:
     """Finite float32 numbers (samples, width), in memory that torch can share."""
-    given = as_array(x, "x")
+    given = as_array(x, name)
     if given.ndim != 2 or not given.size:
         found = f"its shape is {given.shape}" if given.ndim else f"it is a single {type(x).__name__}"
         advice = " Flatten each sample, or give photos as files." if given.ndim > 2 else ""
-        raise HastcwError(f"`x` must have a row for each sample and a column for each feature, but {found}.{advice}")
+        raise HastcwError(
+            f"`{name}` must have a row for each sample and a column for each feature, but {found}.{advice}"
+        )
     try:
         with np.errstate(over="ignore"):
             features = given.astype(np.float32, "C", "unsafe" if given.dtype == object else "same_kind", copy=False)
     except (TypeError, ValueError):
-        raise HastcwError("`x` must hold only real numbers. Encode text, and fill in missing values.") from None
+        raise HastcwError(f"`{name}` must hold only real numbers. Encode text, and fill in missing values.") from None
     if not (finite := np.isfinite(features)).all():
         rows, columns = (listing(np.flatnonzero(~finite.all(axis)), 5) for axis in (1, 0))
         raise HastcwError(
-            f"`x` holds NaN, infinity or a number beyond 3e38, in row {rows} and column {columns} (counted from 0). "
-            "Fill those values in, or leave the rows or columns out."
+            f"`{name}` holds NaN, infinity or a number beyond 3e38, in row {rows} and column {columns} "
+            "(counted from 0). Fill those values in, or leave the rows or columns out."
         )
     return features if features.flags.writeable else features.copy()
 
@@ -194,18 +229,25 @@ def _by_role(given: Mapping[Any, Any], labelled: bool | None, columns: Columns) 
 
 def _samples(arrays: dict[str, Any], labelled: bool | None, columns: Columns, root: Path | None) -> Samples:
     frame = arrays.pop("x")
-    x = as_array(frame, "x")
-    index = _index(frame) if x.ndim == 2 else []
+    x: np.ndarray | Texts
+    if are_texts(frame):
+        x, index, names = as_texts(frame), _index(frame), None
+    else:
+        x, names = as_array(frame, "x"), feature_names(frame)
+        index = _index(frame) if x.ndim == 2 else []
+        x = as_features(x[None] if x.ndim == 1 and not labelled else x if x.ndim else frame)
+    concepts = _concept_features(arrays.pop("concept_ids", None), arrays.pop("concept_x", None), x)
     arrays = aligned(frame if index else None, **arrays)
-    if x.ndim == 1 and not labelled:
-        x = x[None]
-    x = as_features(x if x.ndim else frame)
 
     def column(role: str) -> tuple[str, ...] | None:
         return _one_each(tuple(map(_text, _rows(arrays[role], role))), role, len(x)) if role in arrays else None
 
-    ids = column("ids") or tuple(index or map(str, range(len(x))))
-    samples = Samples(x, ids, ((),) * len(x), ("",) * len(x), None, root, [], feature_names=feature_names(frame))
+    # In a list of answers a text says more than its number, but a run must not hold the texts that it learned from.
+    unnamed = x if isinstance(x, Texts) and labelled is False and not _names_rows(index) else ()
+    ids = column("ids") or tuple(unnamed or index or map(str, range(len(x))))
+    samples = Samples(
+        x, ids, ((),) * len(x), ("",) * len(x), None, root, [], feature_names=names, concept_features=concepts
+    )
     if labelled is False:
         return samples
     labels, unlabelled = read_labels(arrays.get("labels", [None] * len(x)), columns.keep)
@@ -217,6 +259,20 @@ def _samples(arrays: dict[str, Any], labelled: bool | None, columns: Columns, ro
     if unknown := {repr(name): None for name, split in zip(written, splits, strict=True) if not split}:
         raise HastcwError(f"`split` holds {listing(unknown)}. Write train, val or test for each row.")
     return replace(samples, labels=labels, splits=tuple(splits), groups=column("groups"))
+
+
+def _concept_features(ids: Any, vectors: Any, x: np.ndarray | Texts) -> dict[str, np.ndarray] | None:
+    if ids is None and vectors is None:
+        return None
+    if ids is None or vectors is None or isinstance(x, Texts):
+        raise HastcwError("`concept_ids` and `concept_x` go together, beside rows of features in `x`.")
+    ids = [_text(id_) for id_ in _rows(ids, "concept_ids")]
+    if (shape := as_array(vectors, "concept_x").shape) != (len(ids), x.shape[1]) or len(set(ids)) < len(ids):
+        raise HastcwError(
+            f"`concept_x` has the shape {shape}, and `concept_ids` {len(set(ids)):,} different ids in {len(ids):,} "
+            f"rows. Give one row for each concept, of the {x.shape[1]:,} features that `x` has."
+        )
+    return dict(zip(ids, as_features(vectors, "concept_x"), strict=True))
 
 
 def _index(values: Any) -> list[str]:

@@ -1,4 +1,4 @@
-"""Which columns of a table of photos hold what: as `--columns` says, or else by their headings."""
+"""Which columns of a table of photos or texts hold what: as `--columns` says, or else by their headings."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -18,6 +18,7 @@ ColumnSpecs: TypeAlias = str | Sequence[str] | Mapping[str, str | int | Sequence
 
 HEADINGS = {
     "path": ("path", "paths", "image path", "file path", "file name", "file", "image"),
+    "text": ("text", "texts", "sentence"),
     "label": ("label", "labels", "class", "class name", "category"),
     "split": ("split", "subset", "set"),
     "group": ("group", "groups"),
@@ -25,7 +26,7 @@ HEADINGS = {
 NO_LABEL = MISSING - {"None"} | {"n/a"}
 """`None` is too often a real class."""
 
-_ROLES = ("path", "label", "labels", "split", "group", "keep")
+_ROLES = ("path", "text", "label", "labels", "split", "group", "keep")
 _YES, _NO = {"1", "1.0", "1,0", "true", "yes"}, {"0", "0.0", "0,0", "false", "no"}
 _LIKE_SPLIT = re.compile(r"\b(splits?|k?folds?|cv|subset|partition)(\b|\d)")
 _ID = r" ?(u?id|no|nr|number|code)"
@@ -52,7 +53,7 @@ class Columns:
             is_off = role in ("split", "group") and name.lower() in ("", "none")
             if role not in _ROLES or not equals or not (name or is_off):
                 raise HastcwError(f"--columns takes ROLE=NAME, not {spec!r}. The roles are {listing(_ROLES)}.")
-            if role in names and role in ("path", "split", "group"):
+            if role in names and role in ("path", "text", "split", "group"):
                 raise HastcwError(f"--columns gives {role}= twice. Name one column for it.")
             names.setdefault(role, []).extend([] if is_off else [name])
         return cls(names)
@@ -73,20 +74,28 @@ class Columns:
         """The places of the columns that were named for this role, by heading or by number from 1."""
         return [table.place(name, "--columns") for name in self.names.get(role, ())]
 
-    def places(self, table: Table) -> dict[str, list[int]]:
-        """The columns of each role: those that were named, or else those that the table itself shows to have it."""
-        found = {role: self.named(role, table) for role in ("path", "label", "labels", "split", "group")}
-        found["path"] = found["path"] or _headed(table, "path")
-        if not found["label"] and not found["labels"]:
+    def places(self, table: Table, inputs: str = "path", labelled: bool | None = True) -> dict[str, list[int]]:
+        """The columns of each role: those that were named, or else those that the table itself shows to have it.
+
+        `inputs` is the role that holds them. Labels are needed, ignored with splits and groups, or with None optional.
+        """
+        found = {role: self.named(role, table) for role in (inputs, "label", "labels", "split", "group")}
+        found[inputs] = found[inputs] or _headed(table, inputs)
+        if not found["label"] and not found["labels"] and labelled is not False:
             headed = _headed(table, "label")
             found["labels" if headed == [table.column("labels")] else "label"] = headed
-        if not found["path"] or not (found["label"] or found["labels"]) or not table.rows:
+        if not found[inputs] or (labelled and not (found["label"] or found["labels"])) or not table.rows:
+            holds = f"It has {plural(len(table.rows), 'row')}, and these columns:\n{table.preview()}\n"
+            if not labelled:
+                raise HastcwError(f"{table.source} needs a column `{inputs}`. {holds}Give --columns {inputs}=NAME.")
             raise HastcwError(
-                f"{table.source} is not a table of images: it needs a header with the columns `path` and `label`, and "
-                f"a row for each image. It has {plural(len(table.rows), 'row')}, and these columns:\n"
-                f"{table.preview()}\nName other columns with --columns path=NAME label=NAME. Repeat label= for each "
-                "column of 0 and 1.\nGive rows of features as an .npz file of x and labels, or as arrays in Python."
+                f"{table.source} is not a table of images or texts: it needs a header with the columns `path` and "
+                f"`label`, or `text` and `label`, and a row for each sample. {holds}Name other columns with --columns "
+                "path=NAME label=NAME, or text=NAME for texts. Repeat label= for each column of 0 and 1.\n"
+                "Give rows of features as an .npz file of x and labels, or as arrays in Python."
             )
+        if labelled is False:
+            return found
         for role, find in ("split", _find_split), ("group", _find_group):
             if role not in self.names:
                 taken = set().union(*found.values())

@@ -56,11 +56,10 @@ def read_image_tables(sources: Sequence[Path], root: Path, columns: Columns) -> 
     return replace(Samples.of_files([row[:3] for row in once], root), groups=tuple(row.group for row in once))
 
 
-def listed_images(source: Path) -> list[Path]:
+def listed_images(source: Path, columns: Columns) -> list[Path]:
     """The image of each row, for a table that need have no labels."""
-    table = _table(source, Columns({}))
-    if (at := table.column(*HEADINGS["path"])) is None:
-        raise HastcwError(f"{source} has no column `path`, only {listing(map(repr, table.header))}. Rename one.")
+    table = _table(source, columns)
+    (at,) = columns.places(table, labelled=False)["path"]
     finder = _Finder(source, table.cells(at))
     found = {line: finder.find(row[at], ()) for line, row in table.rows if row[at]}
     unclear = [f"line {line} may mean {listing(paths, 3)}" for line, paths in found.items() if len(paths) > 1]
@@ -77,7 +76,7 @@ def gives_labels(source: Path) -> bool:
 def _table(source: Path, columns: Columns) -> Table:
     """A table whose first row names an image has no header. Of two such columns, the other is the label."""
     if source.suffix.lower() == ".jsonl":
-        return _json_lines(source)
+        return json_lines(source)
     named = [name for names in columns.names.values() for name in names]
     table = read_table(source, expected=[*HEADINGS["path"], *HEADINGS["label"], *named])
     if table.rows and words(table.rows[-1][1][0]) in _TOTALS and all(map(is_number, table.rows[-1][1][1:])):
@@ -94,14 +93,14 @@ def _table(source: Path, columns: Columns) -> Table:
     return table
 
 
-def _json_lines(source: Path) -> Table:
+def json_lines(source: Path) -> Table:
     """A row for each line's object. A list is joined by `|`, and makes `labels` of the key that gives the label."""
     records = {}
     for line, text in enumerate(well_formed(read_text(source)).split("\n"), 1):
         with suppress(ValueError, RecursionError):
             records[line] = json.loads(text, parse_int=str, parse_float=str, parse_constant=str)
         if text.strip() and not isinstance(records.get(line), dict):
-            raise HastcwError(f"{source}, line {line}: this is not a JSON object. Give each image one, on one line.")
+            raise HastcwError(f"{source}, line {line}: this is not a JSON object. Give each sample one, on one line.")
 
     def cell(value: object) -> str:
         if isinstance(value, list):

@@ -1,6 +1,7 @@
 """From the data that a user names to `Samples`: for training, for embedding and for prediction."""
 
 import os
+import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import reduce
@@ -22,8 +23,9 @@ from hastcw.data.files import check_encoding, find_images
 from hastcw.data.folders import named_as_in, read_class_folders, read_every_folder
 from hastcw.data.image_table import TABLE_SUFFIXES, listed_images, read_image_tables
 from hastcw.data.layout import split_named
-from hastcw.data.samples import SPLITS, UNLABELLED, UNLABELLED_TEST, Samples
+from hastcw.data.samples import SPLITS, UNLABELLED, UNLABELLED_TEST, Kind, Samples, caseless
 from hastcw.data.splitting import with_splits
+from hastcw.data.text_table import holds_texts, read_text_table
 from hastcw.data.tones import Tones
 from hastcw.errors import HastcwError, listing, plural, refuse, warn
 from hastcw.outputs import note_inputs
@@ -45,19 +47,19 @@ def in_splits(samples: Samples, seed: int) -> Samples:
     return with_splits(labelled, seed).followed_by(unlabelled)
 
 
-def read_unsplit(data: Any, *, columns: ColumnSpecs | None = None) -> Samples:
+def read_unsplit(data: Any, *, columns: ColumnSpecs | None = None, needs_labels: bool = True) -> Samples:
     """A set to train on, as it is given. If it has no splits, all of it is `train`."""
     data, roles = _located(data), Columns.of(columns)
-    found = read_class_folders(data, roles) if _is_folder(data) else _read_rows(data, roles)
+    found = read_class_folders(data, roles) if _is_folder(data) else _read_rows(data, roles, needs_labels or None)
     found = replace(found, source=str(data)) if isinstance(data, Path) else found
     if roles.ignores("split"):
         found = found.all_in("train")
     found = _without_unlabelled_test(with_whole_groups(found, roles))
     if is_listed := not found.nesting:
         found = with_clean_labels(found)
-    if "train" not in found.splits and any(found.labels):
+    if needs_labels and "train" not in found.splits and any(found.labels):
         raise HastcwError(f"{found.source} has no training {found.noun}s. Give some rows the split `train`.")
-    if not found.label_names:
+    if needs_labels and not found.label_names:
         raise HastcwError(f"{found.source} has no label for any training {found.noun}. Give each its class.")
     if is_listed:
         found = named_as_in([[label] for label in found.label_names], found)
@@ -108,21 +110,31 @@ def read_labelled(data: Any, nesting: Sequence[Sequence[str]], *, columns: Colum
     else:
         found = named_as_in(nesting, _read_rows(data, roles, labelled=None))
     found = replace(found.all_in(""), source=str(data) if isinstance(data, Path) else found.source)
-    if not found.has_features:  # a table may list one photo in two splits
+    if found.kind == "photos":  # a table may list one photo in two splits
         found = found.take({id_: row for row, id_ in enumerate(found.ids)}.values())
     return with_whole_groups(found, roles)
 
 
-def read_inputs(data: Any, *, features: bool, skip_unreadable: bool = False, tones: Tones | None = None) -> Samples:
-    """What to predict, with its order and repeats kept: rows of `features`, or else photos. The cache gets none."""
+def read_inputs(
+    data: Any,
+    kind: Kind,
+    *,
+    columns: ColumnSpecs | None = None,
+    skip_unreadable: bool = False,
+    tones: Tones | None = None,
+) -> Samples:
+    """What to predict, with its order and repeats kept. The cache gets none of it."""
+    roles = Columns.of(columns)
+    if kind == "texts":
+        return _text_inputs(data, roles)
     given = [data] if isinstance(data, str | os.PathLike | Image.Image) else data
-    if features:
+    if kind == "arrays":
         return _feature_inputs(given)
     if hasattr(given, "shape") and as_array(given, "pixels").dtype.kind not in "OU":
         given = [given]
     if isinstance(given, Mapping) or not isinstance(given, Iterable):
         raise HastcwError(f"This model takes photos, not a {type(data).__name__}. Give files, folders or images.")
-    pictures = tuple(picture for one in given for picture in _pictures(one, tones))
+    pictures = tuple(picture for one in given for picture in _pictures(one, roles, tones))
     if not pictures:
         raise HastcwError("There is no image to predict. Give image files, or folders that hold some.")
     note_inputs(*(one for one in pictures if isinstance(one, Path)))
@@ -165,6 +177,10 @@ def copies(samples: Samples) -> list[tuple[int, int]]:
         return []
     if isinstance(samples.inputs, np.ndarray):
         return [(a, b) for a, b in repeated_rows(samples.inputs).tolist()]
+    if samples.kind == "texts":  # which differ only in letter case, spacing and punctuation
+        first: dict[str, int] = {}
+        wordings = (" ".join(re.findall(r"\w+", caseless(text))) or text for text in samples.texts)
+        return [(earlier, row) for row, text in enumerate(wordings) if (earlier := first.setdefault(text, row)) < row]
     return [(a, b) for a, b in near_pairs(image_signatures(samples.files), PHOTO_RADIUS).tolist()]
 
 
@@ -194,7 +210,7 @@ def _located(data: Any) -> Any:
     if not path.exists() or (path.is_file() and path.suffix.lower() not in (*TABLE_SUFFIXES, ".npz")):
         fault = "is neither a folder nor a table nor an .npz file" if path.exists() else "does not exist"
         raise HastcwError(
-            f"{data} {fault}. Give a folder of class folders, a CSV file of path and label, or an .npz of x and labels."
+            f"{data} {fault}. Give a folder of class folders, a table of photos or texts, or an .npz of x and labels."
         )
     check_encoding(path)
     return path
@@ -206,8 +222,33 @@ def _is_folder(data: Any) -> bool:
 
 def _read_rows(data: Any, columns: Columns, labelled: bool | None = True) -> Samples:
     if isinstance(data, Path) and data.suffix.lower() in TABLE_SUFFIXES:
+        if holds_texts(data, columns):
+            return read_text_table(data, columns, labelled)
         return read_image_tables([data], data.parent, columns)
     return read_arrays(data, labelled=labelled, columns=columns)
+
+
+def _text_inputs(data: Any, columns: Columns) -> Samples:
+    """A string in a list is always a text. One that stands alone may name a table, as a `Path` does anywhere."""
+    if isinstance(data, str | os.PathLike):
+        data = [as_input(data) if isinstance(data, str) else data]
+    if not (isinstance(data, list | tuple) and any(isinstance(one, os.PathLike) for one in data)):
+        return read_arrays(list(data) if isinstance(data, tuple) else data, labelled=False)
+    if others := [
+        one for one in data if isinstance(one, os.PathLike) and Path(one).suffix.lower() not in TABLE_SUFFIXES
+    ]:
+        raise HastcwError(f"This model takes texts, not {listing(others, 3)}. Give texts, or a table of them.")
+    parts = (
+        read_arrays([one], labelled=False) if isinstance(one, str) else read_text_table(_located(one), columns, False)
+        for one in data
+    )
+    return reduce(Samples.followed_by, parts)
+
+
+def as_input(word: str) -> str | Path:
+    """For a model of texts: a path if the word names a file, or is a table's name, and else itself."""
+    is_file = os.path.isfile(word) or (" " not in word and word.lower().endswith(TABLE_SUFFIXES))  # noqa: PTH113
+    return Path(word) if is_file else word
 
 
 def _feature_inputs(given: Any) -> Samples:
@@ -224,12 +265,12 @@ def _feature_inputs(given: Any) -> Samples:
     return replace(reduce(Samples.followed_by, parts), ids=ids)
 
 
-def _pictures(given: Any, tones: Tones | None) -> Sequence[Picture]:
+def _pictures(given: Any, columns: Columns, tones: Tones | None) -> Sequence[Picture]:
     if not isinstance(given, str | os.PathLike):
         return in_memory(given if isinstance(given, Image.Image) else as_array(given, "pixels"), tones)
     path = Path(given).expanduser()
     if path.suffix.lower() == ".npz":
         raise HastcwError(f"This model takes photos, not the rows of features in {path}. Give image files or folders.")
     if path.suffix.lower() in TABLE_SUFFIXES and path.is_file():
-        return listed_images(path)
+        return listed_images(path, columns)
     return find_images(path) if path.is_dir() else [path]

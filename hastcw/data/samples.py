@@ -2,16 +2,18 @@
 
 import unicodedata
 from collections import Counter
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from hashlib import sha256
+from itertools import chain
 from pathlib import Path
-from typing import Self
+from typing import Any, Literal, Self
 
 import numpy as np
 
 from hastcw.data.cache import image_digests
 from hastcw.data.decoding import Picture
+from hastcw.errors import HastcwError
 from hastcw.formats.paths import graph_from_paths
 from hastcw.graph.concept_graph import ConceptGraph
 
@@ -22,6 +24,16 @@ UNLABELLED_TEST = "unlabelled test"
 """Marks those of them that were given as test samples, until a set to train on has left them out."""
 SPLIT_CALLED = {"train": "train", "training": "train", "val": "val", "valid": "val", "validation": "val"}
 SPLIT_CALLED |= {"dev": "val", "eval": "val", "test": "test", "testing": "test", "holdout": "test"}
+
+Kind = Literal["photos", "texts", "arrays"]
+
+
+class Texts(tuple[str, ...]):
+    """Inputs that are texts, and not the names of files."""
+
+
+def text_digest(text: str) -> bytes:
+    return sha256(text.encode(errors="surrogatepass")).digest()
 
 
 def tidy(name: str) -> str:
@@ -53,8 +65,8 @@ def label_set(labels: Iterable[str]) -> tuple[str, ...]:
 class Samples:
     """Inputs, each with a set of labels, a split and perhaps a group."""
 
-    inputs: np.ndarray | tuple[Picture, ...]
-    """Features (samples, width) as float32, or pictures."""
+    inputs: np.ndarray | tuple[Picture, ...] | Texts
+    """Features (samples, width) as float32, pictures or texts."""
     ids: tuple[str, ...]
     """A photo's path. A row's id, or else its number."""
     labels: tuple[tuple[str, ...], ...]
@@ -72,6 +84,12 @@ class Samples:
     """Whether the splits were drawn here, and not given."""
     feature_names: tuple[str, ...] | None = None
     """The columns of the data frame that the features came in."""
+    concept_features: Mapping[str, np.ndarray] | None = None
+    """By a concept's id or name, its text as the user's own encoder embeds it."""
+
+    @classmethod
+    def none(cls, kind: Kind) -> Self:
+        return cls(Texts() if kind == "texts" else (), (), (), (), None, None, [])
 
     @classmethod
     def of_files(cls, rows: Sequence[tuple[Path, tuple[str, ...], str]], root: Path | None) -> Self:
@@ -83,8 +101,15 @@ class Samples:
         return len(self.ids)
 
     @property
-    def has_features(self) -> bool:
-        return isinstance(self.inputs, np.ndarray)
+    def kind(self) -> Kind:
+        if isinstance(self.inputs, np.ndarray):
+            return "arrays"
+        return "texts" if isinstance(self.inputs, Texts) else "photos"
+
+    def check_kind(self, kind: Kind) -> None:
+        if self.kind != kind:
+            wanted, given = (one.replace("arrays", "rows of features") for one in (kind, self.kind))
+            raise HastcwError(f"This model takes {wanted}, but the data holds {given}.")
 
     @property
     def is_divided(self) -> bool:
@@ -93,17 +118,21 @@ class Samples:
 
     @property
     def width(self) -> int | None:
-        """The number of features, or None for pictures."""
+        """The number of features, if the inputs are features."""
         return self.inputs.shape[1] if isinstance(self.inputs, np.ndarray) else None
 
     @property
     def noun(self) -> str:
         """What messages call one of them."""
-        return "sample" if self.has_features else "image"
+        return {"photos": "image", "texts": "text", "arrays": "sample"}[self.kind]
 
     @property
     def files(self) -> list[Path]:
-        return [] if self.has_features else [one for one in self.inputs if isinstance(one, Path)]
+        return [one for one in self.inputs if isinstance(one, Path)] if self.kind == "photos" else []
+
+    @property
+    def texts(self) -> Texts:
+        return self.inputs if isinstance(self.inputs, Texts) else Texts()
 
     @property
     def label_names(self) -> tuple[str, ...]:
@@ -122,14 +151,15 @@ class Samples:
         def taken(column: Sequence) -> tuple:
             return tuple(column[row] for row in rows)
 
-        inputs = self.inputs[rows] if isinstance(self.inputs, np.ndarray) else taken(self.inputs)
+        inputs = self.inputs[rows] if isinstance(self.inputs, np.ndarray) else type(self.inputs)(taken(self.inputs))
         ids, labels, splits = map(taken, (self.ids, self.labels, self.splits))
         groups = self.groups and taken(self.groups)
         return replace(self, inputs=inputs, ids=ids, labels=labels, splits=splits, groups=groups)
 
     def followed_by(self, more: Self) -> Self:
         """With more samples of the same kind at the end."""
-        inputs = np.concatenate([self.inputs, more.inputs]) if self.has_features else (*self.inputs, *more.inputs)
+        inputs: Any = [self.inputs, more.inputs]
+        inputs = np.concatenate(inputs) if self.kind == "arrays" else type(inputs[0])(chain(*inputs))
         ids, labels, splits = self.ids + more.ids, self.labels + more.labels, self.splits + more.splits
         groups = self.groups and self.groups + (more.groups or ())
         return replace(self, inputs=inputs, ids=ids, labels=labels, splits=splits, groups=groups)
@@ -156,5 +186,11 @@ class Samples:
     def _digests(self) -> object:
         if isinstance(self.inputs, np.ndarray):
             return sha256(np.ascontiguousarray(self.inputs).data).hexdigest()
+        return self.digests()
+
+    def digests(self) -> list[str]:
+        """Of each input's content."""
+        if isinstance(self.inputs, Texts):
+            return [text_digest(text).hex() for text in self.inputs]
         files = image_digests(self.files)[0]
         return [files[one] if isinstance(one, Path) else sha256(one.tobytes()).hexdigest() for one in self.inputs]

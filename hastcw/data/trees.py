@@ -4,7 +4,7 @@ import os
 import shlex
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 import networkx as nx
 
@@ -18,7 +18,7 @@ from hastcw.formats.yaml_tree import yaml_text
 from hastcw.graph.concept_graph import ConceptGraph, merged
 from hastcw.graph.matching import Match, check_matches, found, match_labels, suggested_map
 from hastcw.graph.parents import Parents, as_graph, narrowed, whole_tree, with_parents
-from hastcw.graph.pruning import pruned, pruned_with_coarse_labels
+from hastcw.graph.pruning import pruned, pruned_with_coarse_labels, with_leaves_as_classes
 from hastcw.graph.tree import ConceptTree
 from hastcw.outputs import RUN_RECORD, RUN_TREE, output_file, replacing, write_csv
 
@@ -80,6 +80,7 @@ def tree_for_classes(
     sources: Sources,
     classes: Iterable[str] | None,
     coarse: bool = False,
+    unseen: Literal["kept", "leaves"] | None = None,
     *,
     root: str | None = None,
     keep: Iterable[str] | None = None,
@@ -92,24 +93,28 @@ def tree_for_classes(
 ) -> ConceptTree:
     """`load_tree` for a data set's labels, or else for those of the label map. Each gets a concept of its own.
 
-    If labels may be `coarse`, those above other labels become `coarse_labels`.
+    If labels may be `coarse`, those above other labels become `coarse_labels`. The `unseen` concepts become classes
+    though they have no label: every leaf, or the kept ones that have nothing below them once the tree is pruned.
     """
     label_map = None if labels is None else read_label_map(labels)
     classes = label_map if classes is None else classes
     names = [keep] if isinstance(keep, str) else list(keep or ())
     tree = narrowed(with_parents(read_sources([sources], tree_columns, reason=reason), parents), root, pin)
-    if classes is not None or names:
+    if unseen == "leaves":
+        tree = tree.but(kept=tree.kept.union(id_ for id_ in tree.ids if not tree.children_of(id_)))
+    if classes is not None or names or unseen:
         of_labels = match_labels(tree, list(dict.fromkeys(map(str, classes or ()))), label_map)
         of_names = [Match(name, name, tree.meanings(name)) for name in names]
         remedy = _remedy([sources], labels, names if classes is None else (), _specs(tree_columns))
-        check_matches(tree, [*of_labels, *of_names], skip_unmatched, remedy)
+        if of_labels or of_names or not (unseen and tree.kept):
+            check_matches(tree, [*of_labels, *of_names], skip_unmatched, remedy)
         if classes is not None and not found(of_labels):
             check_matches(tree, of_labels, False, remedy)
-        if classes is None and tree.kept:
+        if classes is None and tree.kept and not unseen:
             tree = tree.but(kept=())
         prune = pruned_with_coarse_labels if coarse else pruned
         tree = prune(tree, found(of_labels), found(of_names).values())
-    return tree
+    return with_leaves_as_classes(tree) if unseen else tree
 
 
 def all_labels(tree: ConceptTree) -> dict[str, str]:

@@ -11,12 +11,22 @@ from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
 
+from hastcw.data.columns import ColumnSpecs
 from hastcw.data.reading import read_inputs
-from hastcw.data.samples import Samples
+from hastcw.data.samples import Kind, Samples
 from hastcw.errors import HastcwError, listing
+from hastcw.graph.tree import ConceptTree
 
 if TYPE_CHECKING:
     from hastcw.encoders.backbones import Backbone
+
+SHARPNESS = 20
+"""The factor from cosines to logits with which most models of sentences are trained."""
+
+
+def kind_of(recipe: dict[str, Any] | None) -> Kind:
+    """What the encoder with this recipe takes."""
+    return "arrays" if recipe is None else "texts" if recipe.get("library") == "sentences" else "photos"
 
 
 class Rows(Protocol):
@@ -45,12 +55,23 @@ class Encoder(ABC):
         return None if self.backbone is None else self.backbone.recipe
 
     @abstractmethod
-    def read(self, inputs: Any, skip_unreadable: bool = False) -> Samples:
+    def read(self, inputs: Any, skip_unreadable: bool = False, columns: ColumnSpecs | None = None) -> Samples:
         """What to predict, from anything that a user may give."""
 
     @abstractmethod
     def encode(self, samples: Samples, *, cached: bool = True) -> Rows:
         """The features. What is only asked about is not `cached`."""
+
+    def arrays(self) -> dict[str, np.ndarray]:
+        """Its weights, unless they are a `backbone`'s, which is stored as a part of the head's module."""
+        return {}
+
+    def concept_vectors(self, tree: ConceptTree) -> np.ndarray | None:
+        """(concepts, width) Their texts among the features, if it can embed them. A concept with no text gets 0.
+
+        A vector's product with a sample's features at unit length is a logit.
+        """
+        return None
 
     def conformed(self, samples: Samples) -> Samples:
         """With the inputs laid out as in training."""
@@ -62,7 +83,10 @@ class Encoder(ABC):
 
     def digest(self, tree_json: str, samples: Samples) -> str:
         """Of all that a run starts from. It goes by contents and not places, so it holds on another machine."""
-        return hashlib.sha256(json.dumps([tree_json, samples.contents(), self.fingerprint]).encode()).hexdigest()
+        digest = hashlib.sha256(json.dumps([tree_json, samples.contents(), self.fingerprint]).encode())
+        for name, vector in (samples.concept_features or {}).items():
+            digest.update(name.encode() + vector.tobytes())
+        return digest.hexdigest()
 
 
 @dataclass(frozen=True)
@@ -72,16 +96,15 @@ class ArrayEncoder(Encoder):
     width: int
     names: tuple[str, ...] | None = None
 
-    def read(self, inputs: Any, skip_unreadable: bool = False) -> Samples:
-        return self.conformed(read_inputs(inputs, features=True))
+    def read(self, inputs: Any, skip_unreadable: bool = False, columns: ColumnSpecs | None = None) -> Samples:
+        return self.conformed(read_inputs(inputs, "arrays"))
 
     def conformed(self, samples: Samples) -> Samples:
         return replace(samples, inputs=self.encode(samples), feature_names=self.names)
 
     def encode(self, samples: Samples, *, cached: bool = True) -> np.ndarray:
-        rows, names = samples.inputs, samples.feature_names
-        if not isinstance(rows, np.ndarray):
-            raise HastcwError("This model takes rows of features, but the data holds photos.")
+        samples.check_kind("arrays")
+        rows, names = np.asarray(samples.inputs), samples.feature_names
         if self.names and names and names != self.names:
             return rows[:, self._columns_among(names)]
         if rows.shape[1] != self.width:

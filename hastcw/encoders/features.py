@@ -1,27 +1,21 @@
-"""A frozen backbone's features, computed once for each image and then read from disk.
+"""A frozen backbone's features of photos."""
 
-The cache has a folder for each backbone and preprocessing. A shard in it holds the content digests of a few hundred
-images and their rows of features, and is named by its own digest, so that damage shows.
-"""
-
-import hashlib
 import math
-from collections.abc import Callable, Iterator, Mapping, Sequence
+import time
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import torch
-import torch.distributed as dist
-from safetensors import SafetensorError
-from safetensors.torch import load_file, save
 from torch import Tensor
 
-from hastcw.data.cache import cache_path, file_digest, image_digests, note_use
+from hastcw.data.cache import image_digests
 from hastcw.data.decoding import Picture, map_ahead
+from hastcw.encoders.cache import SHARD, Features, cached_rows
 from hastcw.encoders.transforms import Preprocessing
-from hastcw.errors import HastcwError, refuse, warn
-from hastcw.outputs import replacing
-from hastcw.terminal import track
+from hastcw.errors import refuse
+from hastcw.terminal import say, track
 
 # Raise it when a change to decoding, cropping or the shards makes old features wrong.
 _VERSION = 2
@@ -29,28 +23,8 @@ _VERSION = 2
 _CPU_BATCH = 8
 # An accelerator needs work enough to fill it, and the memory of a batch goes with its pixels.
 _ACCELERATOR_PIXELS = 128 * 224**2
-_SHARD = 512
-
-
-class Features:
-    """A table (images, width) whose rows stay in memory-mapped shards until they are asked for."""
-
-    def __init__(self, shards: Sequence[np.ndarray], places: np.ndarray) -> None:
-        """`places` (images, 2) gives each image's shard, and its row there."""
-        self._shards, self._places = shards, places
-        self.width: int = shards[0].shape[1] if shards else 0
-
-    def __len__(self) -> int:
-        return len(self._places)
-
-    def __getitem__(self, index: np.ndarray | Sequence[int] | slice) -> np.ndarray:
-        """The chosen rows, as float32 (chosen, width)."""
-        shard, row = self._places[index].T
-        chosen = np.empty((len(row), self.width), np.float32)
-        for number in np.unique(shard):
-            here = shard == number
-            chosen[here] = self._shards[number][row[here]]
-        return chosen
+_LONG = 120
+"""Seconds, from which an extraction says beforehand how long it will take."""
 
 
 @torch.inference_mode()
@@ -60,21 +34,30 @@ def extracted(
     preprocessing: Preprocessing,
     device: torch.device | str,
     mirrored: bool = False,
+    advice: str = "",
 ) -> Iterator[Tensor]:
-    """The pictures' features, batch by batch. `extract` takes images (N, 3, H, W) on `device` to (N, width)."""
-    fitting = min(math.ceil(_ACCELERATOR_PIXELS / preprocessing.image_size**2), _SHARD)
+    """The pictures' features, batch by batch. `extract` takes images (N, 3, H, W) on `device` to (N, width).
+
+    The `advice` follows the forecast of a long wait.
+    """
+    fitting = min(math.ceil(_ACCELERATOR_PIXELS / preprocessing.image_size**2), SHARD)
     size = _CPU_BATCH if torch.device(device).type == "cpu" else fitting
     parts = [pictures[start : start + size] for start in range(0, len(pictures), size)]
     batches = map_ahead(lambda part: [np.asarray(preprocessing.view(picture)) for picture in part], parts)
     if len(parts) > 1:
         batches = track(batches, f"Features of {len(pictures):,} {'mirrored ' if mirrored else ''}images", len(parts))
-    for views in batches:
+    for number, views in enumerate(batches):
+        started = time.perf_counter()
         features: dict[int, Tensor] = {}
         for shape in {view.shape for view in views}:
             rows = [row for row, view in enumerate(views) if view.shape == shape]
             images = preprocessing.normalise(np.stack([views[row] for row in rows])).to(device)
             features.update(zip(rows, extract(images.flip(-1) if mirrored else images), strict=True))
-        yield torch.stack([features[row] for row in range(len(views))]).float()
+        found = torch.stack([features[row] for row in range(len(views))]).float().cpu()
+        # The first batch is slower than the others.
+        if number == 1 and (seconds := (time.perf_counter() - started) * len(parts)) > _LONG:
+            say(f"These {len(pictures):,} images will take about {seconds / 60:.0f} minutes. {advice}".strip())
+        yield found
 
 
 def cached_features(
@@ -86,81 +69,17 @@ def cached_features(
     device: torch.device | str,
     mirrored: bool = False,
     shared: bool = False,
+    advice: str = "",
 ) -> Features:
     """The features of each image, or of its mirror image. Only those not in the cache are computed.
 
-    `fingerprint` must change whenever the answers of `extract` would. If it is `shared`, every process makes this
-    call, and they divide the work.
+    `fingerprint` must change whenever the answers of `extract` would.
     """
     digest_of, faults = image_digests(paths)
     refuse("Some images cannot be read", faults)
     digests = [bytes.fromhex(digest_of[path]) for path in paths]
-    images = dict(zip(digests, paths, strict=True))
-    shards = _Shards(cache_path("features", _VERSION, fingerprint, preprocessing.model_dump(), mirrored), images)
-
-    def compute(wanted: list[bytes]) -> None:
-        rows, saved = [], 0
-        for batch in extracted([images[digest] for digest in wanted], extract, preprocessing, device, mirrored):
-            rows.append(batch)
-            if (done := saved + sum(map(len, rows))) - saved >= _SHARD or done == len(wanted):
-                shards.write(wanted[saved:done], torch.cat(rows).cpu())
-                rows, saved = [], done
-
-    if shared:
-        # Shares go by digest, so the processes need not agree on what is missing.
-        rank, processes = dist.get_rank(), dist.get_world_size()
-        compute([digest for digest in shards.missing() if int.from_bytes(digest) % processes == rank])
-        dist.barrier()
-    # After a divided extraction, this leaves work only to machines that do not share a cache.
-    compute(shards.missing())
-    if shards.missing():
-        raise HastcwError(f"{shards.folder} was emptied while features were being saved there. Run the command again.")
-    return Features(shards.rows, np.array([shards.places[digest] for digest in digests], np.int64).reshape(-1, 2))
-
-
-class _Shards:
-    """The shards in one folder that hold any of the wanted images."""
-
-    def __init__(self, folder: Path, wanted: Mapping[bytes, Path]) -> None:
-        self.folder, self._wanted = folder, wanted
-        self.rows: list[np.ndarray] = []
-        self.places: dict[bytes, tuple[int, int]] = {}
-        self._seen: set[Path] = set()
-
-    def missing(self) -> list[bytes]:
-        """Take in the shards that have appeared, and list the images that none holds."""
-        for file in sorted(set(self.folder.glob("[!.]*.safetensors")) - self._seen):
-            if self._take_in(file):
-                self._seen.add(file)
-            else:
-                warn(f"{file} is damaged, so its features will be computed again.")
-                file.unlink(missing_ok=True)
-        return [digest for digest in self._wanted if digest not in self.places]
-
-    def write(self, digests: list[bytes], rows: Tensor) -> None:
-        keys = torch.frombuffer(bytearray().join(digests), dtype=torch.uint8).view(len(digests), -1)
-        content = save({"digests": keys, "rows": rows.contiguous()})
-        try:
-            with replacing(self.folder / f"{hashlib.sha256(content).hexdigest()}.safetensors") as scratch:
-                scratch.write_bytes(content)
-        except OSError as fault:
-            raise HastcwError(
-                f"Features cannot be saved in {self.folder}: {fault.strerror}.\n"
-                "Make room there, or set HASTCW_CACHE to another folder. Those already saved are kept."
-            ) from None
-
-    def _take_in(self, file: Path) -> bool:
-        """Map the shard into memory if it is of use, and say whether it is sound."""
-        try:
-            shard = load_file(file)
-            digests = [digest.tobytes() for digest in shard["digests"].numpy()]
-            useful = {d: row for row, d in enumerate(digests) if d in self._wanted and d not in self.places}
-            if useful and file_digest(file) != file.stem:
-                return False
-        except (SafetensorError, KeyError, FileNotFoundError):
-            return False
-        if useful:
-            note_use(file)
-            self.places |= {digest: (len(self.rows), row) for digest, row in useful.items()}
-            self.rows.append(shard["rows"].numpy())
-        return True
+    work = partial(
+        extracted, extract=extract, preprocessing=preprocessing, device=device, mirrored=mirrored, advice=advice
+    )
+    key = _VERSION, fingerprint, preprocessing.model_dump(), mirrored
+    return cached_rows(dict(zip(digests, paths, strict=True)), digests, work, key, shared=shared)

@@ -11,6 +11,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from hastcw.data.decoding import Picture
+from hastcw.data.samples import Samples
 from hastcw.encoders.backbones.backbone import Backbone, token_map
 from hastcw.errors import HastcwError
 from hastcw.explain.study import Study
@@ -23,7 +24,7 @@ _PATCHES = 6
 _BATCH = 512
 
 Input = Picture | np.ndarray | int
-"""A photo, a row of features, or the number of a row among the held-out samples of a run on arrays."""
+"""A photo, a row of features, or the number of a held-out sample that is no photo."""
 
 
 @dataclass(frozen=True)
@@ -58,7 +59,12 @@ def one_input(study: Study, given: Any) -> Input:
     samples = study.run.fitted.encoder.read(given)
     if len(samples) > 1:
         raise HastcwError(f"One {study.noun} is explained at a time, and {len(samples):,} were given. Choose one.")
-    return samples.inputs[0]
+    return seen_as(study, samples)[0]
+
+
+def seen_as(study: Study, samples: Samples) -> list[Any]:
+    """Photos as they are, and other inputs as their features."""
+    return list(samples.inputs if study.has_photos else study.run.fitted.encoder.encode(samples, cached=False)[:])
 
 
 @torch.enable_grad()

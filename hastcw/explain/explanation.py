@@ -12,6 +12,7 @@ import altair as alt
 import numpy as np
 from PIL import Image, ImageOps
 
+from hastcw.data.columns import ColumnSpecs
 from hastcw.data.decoding import Picture
 from hastcw.errors import HastcwError
 from hastcw.explain.photos import LARGE, data_uri, square
@@ -127,13 +128,16 @@ def save_explanations(
     folder: Path,
     concepts: Iterable[str] | None = None,
     *,
+    columns: ColumnSpecs | None = None,
     skip_unreadable: bool = False,
     overwrite: bool = True,
 ) -> None:
     """Write `NAME.explained.png` for each input, by its file's name or its id. Those of the same name are numbered."""
+    from hastcw.explain.attribution import seen_as
+
     study, taken = Study.of(run), dict[str, Path]()
     mapped = _mapped(study, concepts)
-    samples = study.run.fitted.encoder.read(inputs, skip_unreadable)
+    samples = study.run.fitted.encoder.read(inputs, skip_unreadable, columns)
     for given, id_ in zip(samples.inputs, samples.ids, strict=True):
         # An id is any text, and must not lead out of the folder.
         name = stem = given.stem if isinstance(given, Path) else re.sub(r"[^\w-]+", "_", id_)[-_LONGEST_NAME:] or "_"
@@ -142,7 +146,9 @@ def save_explanations(
             number += 1
             name = f"{stem}-{number}"
         taken[name.casefold()] = output_file(folder / f"{name}.explained.png", [".png"], overwrite=overwrite)
-    for given, id_, path in track(list(zip(samples.inputs, samples.ids, taken.values(), strict=True)), "Explaining"):
+    for given, id_, path in track(
+        list(zip(seen_as(study, samples), samples.ids, taken.values(), strict=True)), "Explaining"
+    ):
         Explanation(study, given, mapped, id_).save(path)
 
 

@@ -28,7 +28,7 @@ class Study:
     """What the figures of one run share, each part computed once."""
 
     def __init__(self, run: Run, images: str | Path | None = None) -> None:
-        latents = run.latents
+        latents = run.held_out
         assert latents.predicted is not None
         assert latents.axes is not None
         assert latents.paths is not None
@@ -56,8 +56,8 @@ class Study:
 
     @property
     def has_photos(self) -> bool:
-        """A run on arrays has only the ids of its rows."""
-        return self.run.record.backbone is not None
+        """Any other run has only the ids of its rows."""
+        return self.run.record.takes == "photos"
 
     @cached_property
     def preprocessing(self) -> Preprocessing:
@@ -69,7 +69,7 @@ class Study:
 
     @property
     def noun(self) -> str:
-        return "photo" if self.has_photos else "sample"
+        return {"photos": "photo", "texts": "text", "arrays": "sample"}[self.run.record.takes]
 
     @cached_property
     def scores(self) -> Scores:

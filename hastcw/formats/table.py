@@ -11,13 +11,14 @@ from pathlib import Path
 from typing import Any
 
 from hastcw.errors import HastcwError, listing
-from hastcw.formats.text import read_text, unfenced
+from hastcw.formats.text import MOST_BYTES, read_text, unfenced
 from hastcw.graph.names import as_number, fold
 
 SEPARATORS = "\t,;|"
 MISSING = frozenset({"NA", "N/A", "#N/A", "NULL", "null", "None", "NaN", "nan", "<NA>", "\\N"})
 """How R, pandas and databases write an empty cell."""
 MOST_TITLE_ROWS = 30
+csv.field_size_limit(MOST_BYTES)  # a cell may hold a whole document
 
 Row = tuple[int, list[str]]
 """A line number and the cells."""

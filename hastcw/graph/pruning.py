@@ -1,6 +1,6 @@
 """From a whole tree to the small one that a model is trained on."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping
 from dataclasses import replace
 
@@ -8,7 +8,7 @@ import networkx as nx
 
 from hastcw.graph.concept_graph import Ancestry, reachable, reached_from, upwards
 from hastcw.graph.parents import rechosen
-from hastcw.graph.tree import Concept, ConceptTree
+from hastcw.graph.tree import JOINER, Concept, ConceptTree
 
 
 def pruned(tree: ConceptTree, labels: Mapping[str, str], keep: Collection[str] = ()) -> ConceptTree:
@@ -53,6 +53,16 @@ def pruned_with_coarse_labels(tree: ConceptTree, labels: Mapping[str, str], keep
     exact = pruned(tree, {label: id_ for label, id_ in labels.items() if id_ not in inner}, inner.union(keep))
     coarse = {label: id_ for label, id_ in labels.items() if id_ in inner}
     return exact.but(kept=tree.kept.union(keep), coarse_labels=coarse)
+
+
+def with_leaves_as_classes(tree: ConceptTree) -> ConceptTree:
+    """Each leaf that has no label gets one: its name if that is its own, or else its id."""
+    names, labelled = Counter([*tree.names, *tree.labels]), {*tree.labels.values(), *tree.coarse_labels.values()}
+    leaves = (concept for concept in tree if concept.id not in labelled and not tree.children_of(concept.id))
+    added = {
+        c.name if names[c.name] == 1 and c.name not in tree and JOINER not in c.name else c.id: c.id for c in leaves
+    }
+    return tree.but(labels=added | tree.labels) if added else tree
 
 
 def _bridged(graph: "nx.DiGraph[str]", staying: set[str]) -> dict[str, list[str]]:

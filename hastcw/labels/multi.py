@@ -30,6 +30,10 @@ class MultiLabel(LabelSpace):
     def targets(self, positions: np.ndarray) -> csr_array:
         return self.tree.membership.matrix[positions][:, self.first_axis :]
 
+    def unseen(self, positions: np.ndarray) -> np.ndarray:
+        """None, since a sample's labels say of every other concept that it is absent."""
+        return np.zeros(len(self.columns), bool)
+
     def logits(self, evidence: np.ndarray) -> np.ndarray:
         return evidence
 

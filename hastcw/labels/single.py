@@ -26,6 +26,9 @@ class SingleLabel(LabelSpace):
     def targets(self, positions: np.ndarray) -> csr_array:
         return self.tree.membership.labels[positions][:, self.classes]
 
+    def unseen(self, positions: np.ndarray) -> np.ndarray:
+        return ~np.isin(self.classes, positions)
+
     def logits(self, evidence: np.ndarray) -> np.ndarray:
         return evidence @ self.membership.T
 

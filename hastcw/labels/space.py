@@ -36,6 +36,10 @@ class LabelSpace(ABC):
         """(N, columns) 1 where a sample's logit should be high, from its class."""
 
     @abstractmethod
+    def unseen(self, positions: np.ndarray) -> np.ndarray:
+        """(columns,) The logits of which samples of these classes say nothing."""
+
+    @abstractmethod
     def logits(self, evidence: np.ndarray) -> np.ndarray:
         """The readout, (N, axes) → (N, columns)."""
 

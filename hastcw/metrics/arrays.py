@@ -68,6 +68,8 @@ class Arrays:
     """(n,) Whether that is too low to trust."""
     evidence: Annotated[_Optional, Layout("numbers", "a number by axis", 2, scored=False)] = None
     """(n, k) The evidence for each of `axes`. It is stored, and not scored."""
+    unseen: Annotated[_Optional, Layout("numbers", "true or false")] = None
+    """(n,) Whether the sample's class had no samples in training."""
     trained_on: Annotated[_Optional, Layout("numbers", "true or false")] = None
     """(n,) Whether the model learned from the sample. Scoring leaves those out."""
 

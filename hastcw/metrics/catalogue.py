@@ -75,6 +75,9 @@ METRICS = {metric.key: metric for metric in [
            "Top-1 accuracy when the true concept at depth {} is given",
            predictions.accuracies_given, heading="Top-1, if it is given"),
 
+    Metric("top1_{}", "Classes", "Top-1, {}", "higher", "Accuracy by whether a class had training samples: {}",
+           predictions.seen_and_unseen, heading="Top-1"),
+
     Metric("top1_under_{}", "Top concepts", "Top-1 under {}", "higher", "Share of samples with all right under {}",
            partial(under.in_each_part, measure=predictions.top1), heading="All right under it"),
     Metric("macro_f1_under_{}", "Top concepts", "Macro F1 under {}", "higher", "Macro F1 of the concepts under {}",

@@ -1,5 +1,6 @@
 """How right the predicted classes are, and how wrong the wrong ones."""
 
+import statistics
 from dataclasses import replace
 
 import numpy as np
@@ -12,6 +13,15 @@ def top1(labels: np.ndarray, predicted: np.ndarray, tree: ConceptTree) -> Estima
     """The accuracy. Its chance level is what to expect if the same predictions were dealt to the samples at random."""
     true, chosen = (np.bincount(classes, minlength=len(tree.membership)) for classes in (labels, predicted))
     return replace(share(labels == predicted), chance=float(true @ chosen) / len(labels) ** 2)
+
+
+def seen_and_unseen(labels: np.ndarray, predicted: np.ndarray, unseen: np.ndarray) -> dict[str, Estimate]:
+    """On the classes that had training samples, on the others, and the harmonic mean, as in zero-shot learning."""
+    sides = {"seen": unseen == 0, "unseen": unseen != 0}
+    found = {name: Estimate(np.mean((labels == predicted)[rows])) for name, rows in sides.items() if rows.any()}
+    if len(found) > 1:
+        found["harmonic"] = Estimate(statistics.harmonic_mean([float(one.value) for one in found.values()]))
+    return found
 
 
 def mistake_severity(labels: np.ndarray, predicted: np.ndarray, tree: ConceptTree) -> Estimate:

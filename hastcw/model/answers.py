@@ -73,7 +73,7 @@ class Neighbour:
 @dataclass(frozen=True)
 class Prediction:
     image: str
-    """The photo's path, or else the input's id or number."""
+    """The photo's path, or else the input's id, text or number."""
     predicted: str | None
     """The id of the answer. Several labels are joined by `|`, and "none of these" is "". None if nothing is sure."""
     name: str | None
@@ -93,6 +93,8 @@ class Prediction:
     contrast: Contrast | None = None
     """With the evidence, unless nothing else could be the answer."""
     nearest: tuple[Neighbour, ...] = ()
+    unseen: bool = False
+    """Whether the answer is a class that had no training samples, and is known only from the ontology."""
 
     def __str__(self) -> str:
         """The path, any other concepts, and the candidates unless the answer is the first of them."""
@@ -101,6 +103,8 @@ class Prediction:
             text += f"  + {', '.join(others)}"
         if not self.path or self.path[-1].id != self.candidates[0].id:
             text += f"  ({', '.join(map(str, self.candidates))})"
+        if self.unseen:
+            text += "  [no samples]"
         if self.unfamiliar:
             guess = printable(self.name or self.candidates[0].name)
             text = f"unfamiliar: unlike the training data (familiarity {self.familiarity:.2f}; best guess: {guess})"
@@ -116,7 +120,7 @@ def _rows(model: Fitted, predictions: Predictions, ids: Sequence[str], question:
     """A batch's columns, as an object for each input."""
     calibration, training_data, nearest = model.calibration, model.training_data, question.nearest
     predictions = predictions.given(question.present, question.absent)
-    answers = question.choose(predictions)
+    answers, unseen = question.choose(predictions), set(predictions.space.positions(model.summary.unseen).tolist())
     asserted, probabilities = predictions.asserted(answers), predictions.probabilities(answers).tolist()
     familiarity = calibration.familiarity(predictions.features).tolist() if calibration else None
     neighbours = _neighbours(predictions.features, training_data, nearest) if training_data and nearest else None
@@ -124,6 +128,8 @@ def _rows(model: Fitted, predictions: Predictions, ids: Sequence[str], question:
         one = _prediction(predictions, row, id_, answer, asserted[row], probabilities[row])
         if not answer and predictions.none_probabilities[row] <= question.bar:
             one = replace(one, predicted=None, name=None, probability=None)
+        if not unseen.isdisjoint(answer):
+            one = replace(one, unseen=True)
         if familiarity:
             one = replace(one, familiarity=familiarity[row], unfamiliar=familiarity[row] < UNFAMILIAR_BELOW)
         if neighbours:

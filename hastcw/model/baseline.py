@@ -67,7 +67,7 @@ class Regression:
 
     def predict(self, features: np.ndarray, labels: np.ndarray, space: LabelSpace, inputs: np.ndarray) -> Predictions:
         """Learn from the features, and answer the inputs. The latents are the summed probabilities."""
-        basis, targets = Basis.fitted(features, self.scaling, 0, 0), space.targets(labels)
+        basis = Basis.fitted(features, self.scaling, 0, 0, targets := space.targets(labels))
         features, inputs = (basis(rows) / math.sqrt(rows.shape[1]) for rows in (features, inputs))
         if space.multi_label:
             columns = [np.diff(_logits(features, truth, self.strength, inputs, 2)) for truth in targets.T.toarray()]

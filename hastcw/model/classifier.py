@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin, TransformerMixin
@@ -13,7 +13,7 @@ from sklearn.utils import Tags, check_array, check_consistent_length, check_rand
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import _check_feature_names_in, check_is_fitted, validate_data
 
-from hastcw.data.arrays import aligned, as_array, feature_names, label_sets, read_arrays
+from hastcw.data.arrays import aligned, are_texts, as_array, feature_names, label_sets, read_arrays
 from hastcw.data.trees import Sources, all_labels
 from hastcw.encoders.encoder import ArrayEncoder
 from hastcw.errors import HastcwError, refuse
@@ -28,6 +28,7 @@ from hastcw.model.dataset import Dataset, matched_tree
 from hastcw.model.embedding import embed_data
 from hastcw.model.fitted import Fitted
 from hastcw.model.fitting import fit
+from hastcw.model.loading import new_encoder
 from hastcw.model.question import Question
 from hastcw.terminal import silence
 from hastcw.training.config import Config
@@ -40,7 +41,8 @@ if TYPE_CHECKING:
 class ConceptClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):
     """A classifier that decides through the concepts of a tree, and a transformer to latents whose axes they are.
 
-    `fit` calibrates out of fold, and then learns from every sample. A blank label marks an unlabelled one.
+    X is rows of features, or texts. `fit` calibrates out of fold, and then learns from every sample. A blank
+    label marks an unlabelled one.
 
     A sample may have several labels, as a list or joined by `|`. `predict` then gives joined labels, `predict_proba`
     the probability of each label by itself, and `score` the share of samples whose whole set is right.
@@ -48,7 +50,8 @@ class ConceptClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):
     Args:
         tree: A ConceptTree, or sources as `load_tree` takes them. With None the classes are all roots.
         parents: As in `load_tree`.
-        method, epochs, batch_size, learning_rate, weight_decay, dropout: As in docs/training.md. None is the default.
+        classes, backbone, method, epochs, batch_size, learning_rate, weight_decay, dropout: As in docs/training.md.
+            None is the default.
         settings: A dict of any others from that page.
         device: Where a network is trained. The fitted model is on the CPU.
 
@@ -68,6 +71,8 @@ class ConceptClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):
         tree: Sources | None = None,
         *,
         parents: Parents | None = None,
+        classes: Literal["labelled", "all"] | None = None,
+        backbone: str | None = None,
         method: MethodName | None = None,
         epochs: int | None = None,
         batch_size: int | None = None,
@@ -80,6 +85,8 @@ class ConceptClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):
     ) -> None:
         self.tree = tree
         self.parents = parents
+        self.classes = classes
+        self.backbone = backbone
         self.method = method
         self.epochs = epochs
         self.batch_size = batch_size
@@ -101,22 +108,30 @@ class ConceptClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):
                 model.feature_names_in_ = np.array(encoder.names, dtype=object)
         return model
 
-    def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
-        """Samples of one of the `groups`, such as a patient, stay in one fold."""
+    def fit(self, X: Any, y: Any, groups: Any = None, *, concept_ids: Any = None, concept_x: Any = None) -> Self:
+        """Samples of one of the `groups`, such as a patient, stay in one fold.
+
+        Beside rows of features, `concept_x` may hold the texts of the `concept_ids`, as the same encoder embeds them.
+        """
         columns, names = aligned(X, labels=y, groups=groups), feature_names(X)
-        X = validate_data(self, _as_numbers(X), None if y is None else "no_validation", accept_sparse="csr")
+        if not are_texts(X):
+            X = validate_data(self, _as_numbers(X), None if y is None else "no_validation", accept_sparse="csr")
         classes = _classes(columns["labels"])
         check_consistent_length(X, columns["labels"])
-        samples, config = read_arrays({"x": X} | columns), self._config()
-        if len({*samples.split("train").labels}) < 2:
+        samples = read_arrays({"x": X, "concept_ids": concept_ids, "concept_x": concept_x} | columns)
+        config = self._config().for_inputs(samples.kind)
+        if len({*samples.split("train").labels}) < 2 and config.classes != "all":
             raise HastcwError("The samples are all of one class. A classifier needs at least two.")
-        source = (
-            ConceptTree(Concept(name, name) for name in sorted(samples.label_names)) if self.tree is None else self.tree
+        flat = (Concept(name, name) for name in sorted(samples.label_names))
+        tree = matched_tree(
+            samples, ConceptTree(flat) if self.tree is None else self.tree, config, {"parents": self.parents}
         )
-        tree = matched_tree(samples, source, config, {"parents": self.parents})
         with silence():
-            fitted = fit(Dataset.of(samples, tree), ArrayEncoder(X.shape[1], names), config, self.device)
-        self._adopt(fitted, classes or {label: label for label in sorted(tree.labels)})
+            encoder, config = new_encoder(replace(samples, feature_names=names), config, self.device)
+            fitted = fit(Dataset.of(samples, tree), encoder, config, self.device)
+        if not classes or tree.labels.keys() - classes.keys():
+            classes = {label: label for label in sorted(tree.labels)}
+        self._adopt(fitted, classes)
         return self
 
     @property
@@ -180,7 +195,7 @@ class ConceptClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):
         """For each input, the likeliest answer with the path down to it, and how familiar the input is.
 
         Args:
-            inputs: x or an `.npz` file. For a model of photos, image files, folders, PIL images or pixel arrays.
+            inputs: x or an `.npz` file; texts or a table; or image files, folders, PIL images or pixel arrays.
             confidence: Stop at the deepest concept that is at least so probable.
             least_cost: Choose the answer that is expected to cost least. With True a mistake costs its severity.
                 `{"disease": 10}` makes missing a disease cost ten, and `{("disease", "healthy"): 10}` calling it
@@ -261,7 +276,7 @@ class ConceptClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):
         refuse(
             "These are given both as a parameter and in `settings`", twice, "Give each once. The seed is random_state."
         )
-        return Config.of(given | settings).for_arrays()
+        return Config.of(given | settings)
 
     def _infer(self, X: Any) -> Iterator[Predictions]:
         check_is_fitted(self)
@@ -288,7 +303,11 @@ def _classes(y: Any) -> dict[str, Any] | None:
     if not is_column and any(JOINER in row if isinstance(row, str) else _is_set(row) for row in rows):
         return None
     y = column_or_1d(y, warn=True)
-    known = [label for label in y.tolist() if str(label) not in ("", "None", "nan", "<NA>")]
+    if (
+        not (known := [label for label in y.tolist() if str(label) not in ("", "None", "nan", "<NA>")])
+        and y.dtype.kind != "f"
+    ):
+        return None
     y = check_array(np.array(known) if 0 < len(known) < len(y) else y, ensure_2d=False, dtype=None, input_name="y")
     check_classification_targets(y)
     values = np.unique(y)

@@ -26,10 +26,17 @@ def enough_of(splits: Sequence[Split], samples: int) -> list[Split]:
     return list(splits[: int(np.searchsorted(np.cumsum([len(held_out) for _, held_out in splits]), samples)) + 1])
 
 
+def takes_unseen(config: Config, options: Mapping[str, Any]) -> bool:
+    """Whether classes without training samples were asked for. `options` are those of `load_tree`."""
+    return config.classes == "all" or (config.is_solved and bool(options.get("keep")))
+
+
 def matched_tree(samples: Samples, sources: Sources | None, config: Config, options: Mapping[str, Any]) -> ConceptTree:
     """The sources, or else the samples' own nesting, pruned to their labels. `options` are those of `load_tree`."""
+    labels = dict.fromkeys([*samples.label_names, *(label for labels in samples.labels for label in labels)])
+    unseen: Any = "leaves" if config.classes == "all" else "kept" if config.is_solved else None
     sources = samples.graph() if sources is None else sources
-    tree = tree_for_classes(sources, samples.label_names, config.coarse_labels, **options)
+    tree = tree_for_classes(sources, labels or None, config.coarse_labels, unseen, **options)
     config.check(len(tree.axes))
     return tree
 
@@ -56,6 +63,12 @@ class Dataset:
     @property
     def tree(self) -> ConceptTree:
         return self.space.tree
+
+    @cached_property
+    def unseen(self) -> list[str]:
+        """The ids of the classes that no sample outside the test split has."""
+        seen = {id_ for ids, label in zip(self.truth, self.labels, strict=True) if label != TOP for id_ in ids}
+        return [id_ for id_ in self.tree.classes if id_ not in seen]
 
     def rows(self, *splits: str) -> np.ndarray:
         return np.flatnonzero(np.isin(self._splits, splits))

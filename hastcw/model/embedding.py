@@ -10,11 +10,12 @@ from scipy.sparse import csr_array
 
 from hastcw.data.columns import ColumnSpecs
 from hastcw.data.reading import read_labelled, readable
-from hastcw.data.samples import Samples
+from hastcw.data.samples import UNLABELLED, Samples
 from hastcw.encoders.encoder import Encoder
 from hastcw.errors import HastcwError, listing, warn
 from hastcw.graph.tree import JOINER
 from hastcw.labels.predictions import Predictions
+from hastcw.metrics.arrays import MISSING
 from hastcw.metrics.latents import Latents
 from hastcw.model.calibration import UNFAMILIAR_BELOW, Calibration
 from hastcw.model.fitted import Fitted
@@ -36,13 +37,18 @@ def embed_data(model: Fitted, data: Any, columns: ColumnSpecs | None, skip_unrea
     truth = [[ids[label] for label in labels] for labels in samples.labels]
     # A network with no validation split was calibrated on its test split, which these may be.
     calibration = model.calibration if model.summary.sizes.get("val") or not model.summary.history else None
-    latents = embed(model.head, model.encoder, samples, truth, calibration)[0]
+    latents = with_unseen(embed(model.head, model.encoder, samples, truth, calibration)[0], model.summary.unseen)
     if model.training_data is None or not len(model.training_data.digests):
-        if any(truth):
+        if any(truth) and len(model.summary.unseen) < len(model.tree.classes):
             warn("It is not known here which samples the model learned from. Score only samples that are new to it.")
         return latents
     learned = np.isin(sample_digests(samples), model.training_data.digests)
     return replace(latents, trained_on=learned) if learned.any() else latents
+
+
+def with_unseen(latents: Latents, ids: Sequence[str]) -> Latents:
+    """With the samples marked whose classes are among those that had none in training."""
+    return replace(latents, unseen=np.isin(latents.labels, ids)) if ids else latents
 
 
 def _concepts_of(classes: Collection[str], model: Fitted) -> dict[str, str]:
@@ -91,8 +97,9 @@ def embed(
         for name, activations in batch.shallower.items():
             shallower[name].append(activations)
     place = {id_: at for at, id_ in enumerate(space.tree.ids)}  # several labels stand in the order that answers do
+    labels = [JOINER.join(sorted(set(ids), key=lambda id_: (place.get(id_, -1), id_))) for ids in truth]
     latents = Latents(
-        labels=np.array([JOINER.join(sorted(set(ids), key=lambda id_: (place.get(id_, -1), id_))) for ids in truth]),
+        labels=np.where(np.equal(samples.splits, UNLABELLED) & space.multi_label, MISSING, labels),
         paths=np.array(samples.ids),
         groups=None if samples.groups is None else np.array(samples.groups),
         axes=np.array(head.named_axes, dtype=str),

@@ -17,6 +17,9 @@ from hastcw.model.training_data import TrainingData
 from hastcw.training.alone import alone
 from hastcw.training.progress import Summary
 
+ENCODER = "frozen."
+"""What the names of an encoder's own arrays start with."""
+
 
 @dataclass
 class Fitted:
@@ -37,6 +40,10 @@ class Fitted:
     @property
     def tree(self) -> ConceptTree:
         return self.head.space.tree
+
+    def weights(self) -> dict[str, np.ndarray]:
+        own = {ENCODER + name: array for name, array in self.encoder.arrays().items()}
+        return self.head.weights(self.encoder.backbone) | own
 
     def infer(self, samples: Samples) -> Iterator[Predictions]:
         """In this process alone, and with no trace in the cache."""

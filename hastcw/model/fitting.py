@@ -8,13 +8,14 @@ from typing import Any
 import numpy as np
 
 from hastcw.data.samples import UNLABELLED
-from hastcw.encoders.encoder import ArrayEncoder, Encoder
-from hastcw.errors import listing, warn
+from hastcw.encoders.encoder import SHARPNESS, ArrayEncoder, Encoder
+from hastcw.errors import HastcwError, listing, refuse, warn
 from hastcw.graph.relations import TOP
 from hastcw.model.dataset import Dataset, Split, enough_of
 from hastcw.model.fitted import Fitted
 from hastcw.model.head import Head
 from hastcw.model.judging import Trial, judge, some_of
+from hastcw.model.prior.basis import unit_rows
 from hastcw.model.prior.search import Solver
 from hastcw.model.training_data import sample_digests
 from hastcw.terminal import say, track
@@ -31,7 +32,7 @@ _MOST_LOGITS = 2**21
 
 def fit(data: Dataset, encoder: Encoder, config: Config, device: str | None = None) -> Fitted:
     """The validation split chooses and calibrates, or else folds do."""
-    encoded, views = encode(data, encoder, config)
+    encoded, views, texts = encode(data, encoder, config)
     learned, val = data.rows("train", "val", UNLABELLED), data.rows("val")
     if data.space.multi_label or not config.is_solved:
         learned = learned[data.labels[learned] != TOP]
@@ -43,33 +44,74 @@ def fit(data: Dataset, encoder: Encoder, config: Config, device: str | None = No
     used = enough_of(splits, enough)
 
     settled = config.settle(len(learned), data.tree, encoded.samples.width)
-    summary = Summary(config=settled, method=settled.method_for(len(data.tree.axes)))
+    summary = Summary(config=settled, method=settled.method_for(len(data.tree.axes)), unseen=data.unseen)
     if not len(test := data.rows("test")):
         summary.folds = len(drawn) or None
+    if not splits:
+        cause = (
+            "No class has two independent samples"
+            if len(data.unseen) < len(data.tree.classes)
+            else "There are no labels"
+        )
+        warn(f"{cause}, so none can be held out. The probabilities are not calibrated, and there is no guarantee.")
+    elif not len(test):
         _say_unscored(data, splits)
     with alone():
-        (*trials, final), summary.solver = cross_validate(encoded, views, used, config, device, (learned, test))
+        (*trials, final), summary.solver = cross_validate(encoded, views, texts, used, config, device, (learned, test))
         digests = sample_digests(data.samples.take(learned))
         return replace(
             judge(encoded, ArrayEncoder(views[0].shape[1]), final, trials, summary, digests), encoder=encoder
         )
 
 
-def encode(data: Dataset, encoder: Encoder, config: Config) -> tuple[Dataset, list[np.ndarray]]:
-    """The samples with their features in place of their inputs, and every view of those."""
+def encode(data: Dataset, encoder: Encoder, config: Config) -> tuple[Dataset, list[np.ndarray], np.ndarray | None]:
+    """The samples with their features in place of their inputs, every view of those, and the concepts' texts."""
+    texts = _concept_vectors(data, encoder) if config.is_solved else None
+    if texts is None and not (data.labels != TOP).any():
+        raise HastcwError(
+            "With no labels, only the concepts' words can teach, and there are none that this encoder can embed.\n"
+            "Give the concepts names, and use the default backbone. Beside arrays, give concept_ids and concept_x."
+        )
     mirror = config.is_solved and config.settle(len(data.samples), data.tree).mirror
-    views = [view[:] for view in encoder.views(data.samples, mirror=mirror)]
-    return replace(data, samples=replace(data.samples, inputs=views[0], feature_names=None)), views
+    if texts is None or data.samples:
+        views = [view[:] for view in encoder.views(data.samples, mirror=mirror)]
+    else:
+        views = [texts[:0]]
+    return replace(data, samples=replace(data.samples, inputs=views[0], feature_names=None)), views, texts
+
+
+def _concept_vectors(data: Dataset, encoder: Encoder) -> np.ndarray | None:
+    """The user's own, if there are any. They may be those of a whole ontology, of which the tree is a part."""
+    if not (given := data.samples.concept_features):
+        return encoder.concept_vectors(data.tree)
+    tree, vectors = data.tree, np.zeros((len(data.tree), data.samples.width or 0), np.float32)
+    meanings = {name: [name] if name in tree else tree.meanings(name) for name in given}
+    refuse(
+        "These `concept_ids` mean several concepts", [tree.lookup.fault(name) for name in given if meanings[name][1:]]
+    )
+    for name, ids in meanings.items():
+        vectors[data.space.positions(ids)] = given[name]
+    if not vectors.any():
+        raise HastcwError(f"None of the `concept_ids` ({listing(given, 3)}) is in the tree. Give its ids or names.")
+    if lacking := [tree[id_].name for id_ in tree.classes if not vectors[data.space.positions([id_])].any()]:
+        warn(f"`concept_ids` lacks these classes, so they have no text of their own: {listing(lacking)}")
+    return SHARPNESS * unit_rows(vectors)
 
 
 def cross_validate(
-    data: Dataset, views: list[np.ndarray], splits: list[Split], config: Config, device: str | None, *others: Split
+    data: Dataset,
+    views: list[np.ndarray],
+    texts: np.ndarray | None,
+    splits: list[Split],
+    config: Config,
+    device: str | None,
+    *others: Split,
 ) -> tuple[list[Trial], dict[str, Any] | None]:
     """A head for each split and for the `others`, and the solver's settings. Only the splits choose and calibrate."""
     judged = [(rows, data.judged(rows, held_out)) for rows, held_out in splits]
     fit_head: Callable[[np.ndarray], Head]
     if config.is_solved:
-        solver = Solver(views, data.labels, data.space, config.seed)
+        solver = Solver(views, data.labels, data.space, texts, config.seed)
         solver.tune([(rows, held_out) for rows, held_out in judged if len(held_out)])
         fit_head, settings = solver.fit, asdict(solver.settings)
     else:
@@ -89,8 +131,6 @@ def cross_validate(
 
 
 def _say_unscored(data: Dataset, splits: list[Split]) -> None:
-    scored = {id_ for _, held_out in splits for row in held_out for id_ in data.truth[row]}
-    if not splits:
-        warn("No class has two independent samples, so none can be held out. The model has no scores or calibration.")
-    elif unscored := [label for label, id_ in data.tree.labels.items() if id_ not in scored]:
+    scored = {id_ for _, held_out in splits for row in held_out for id_ in data.truth[row]}.union(data.unseen)
+    if unscored := [label for label, id_ in data.tree.labels.items() if id_ not in scored]:
         say(f"These classes are learned, but no sample of theirs is held out to be scored: {listing(unscored)}")

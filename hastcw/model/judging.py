@@ -1,7 +1,7 @@
 """Calibrate a model, and take its latents, on samples that it has not learned from."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -13,7 +13,7 @@ from hastcw.graph.tree import JOINER
 from hastcw.metrics.latents import Latents
 from hastcw.model.calibration import UNFAMILIAR_BELOW, Calibration
 from hastcw.model.dataset import Dataset
-from hastcw.model.embedding import GUARANTEES, embed
+from hastcw.model.embedding import GUARANTEES, embed, with_unseen
 from hastcw.model.familiarity import Reference
 from hastcw.model.fitted import Fitted
 from hastcw.model.head import Head, with_rows
@@ -52,9 +52,13 @@ def judge(
     elif trials:
         fitted.latents = judged.out_of_fold(trials, measured)
     else:
-        latents = judged.embed(final.head, rows := final.learned[data.labels[final.learned] != TOP], None)[0]
-        fitted.latents = replace(latents, trained_on=np.ones(len(rows), bool))
-    fitted.training_data = judged.training_data(final, [final] if len(final.held_out) else trials, digests)
+        nothing, z = np.empty(0, str), np.empty((0, final.head.dimensions), np.float32)
+        fitted.latents = Latents(
+            z, nothing, predicted=nothing, paths=nothing, axes=np.array(final.head.named_axes, str)
+        )
+    fitted.latents = with_unseen(fitted.latents, summary.unseen)
+    if (data.labels != TOP).any():
+        fitted.training_data = judged.training_data(final, [final] if len(final.held_out) else trials, digests)
     return fitted
 
 

@@ -101,7 +101,7 @@ def fit_network_head(features: np.ndarray, data: Dataset, config: Config, device
 
 def fitted_network(head: Any, tree: ConceptTree) -> Fitted:
     """Around a bare, trained head."""
-    config = Config.of({"dimensions": len(head.concepts.running_mean)}).for_arrays()
+    config = Config.of({"dimensions": len(head.concepts.running_mean)}).for_inputs("arrays")
     method = METHODS["tree"] if isinstance(head.classifier, Evidence) else FREE_TREE
     return Fitted(
         ArrayEncoder(head.width), NetworkHead(label_space(tree), head, config), Summary(config=config, method=method)

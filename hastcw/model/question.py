@@ -84,7 +84,7 @@ def _check_available(model: Fitted, guarantee: float | None, evidence: bool, nea
         remedy = "Train it again, with two samples or more of some classes."
         if guarantee is not None:
             raise HastcwError(f"A guarantee needs held-out samples, and this model was calibrated on none. {remedy}")
-        warn(f"This model cannot tell when an input is unlike its training data. {remedy}")
+        warn(f"This model is not calibrated, and cannot tell when an input is unlike its training data. {remedy}")
 
 
 def _positions(names: object, tree: ConceptTree) -> list[int]:

@@ -2,12 +2,9 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from hashlib import blake2b
-from pathlib import Path
 
 import numpy as np
 
-from hastcw.data.cache import image_digests
 from hastcw.data.samples import Samples
 from hastcw.model.prior.basis import unit_rows
 
@@ -42,11 +39,8 @@ class TrainingData:
 
 
 def sample_digests(samples: Samples) -> np.ndarray:
-    """(N,) Of each row or each file's content."""
-    if isinstance(samples.inputs, np.ndarray):
-        return np.array([blake2b(row.tobytes(), digest_size=8).hexdigest() for row in samples.inputs], "S16")
-    files = image_digests(samples.files)[0]
-    return np.array([files[one][:16] if isinstance(one, Path) else "" for one in samples.inputs], "S16")
+    """(N,) Short enough to keep one for every sample."""
+    return np.array(samples.digests(), "S16")
 
 
 def evenly(labels: np.ndarray, most: int) -> np.ndarray:

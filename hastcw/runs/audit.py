@@ -75,7 +75,7 @@ def audit(
     found = read_unsplit(data, columns=columns)
     strays = sorted(set().union(*found.labels) - set(found.label_names))
     found = replace(found.all_in(""), nesting=[*found.nesting, *([label] for label in strays)]).split("")
-    asked = asked.for_arrays() if found.has_features else asked
+    asked = asked.for_inputs(found.kind)
     tree = matched_tree(found, tree, asked, shaping)
     if tree.coarse_labels:
         warn(f"An audit cannot judge coarse labels, so these are left out: {listing(tree.coarse_labels)}")
@@ -85,8 +85,8 @@ def audit(
         raise HastcwError("There are too few samples, or too few groups, to hold any out. Give more.")
 
     encoder, asked = new_encoder(found, asked, device)
-    dataset, views = encode(dataset, encoder, asked)
-    trials = cross_validate(dataset, views, splits, asked, device)[0]
+    dataset, views, texts = encode(dataset, encoder, asked)
+    trials = cross_validate(dataset, views, texts, splits, asked, device)[0]
     anchors = views[0][np.random.default_rng(asked.seed).permutation(len(views[0]))[:_FRAME]]
     latents = Latents.concatenate([_in_frame(dataset, trial, trials[0].head, anchors) for trial in trials])
     suspects = [suspect for trial in trials for suspect in _suspects(dataset, trial)]

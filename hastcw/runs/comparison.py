@@ -87,7 +87,7 @@ def compare(runs: Iterable[Run]) -> list[Group]:
 
 
 def _core_scores(run: Run) -> Scores:
-    latents = run.latents
+    latents = run.held_out
     return compared_scores(latents.z, latents.labels, run.tree, predicted=latents.predicted, axes=latents.axes)
 
 
@@ -145,7 +145,13 @@ def _warn_if_unlike(runs: Sequence[Run], trait: Callable[[Run], Hashable], thing
 
 
 def _settings(run: Run) -> dict[str, Any]:
-    return run.config.model_dump(mode="json", exclude={"seed"})
+    settings = run.config.model_dump(mode="json", exclude={"seed"})
+    revision = (run.record.backbone or {}).get("revision")
+    return (
+        settings | {"backbone": f"{run.config.backbone.partition('@')[0]}@{revision[:7]}"}
+        if revision and run.config.backbone
+        else settings
+    )
 
 
 def tree_shape(run: Run) -> Hashable:

@@ -19,6 +19,8 @@ from safetensors.numpy import save
 
 from hastcw.data.cache import file_digest
 from hastcw.data.files import is_utf8
+from hastcw.data.samples import Kind
+from hastcw.encoders.encoder import kind_of
 from hastcw.errors import HastcwError, listing, refuse
 from hastcw.outputs import RUN_CHECKPOINT, RUN_LOCK, RUN_RECORD, RUN_TREE, note_inputs, noted_inputs, replacing
 from hastcw.runs import private
@@ -55,6 +57,10 @@ class Record(Summary):
     """The SHA-256 of each of the other files."""
     seal: str = ""
     """A digest of the parts from which the model is rebuilt."""
+
+    @property
+    def takes(self) -> Kind:
+        return kind_of(self.backbone)
 
 
 def check_free(folder: Path, *, overwrite: bool = False) -> None:
@@ -119,7 +125,7 @@ def write_model(model: Fitted, folder: Path) -> None:
     backbone, latents, images = model.encoder.backbone, model.latents, None
     if latents is None:
         raise HastcwError("This model was pickled without its held-out answers, which a run needs. Fit it again.")
-    if backbone is not None and latents.paths is not None:
+    if backbone is not None and latents.paths is not None and len(latents.paths):
         paths = [Path(path) for path in latents.paths]
         images = Path(os.path.commonpath([model.root or paths[0].parent, *(path.parent for path in paths)]))
         latents = replace(latents, paths=np.array([path.relative_to(images).as_posix() for path in paths]))
@@ -132,7 +138,7 @@ def write_model(model: Fitted, folder: Path) -> None:
     )
     writers: dict[str, Callable[[Path], object]] = {
         TREE: lambda path: path.write_text(model.tree.to_json(), encoding="utf-8"),
-        WEIGHTS: lambda path: path.write_bytes(save(_contiguous(model.head.weights(backbone)))),
+        WEIGHTS: lambda path: path.write_bytes(save(_contiguous(model.weights()))),
         LATENTS: latents.save,
     }
     for name, arrays in {

@@ -13,7 +13,7 @@ import numpy as np
 from safetensors.numpy import load_file
 
 from hastcw.data.cache import file_digest
-from hastcw.errors import HastcwError
+from hastcw.errors import HastcwError, listing, plural
 from hastcw.graph.tree import ConceptTree
 from hastcw.metrics.latents import Latents
 from hastcw.runs import folder as files
@@ -98,20 +98,38 @@ class Run:
 
     @cached_property
     def model(self) -> Any:
-        """The torch module, in evaluation mode: images or rows of features → (logits, z, activations by layer)."""
+        """The torch module, in evaluation mode: images or features → (logits, z, activations by layer)."""
         from hastcw.training.processes import choose_device
 
         return self.fitted.head.module(self.fitted.encoder.backbone).to(choose_device(self._device))
 
     def score(self, *, under: str | Iterable[str] = ()) -> Scores:
         """Every metric of `hastcw.score`, on the held-out samples."""
-        return self.latents.score(self.tree, under=under)
+        return self.noted(self.held_out.score(self.tree, under=under))
+
+    @property
+    def held_out(self) -> Latents:
+        """`latents`, for a job that needs some."""
+        if not len(self.latents.z):
+            raise HastcwError(
+                f"The run in {self.folder} had no labelled samples to hold out, so it has no scores. To score it, run "
+                "`hastcw embed` on labelled samples and `hastcw score` on the result, or train with a test split."
+            )
+        return self.latents
+
+    def noted(self, scores: Scores) -> Scores:
+        """With a note on the classes that had no samples, if there are any."""
+        if unseen := [self.tree[id_].name for id_ in self.record.unseen]:
+            scores.notes["classes"] = f"{plural(len(unseen), 'class')} had no training samples: {listing(unseen)}"
+        return scores
 
     def embed(self, images: Any, *, columns: ColumnSpecs | None = None, skip_unreadable: bool = False) -> Latents:
         """As `ConceptClassifier.embed`: the latents of every sample of data such as `train` takes."""
         return self.classifier.embed(images, columns=columns, skip_unreadable=skip_unreadable)
 
-    def predict(self, images: Any, *, skip_unreadable: bool = False, **options: Any) -> list[Prediction]:
+    def predict(
+        self, images: Any, *, columns: ColumnSpecs | None = None, skip_unreadable: bool = False, **options: Any
+    ) -> list[Prediction]:
         """For each input, the likeliest answer with the path down to it, and how familiar the input is.
 
         The options are those of `ConceptClassifier.answer`: `confidence`, `least_cost`, `guarantee`, `given`,
@@ -122,7 +140,7 @@ class Run:
 
         model = replace(self.fitted, training_data=self.training_data) if options.get("nearest") else self.fitted
         question = Question.of(model, **options)
-        return answer_samples(model, model.encoder.read(images, skip_unreadable), question)
+        return answer_samples(model, model.encoder.read(images, skip_unreadable, columns), question)
 
     def export(self, path: str | Path) -> None:
         """Save the model as ONNX (`.onnx`) or as a `torch.export` program (`.pt2`), which need no hastcw to run."""

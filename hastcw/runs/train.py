@@ -7,21 +7,21 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, nullcontext
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 from pydantic_core import to_jsonable_python
 
 from hastcw.data.columns import ColumnSpecs
 from hastcw.data.label_map import Labels
 from hastcw.data.reading import check_splits, copies, read_unsplit, readable, warn_of_copies, without_untrained
-from hastcw.data.samples import SPLITS, UNLABELLED, Samples
+from hastcw.data.samples import SPLITS, UNLABELLED, Kind, Samples
 from hastcw.data.splitting import check_groups, only_for_training, with_copies_together, with_splits
 from hastcw.data.trees import Columns, Pins, Sources, all_labels
 from hastcw.encoders.encoder import Encoder
 from hastcw.errors import HastcwError, listing, plural, refuse
 from hastcw.graph.parents import Parents
 from hastcw.graph.tree import ConceptTree
-from hastcw.model.dataset import Dataset, matched_tree
+from hastcw.model.dataset import Dataset, matched_tree, takes_unseen
 from hastcw.model.fitted import Fitted
 from hastcw.model.fitting import FOLDS, fit
 from hastcw.model.loading import new_encoder
@@ -35,13 +35,16 @@ from hastcw.training.config import Config
 if TYPE_CHECKING:
     from hastcw.training.loop import Checkpoint
 
+_KINDS: dict[str | None, Kind] = {"text": "texts", "texts": "texts", "photos": "photos"}
+
 
 @sparing_inputs()
 def train(
-    images: Any,
+    images: Any = None,
     tree: Sources | None = None,
     *,
     out: str | Path,
+    inputs: Literal["text", "photos"] | None = None,
     columns: ColumnSpecs | None = None,
     labels: Labels | None = None,
     root: str | None = None,
@@ -61,8 +64,9 @@ def train(
     """Fit a model whose latent axes are the tree's concepts, save it in the folder `out`, and return the run.
 
     Args:
-        images: The data: a folder of class folders, a table of photos, an `.npz` file, a mapping with its keys
-            (`x`, `labels`, and perhaps `split`, `groups` and `ids`), or `(x, labels)`.
+        images: The data: a folder of class folders, a table of photos or texts, an `.npz` file, a mapping with
+            its keys (`x`, `labels`, and perhaps `split`, `groups` and `ids`), or `(x, labels)`. x may be texts.
+        inputs: With no data, what the model will be given. It then learns from the concepts' words alone.
         columns: Which columns of a table hold what, as in docs/data.md.
         tree: A ConceptTree, or one or more sources as `load_tree` takes them. By default, the folders' nesting.
         labels, root, keep, pin, parents, tree_columns, reason, skip_unmatched: As in `load_tree`.
@@ -81,17 +85,22 @@ def train(
     if earlier := checkpoint.progress if checkpoint else finished:
         asked = _same_settings(asked, earlier.config, out)
 
-    found = without_untrained(read_unsplit(images, columns=columns), skip_unmatched)
-    if found.has_features and not earlier:
-        asked = asked.for_arrays()
-    found = _in_splits(found, asked)
     shaping = {"labels": labels, "root": root, "keep": keep, "pin": pin, "parents": parents, "reason": reason}
+    if images is None:
+        found = _no_samples(inputs, tree, asked, shaping)
+    else:
+        found = read_unsplit(images, columns=columns, needs_labels=not takes_unseen(asked, shaping))
+        found = found if takes_unseen(asked, shaping) else without_untrained(found, skip_unmatched)
+        if inputs and _KINDS.get(inputs) != found.kind:
+            raise HastcwError(f"--inputs is {inputs}, but the data holds {found.kind}. Leave --inputs out.")
+    asked = asked if earlier else asked.for_inputs(found.kind)
+    found = _in_splits(found, asked)
     tree = matched_tree(found, tree, asked, shaping | {"tree_columns": tree_columns, "skip_unmatched": skip_unmatched})
     with _processes(asked, device) as is_first:
         encoder, asked = new_encoder(found, asked, device, earlier.backbone if earlier else None)
         data = _dataset(found, tree, asked, encoder, skip_unreadable, earlier.inputs if earlier else None)
-        inputs = encoder.digest(data.tree.to_json(), data.samples)
-        if earlier and earlier.inputs != inputs:
+        digest = encoder.digest(data.tree.to_json(), data.samples)
+        if earlier and earlier.inputs != digest:
             raise HastcwError(
                 f"The samples, the tree or the backbone's weights are not those with which the run in {out} began.\n"
                 "Give the same ones, or start again with --overwrite alone."
@@ -108,13 +117,26 @@ def train(
             model = (
                 fit(data, encoder, asked)
                 if asked.is_solved
-                else _train(data, encoder, asked, device, checkpoint, inputs, out)
+                else _train(data, encoder, asked, device, checkpoint, digest, out)
             )
-            model.summary.inputs, model.root = inputs, found.root
+            model.summary.inputs, model.root = digest, found.root
             model.summary.skipped = [label for label in found.label_names if label not in all_labels(tree)]
             if is_first:
                 folder.write_model(model, out)
     return load(out, device=device)
+
+
+def _no_samples(inputs: str | None, tree: Sources | None, config: Config, shaping: Mapping[str, Any]) -> Samples:
+    faults = {
+        "give the ontology as --tree": tree is None,
+        "say what the model will be given, with --inputs text or --inputs photos": inputs not in _KINDS,
+        "choose its classes, with --classes all or with --keep": not (
+            takes_unseen(config, shaping) or shaping["labels"]
+        ),
+        f"use the method prior, and not {config.method}": not config.is_solved,
+    }
+    refuse("There is no data. To learn from the concepts' words alone", [fault for fault in faults if faults[fault]])
+    return Samples.none(_KINDS[inputs])
 
 
 def _in_splits(samples: Samples, config: Config) -> Samples:
@@ -205,7 +227,9 @@ def _same_settings(asked: Config, saved: Config, out: Path) -> Config:
 def _announce(data: Dataset, config: Config) -> None:
     tree, sizes = data.tree, {name: len(data.rows(name)) for name in (*SPLITS, UNLABELLED)}
     counts = ", ".join(f"{count:,} {name}" for name, count in sizes.items() if count)
-    say(f"Samples: {counts}; {plural(len(tree.classes), 'class')}, {plural(len(tree), 'concept')}")
+    say(f"Samples: {counts or 'none'}; {plural(len(tree.classes), 'class')}, {plural(len(tree), 'concept')}")
+    if data.unseen and config.is_solved:
+        say(f"Classes with no samples to learn from: {listing((tree[id_].name for id_ in data.unseen), 5)}")
     if tree.coarse_labels:
         say(f"Each of these labels stands for some class under it: {listing(tree.coarse_labels)}")
     elif not data.space.multi_label and (
@@ -219,5 +243,5 @@ def _announce(data: Dataset, config: Config) -> None:
         else "on the features"
     )
     say(f"Method {config.method} " + (f"at {listing(config.layers)} of {config.backbone}" if config.layers else place))
-    if config.is_solved and not data.samples.is_divided:
+    if config.is_solved and sizes["train"] and not data.samples.is_divided:
         say(f"There are no splits, so it is scored in {FOLDS} folds with seed {config.seed}, and then fitted on all.")

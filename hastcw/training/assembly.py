@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import torch
 from scipy.sparse import csr_array
-from torch import Tensor, nn
+from torch import nn
 
 from hastcw.encoders.backbones import Backbone, build_backbone
 from hastcw.errors import HastcwError, HastcwWarning
@@ -54,7 +54,7 @@ def _prepare(head: Learner, features: np.ndarray, labels: csr_array, tree: Conce
 
 
 def saved_model(
-    recipe: dict[str, Any] | None, tree: ConceptTree, method: Method, config: Config, weights: Mapping[str, Tensor]
+    recipe: dict[str, Any] | None, tree: ConceptTree, method: Method, config: Config, weights: Mapping[str, np.ndarray]
 ) -> ConceptModel:
     """Built again from what a run recorded, with no download."""
     parts = architecture(method, config)
@@ -71,16 +71,16 @@ def saved_model(
     return model.eval()
 
 
-def saved_backbone(recipe: dict[str, Any], weights: Mapping[str, Tensor]) -> Backbone:
+def saved_backbone(recipe: dict[str, Any], weights: Mapping[str, np.ndarray]) -> Backbone:
     with torch.random.fork_rng(devices=[]):
         _fill(backbone := build_backbone(recipe), weights, recipe)
     return backbone
 
 
-def _fill(module: nn.Module, weights: Mapping[str, Tensor], recipe: dict[str, Any] | None) -> None:
+def _fill(module: nn.Module, weights: Mapping[str, np.ndarray], recipe: dict[str, Any] | None) -> None:
     """Load a run's weights into what was built from its record."""
     try:
-        module.load_state_dict(weights)
+        module.load_state_dict({name: torch.tensor(array) for name, array in weights.items()})
     except RuntimeError:
         # transformers renames a model's modules between releases.
         release = recipe and recipe.get("config", {}).get("transformers_version")

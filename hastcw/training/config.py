@@ -26,6 +26,7 @@ from pydantic import (
 )
 from rapidfuzz import fuzz, process
 
+from hastcw.data.samples import Kind
 from hastcw.errors import HastcwError, refuse
 from hastcw.formats.text import read_text, unfenced
 from hastcw.formats.yaml_nodes import read_nodes
@@ -47,10 +48,15 @@ MOST_SOLVED_AXES = 50_000
 FEW_SAMPLES = 1000, 4096
 """Up to the first number samples are always few, and up to the second if they are under two for each feature."""
 
+FOR_PHOTOS, FOR_TRAINING = "google/siglip-base-patch16-224", "resnet18.a1_in1k"
+FOR_TEXTS = "sentence-transformers/all-MiniLM-L6-v2"
+"""The default backbones."""
+
 _NOT_SETTINGS = {"tree", "out", "labels", "root", "pin", "reason", "skip_unmatched", "skip_unreadable", "device"}
-_NOT_SETTINGS |= {"parents", "keep", "columns", "tree_columns"}
+_NOT_SETTINGS |= {"parents", "keep", "columns", "tree_columns", "inputs"}
 _OF_EVERY_METHOD = {"method", "backbone", "weights", "image_size", "centre_crop", "mirror", "coarse_labels", "seed"}
-_OF_IMAGES = "backbone", "weights", "layers", "fine_tune", "image_size", "centre_crop", "crop", "mirror"
+_OF_EVERY_METHOD |= {"classes", "precision"}
+_OF_IMAGES = "weights", "layers", "fine_tune", "image_size", "centre_crop", "crop", "mirror"
 
 
 class Config(BaseModel):
@@ -59,8 +65,8 @@ class Config(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
     method: MethodName = "prior"
-    backbone: str | None = "resnet18.a1_in1k"
-    """None in a run on arrays."""
+    backbone: str | None = None
+    """`for_inputs` chooses the default. A run on arrays has none."""
     weights: Path | None = None
     layers: tuple[str, ...] = ()
     fine_tune: bool = False
@@ -69,6 +75,8 @@ class Config(BaseModel):
     centre_crop: bool = False
     """Prepare photos as the backbone's own library does, and not whole."""
     coarse_labels: bool = False
+    classes: Literal["labelled", "all"] = "labelled"
+    """With `all`, every leaf of the tree is a class, with or without samples."""
     seed: Annotated[int, Field(ge=0, lt=2**32)] = 0
 
     epochs: PositiveInt = 60
@@ -107,7 +115,9 @@ class Config(BaseModel):
     def _one_layer_needs_no_list(cls, layers: Any) -> Any:
         return [layers] if isinstance(layers, str) else layers
 
-    @field_validator("method", "sampler", "crop", "optimizer", "schedule", "precision", "solver", mode="before")
+    @field_validator(
+        "method", "classes", "sampler", "crop", "optimizer", "schedule", "precision", "solver", mode="before"
+    )
     @classmethod
     def _any_letter_case(cls, choice: Any) -> Any:
         return choice.lower() if isinstance(choice, str) else choice
@@ -144,15 +154,30 @@ class Config(BaseModel):
     def trains_backbone(self) -> bool:
         return bool(self.layers) or self.fine_tune
 
-    def for_arrays(self) -> Self:
-        """Without a backbone. Settings that would need images are refused."""
-        given = self.model_dump(include=set(_OF_IMAGES), exclude_unset=True)
-        refuse(
-            "The data is an array of features, so there are no images and no backbone for these settings",
-            [f"{name} = {value!r}" for name, value in given.items() if value],
-            "Leave them out, or train on the photos themselves.",
+    def for_inputs(self, kind: Kind) -> Self:
+        """With the backbone for that kind, unless one is named. Settings that would need another kind are refused."""
+        if kind == "photos":
+            return self.model_copy(
+                update={
+                    "backbone": self.backbone or (FOR_TRAINING if self.trains_backbone or self.weights else FOR_PHOTOS)
+                }
+            )
+        given = self.model_dump(
+            include={*_OF_IMAGES, "backbone"} if kind == "arrays" else {*_OF_IMAGES}, exclude_unset=True
         )
-        return self.model_copy(update={"backbone": None, "mirror": False})
+        holds = (
+            "an array of features, so there are no images and no backbone"
+            if kind == "arrays"
+            else "texts, so there are no images"
+        )
+        refuse(
+            f"The data is {holds} for these settings",
+            [f"{name} = {value!r}" for name, value in given.items() if value],
+            "Leave them out, or train on photos.",
+        )
+        return self.model_copy(
+            update={"backbone": self.backbone or (FOR_TEXTS if kind == "texts" else None), "mirror": False}
+        )
 
     def settle(self, samples: int, tree: ConceptTree, features: int | None = None) -> Self:
         """Choose the settings that were not given, for so many samples. An array has so many `features`."""
@@ -201,6 +226,8 @@ class Config(BaseModel):
                 "Give either --fine-tune, which trains the backbone under the head, "
                 "or --layers, which puts the concept layers inside it."
             )
+        if self.classes == "all" and not self.is_solved:
+            raise HastcwError(f"The method {self.method} learns only classes with samples. --classes all needs prior.")
         width = self.dimensions if "dimensions" in self.model_fields_set else axes
         limit = MOST_SOLVED_AXES if self.is_solved else MOST_AXES
         if width > limit and not self.layers:

@@ -21,6 +21,7 @@ from hastcw.metrics.scoring import core_scores
 from hastcw.nn.alignment import Aligner, concept_images
 from hastcw.nn.calibration import recalibrate
 from hastcw.nn.distributed import gather, is_shared, totals
+from hastcw.nn.precision import is_mixed
 from hastcw.nn.sampler import TreeBatchSampler
 from hastcw.terminal import say, track
 from hastcw.training.config import WIDE
@@ -28,7 +29,7 @@ from hastcw.training.feeds import Feed, Pass, even_batches
 from hastcw.training.inference import infer
 from hastcw.training.networks import ConceptModel
 from hastcw.training.objective import Objective, Task, axis_shares, parameter_groups
-from hastcw.training.processes import has_bfloat16, rank, seeded
+from hastcw.training.processes import rank, seeded
 from hastcw.training.progress import Epoch, Progress
 
 _CHECK_EVERY = 50
@@ -57,7 +58,7 @@ class _Step(nn.Module):
     def __init__(self, network: nn.Module, objective: Objective, precision: str, device: torch.device) -> None:
         super().__init__()
         self.network, self.objective, self.device = network, objective.to(device), device
-        self.mixed = precision == "bfloat16" or (precision == "auto" and has_bfloat16(device))
+        self.mixed = is_mixed(device, precision)
 
     def precision(self) -> AbstractContextManager[object]:
         """Autocast, if it is on. The concept layers and the losses keep to float32 whatever it says."""

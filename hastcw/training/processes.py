@@ -29,14 +29,6 @@ def choose_device(name: str | torch.device | None = None) -> torch.device:
     return device
 
 
-def has_bfloat16(device: torch.device) -> bool:
-    """Whether the hardware itself computes in bfloat16. Where torch emulates it, it is slower than float32."""
-    if device.type == "cuda":
-        return torch.cuda.is_bf16_supported(including_emulation=False)
-    capabilities: dict[str, bool] = getattr(torch.cpu, "get_capabilities", dict)()  # older torch does not tell
-    return device.type == "cpu" and any(capabilities.get(name) for name in ("avx512_bf16", "amx_bf16"))
-
-
 @contextmanager
 def joined(device: torch.device) -> Iterator[None]:
     """Join the other processes for the length of the block, if torchrun started any and nobody has joined them."""

@@ -28,6 +28,8 @@ class Summary(BaseModel):
     """How the training folders named their classes."""
     skipped: list[str] = []
     """The classes that matched no concept."""
+    unseen: list[str] = []
+    """The ids of the classes that had no samples to learn from."""
     sizes: dict[str, int] = {}
     """The number of labelled samples in each split."""
     folds: int | None = None

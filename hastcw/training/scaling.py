@@ -31,7 +31,7 @@ def centre_and_scale(features: np.ndarray, labels: csr_array) -> tuple[np.ndarra
     if varies.any():
         standard = (features[:, varies] - centre[varies]) / deviation[varies]
         floor = _LEAST_DEVIATION * np.median(deviation[varies])
-        scale[varies] = np.maximum(deviation[varies], floor) / _weights(standard, labels)
+        scale[varies] = np.maximum(deviation[varies], floor) / signal_weights(standard, labels)
     return centre, scale
 
 
@@ -53,7 +53,7 @@ def discriminants(features: np.ndarray, labels: csr_array, scale: np.ndarray) ->
     return coefficients / max((scaled @ coefficients.T).std(), 1e-12)
 
 
-def _weights(standard: np.ndarray, labels: csr_array) -> np.ndarray:
+def signal_weights(standard: np.ndarray, labels: csr_array) -> np.ndarray:
     """The root of the share of signal in each feature's class means, relative to the best feature's.
 
     For a feature whose signal is r times its noise, N times its squared correlation with each of k labels averages

@@ -115,9 +115,9 @@ def test_embedding_needs_only_x(saved):
 
 def test_prediction_needs_only_x(saved):
     first, second = saved(x=X[:1], labels=np.array([None])), saved("more.npz", x=X[1:3], ids=["p", "q"])
-    assert read_inputs([first, second], features=True).ids == (f"{first}:0", f"{second}:p", f"{second}:q")
+    assert read_inputs([first, second], "arrays").ids == (f"{first}:0", f"{second}:p", f"{second}:q")
     for one_row in first, X[0], {"x": X[:1]}, (X[:1], ["a"]):
-        assert read_inputs(one_row, features=True).inputs.tolist() == [[0, 1, 2]]
+        assert read_inputs(one_row, "arrays").inputs.tolist() == [[0, 1, 2]]
 
 
 def test_a_picture_in_memory_may_take_any_usual_form():
@@ -125,10 +125,10 @@ def test_a_picture_in_memory_may_take_any_usual_form():
     floats = torch.tensor(pixels).permute(2, 0, 1) / 255
     forms = [picture, picture.convert("RGBA"), pixels, np.float32(pixels), np.uint16(pixels) * 257, floats[None]]
     for pictures, count in *((form, 1) for form in forms), (forms, 6), (torch.stack([floats] * 2), 2):
-        found = read_inputs(pictures, features=False)
+        found = read_inputs(pictures, "photos")
         assert [np.asarray(one).tolist() for one in found.inputs] == [pixels.tolist()] * count
         assert found.ids == tuple(map(str, range(count)))
-    assert read_inputs(np.full((5, 6), 9), features=False).inputs[0] == Image.new("RGB", (6, 5), (9, 9, 9))
+    assert read_inputs(np.full((5, 6), 9), "photos").inputs[0] == Image.new("RGB", (6, 5), (9, 9, 9))
 
 
 @pytest.mark.parametrize(
@@ -196,7 +196,7 @@ def test_a_data_frame_gives_its_names_and_is_joined_by_its_index():
     labels, groups = pd.Series(list("SRQP"), list("srqp")), pd.Series([2, 1, 4, 3], list("qpsr"))
     found = read_arrays({"x": frame, "labels": labels, "groups": groups}).take([0, 3])
     assert (found.ids, found.labels, found.groups) == (("p", "s"), (("P",), ("S",)), ("1", "4"))
-    assert found.feature_names == read_inputs(frame.loc["q"], features=True).feature_names == ("u", "v", "w")
+    assert found.feature_names == read_inputs(frame.loc["q"], "arrays").feature_names == ("u", "v", "w")
     assert read_arrays((pd.DataFrame(X), LABELS)).feature_names is None
     assert aligned(X, labels=labels, predicted=labels.sort_index())["predicted"].tolist() == list("SRQP")
     assert aligned(frame, labels=pd.Series(LABELS))["labels"].tolist() == LABELS

@@ -341,7 +341,7 @@ def test_any_table_is_read_or_refused_with_a_message(beside_photos, header, rows
 def test_a_table_to_predict_needs_only_paths(tmp_path, name, text):
     first, second = write_pictures(tmp_path, {"new": 2})
     (tmp_path / name).write_text(text)
-    assert read_inputs(tmp_path / name, features=False).inputs == (second, first)
+    assert read_inputs(tmp_path / name, "photos").inputs == (second, first)
 
 
 def test_coffee_reads_as_its_authors_published_it(real_data):

@@ -265,5 +265,5 @@ class TestChecking:
 
 def test_inputs_to_predict_keep_their_order_and_repeats(photos):
     root = photos({"a": 2, "b": 1})
-    found = read_inputs([root / "b/0.png", str(root / "a"), root / "b/0.png"], features=False)
+    found = read_inputs([root / "b/0.png", str(root / "a"), root / "b/0.png"], "photos")
     assert found.ids == tuple(str(root / f"{name}.png") for name in ("b/0", "a/0", "a/1", "b/0"))

@@ -135,7 +135,9 @@ def test_each_concept_is_hottest_on_its_own_half_of_a_photo(request, tmp_path, m
     if mode == "covered":  # like VGG, whose last map is not what the head reads
         monkeypatch.setattr(run.model.backbone, "feature_map", lambda images: torch.zeros(1, 5, 2, 2))
     heat = explain.one_photo(run, _halves(tmp_path, "Fruit/Apple/Fuji", "Weed/Snake Weed"), ["Fruit", "Weed"]).heat
-    (fruit_left, fruit_right), (weed_left, weed_right) = ([h.mean() for h in np.array_split(heat[c], 2, 1)] for c in heat)
+    (fruit_left, fruit_right), (weed_left, weed_right) = (
+        [h.mean() for h in np.array_split(heat[c], 2, 1)] for c in heat
+    )
     assert fruit_left > fruit_right
     assert weed_left < weed_right
 

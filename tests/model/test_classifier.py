@@ -63,7 +63,7 @@ def test_a_saved_model_is_a_run_that_answers_alike_without_torch(tmp_path):
     model = ConceptClassifier(orchard()).fit(X, LABELS)
     model.save(tmp_path)
     np.testing.assert_array_equal(hastcw.load(tmp_path).classifier.predict_proba(X), model.predict_proba(X))
-    code = "import hastcw, sys; hastcw.load(sys.argv[1]).predict([[1.0] * 24], evidence=True); print('torch' in sys.modules)"
+    code = "import hastcw, sys; hastcw.load(sys.argv[1]).predict([[1.0] * 24]); print('torch' in sys.modules)"
     assert subprocess.check_output([sys.executable, "-c", code, tmp_path], text=True) == "False\n"
 
 
@@ -72,7 +72,7 @@ def test_columns_are_matched_by_name(tmp_path):
     run, backwards = hastcw.train((frame, LABELS), orchard(), out=tmp_path), frame.iloc[:, ::-1]
     assert [answer.predicted for answer in run.predict(backwards)] == LABELS
     assert list(run.classifier.predict(backwards)) == LABELS
-    with pytest.raises(HastcwError, match="lacks columns .* gene 0"):
+    with pytest.raises(HastcwError, match=r"lacks columns .* gene 0"):
         run.predict(frame.rename(columns={"gene 0": "another"}))
 
 

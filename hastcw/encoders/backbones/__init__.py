@@ -20,7 +20,7 @@ _LIBRARIES: dict[str, type[Backbone]] = {kind.library: kind for kind in (SmallCn
 
 
 def load_backbone(name: str, *, weights: Path | None = None, image_size: int | None = None) -> Backbone:
-    """A backbone by name: timm's, `torchvision:NAME`, `hf:OWNER/NAME`, `hf:FOLDER` or the untrained `small-cnn`.
+    """A backbone by name: timm's, `torchvision:NAME`, transformers' `OWNER/NAME` or `FOLDER`, or `small-cnn`.
 
     Published weights are downloaded on first use, unless `weights` names a file to take instead. The size is by default
     the backbone's own.
@@ -31,7 +31,9 @@ def load_backbone(name: str, *, weights: Path | None = None, image_size: int | N
 
 def build_backbone(recipe: dict[str, Any]) -> Backbone:
     """The architecture of a backbone's `recipe`, with random weights and no download, ready for `load_state_dict`."""
-    return _LIBRARIES[recipe["library"]].build(recipe, Preprocessing(**recipe["preprocessing"]))
+    backbone = _LIBRARIES[recipe["library"]].build(recipe, Preprocessing(**recipe["preprocessing"]))
+    backbone.revision, backbone.precision = recipe.get("revision"), recipe.get("precision", backbone.precision)
+    return backbone
 
 
 def _find(name: str) -> tuple[type[Backbone], str]:
@@ -48,17 +50,17 @@ def _find(name: str) -> tuple[type[Backbone], str]:
         return Timm, f"{source}:{place}"
     if prefix in ("", "torchvision") and bare in Torchvision.names():
         return Torchvision, bare
+    if Path(name, "config.json").is_file() or ("/" in name and not prefix):
+        return HuggingFace, name
 
     import timm
 
     known = ["small-cnn", *timm.list_models(), *timm.list_pretrained()]
     known += [f"torchvision:{model}" for model in Torchvision.names()]
     near = [match for match, *_ in process.extract(name.lower(), known, scorer=fuzz.ratio, limit=3, score_cutoff=60)]
-    if "/" in name and not prefix:
-        near = [f"hf:{name}", f"hf-hub:{name}"]
     guess = f" Did you mean {listing(near)}?" if near else ""
     raise HastcwError(
         f"There is no backbone called {name!r}.{guess}\n"
         "Give a timm name such as resnet18.a1_in1k, hf-hub:OWNER/NAME for a timm model on the Hub, "
-        "hf:OWNER/NAME for a transformers model, torchvision:NAME or small-cnn."
+        "OWNER/NAME for a transformers model, torchvision:NAME or small-cnn."
     )

@@ -1,19 +1,21 @@
 """What training asks of a network, whichever library it comes from."""
 
-import hashlib
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from collections.abc import Sequence
+from contextlib import ExitStack, suppress
 from functools import partial
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
+from hastcw.encoders.hub import first_line, weights_digest
 from hastcw.encoders.transforms import Preprocessing
 from hastcw.errors import HastcwError, listing, refuse
+from hastcw.graph.concept_graph import Concept
 from hastcw.nn.convert import candidate_layers
 
 
@@ -24,6 +26,10 @@ class Backbone(nn.Module, ABC):
     """
 
     library: ClassVar[str]
+    revision: str | None = None
+    """The commit of published weights."""
+    precision = "float32"
+    """In which it extracts features while it is frozen."""
 
     def __init__(self, name: str, network: nn.Module, preprocessing: Preprocessing) -> None:
         super().__init__()
@@ -106,19 +112,22 @@ class Backbone(nn.Module, ABC):
     @property
     def recipe(self) -> dict[str, Any]:
         """What `build_backbone` needs, as JSON can hold it."""
-        return {"library": self.library, "name": self.name, "preprocessing": self.preprocessing.model_dump(mode="json")}
+        source = {"library": self.library, "name": self.name, "revision": self.revision, "precision": self.precision}
+        return source | {"preprocessing": self.preprocessing.model_dump(mode="json")}
 
     def adopt(self, recipe: dict[str, Any]) -> None:
         """Prepare and pool as a stored recipe says, where it says anything. A resumed run must end as it began."""
         self.preprocessing = Preprocessing(**self.preprocessing.model_dump() | recipe.get("preprocessing", {}))
+        self.precision = recipe.get("precision", self.precision)
+
+    def concept_vectors(self, concepts: Sequence[Concept]) -> np.ndarray | None:
+        """Where it would put photos of each, if it was trained on captions."""
+        return None
 
     @property
     def fingerprint(self) -> str:
         """A digest of the name and of the weights as they are now."""
-        digest = hashlib.sha256(self._identity.encode())
-        for tensor in self.network.state_dict().values():
-            digest.update(tensor.cpu().flatten().contiguous().view(torch.uint8).numpy().data)
-        return digest.hexdigest()
+        return weights_digest(self._identity, self.network)
 
     @property
     def _identity(self) -> str:
@@ -134,24 +143,6 @@ def token_map(tokens: Tensor) -> Tensor:
 
 def wrong_size(name: str, size: int, fault: Exception) -> HastcwError:
     return HastcwError(
-        f"The backbone {name} cannot take images of {size} pixels: {_first_line(fault)}\n"
+        f"The backbone {name} cannot take images of {size} pixels: {first_line(fault)}\n"
         "Leave --image-size out, or give the size that its weights were trained at."
     )
-
-
-@contextmanager
-def downloading(name: str) -> Iterator[None]:
-    try:
-        yield
-    except HastcwError:
-        raise
-    except Exception as fault:  # Each library, and each HTTP client beneath them, has errors of its own.
-        raise HastcwError(
-            f"The backbone {name} could not be downloaded or loaded: {_first_line(fault)}\n"
-            "Check the name and the connection; it is downloaded only once. With no connection, copy its weights "
-            "here and give --weights FILE, or hf:FOLDER for a Hugging Face model."
-        ) from None
-
-
-def _first_line(fault: Exception) -> str:
-    return str(fault).strip().partition("\n")[0] or type(fault).__name__

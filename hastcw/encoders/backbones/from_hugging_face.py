@@ -3,21 +3,23 @@
 import inspect
 import json
 import math
+from collections.abc import Sequence
 from pathlib import Path
-from types import ModuleType
 from typing import Any, Self
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
-from hastcw.encoders.backbones.backbone import Backbone, downloading, token_map
+from hastcw.encoders.backbones.backbone import Backbone, token_map
 from hastcw.encoders.backbones.image_processor import preprocessing_of
+from hastcw.encoders.backbones.text_tower import PAIRED, caption_vectors
+from hastcw.encoders.hub import BUILT_IN_CODE, downloaded_revision, loading_transformers, split_revision
 from hastcw.encoders.transforms import Preprocessing
+from hastcw.encoders.wording import concept_vectors
 from hastcw.errors import HastcwError, listing
+from hastcw.graph.concept_graph import Concept
 from hastcw.outputs import note_inputs
-
-# A configuration can name code on the Hub, as the model itself or as its attention kernel.
-_BUILT_IN_CODE = {"trust_remote_code": False, "attn_implementation": None}
 
 _POOLERS = {"pooler", "head"}
 """What transformers calls the module that gives `pooler_output`."""
@@ -26,6 +28,7 @@ _UNUSED_WEIGHTS = "mask_token", "num_batches_tracked"
 
 class HuggingFace(Backbone):
     library = "hf"
+    reads_captions = False
 
     def __init__(self, name: str, network: nn.Module, preprocessing: Preprocessing, use_pooler: bool) -> None:
         self.use_pooler = use_pooler
@@ -35,38 +38,44 @@ class HuggingFace(Backbone):
     def load(cls, name: str, weights: Path | None, image_size: int | None) -> Self:
         if weights:
             raise HastcwError("For local weights, name the folder that save_pretrained wrote: --backbone hf:FOLDER")
+        import transformers
+
+        name, revision = split_revision(name)
         note_inputs(*Path(name).glob("*.safetensors"))
-        transformers = _transformers()
-        # Parts that the checkpoint lacks, such as an unused pooler, are random. Seeded, they keep the fingerprint.
-        with downloading(f"hf:{name}"), torch.random.fork_rng(devices=[]):
-            torch.default_generator.manual_seed(0)
-            config = transformers.AutoConfig.from_pretrained(name, trust_remote_code=False)
-            config = getattr(config, "vision_config", config)
+        with loading_transformers(name):
+            whole = transformers.AutoConfig.from_pretrained(name, revision=revision, trust_remote_code=False)
+            config = getattr(whole, "vision_config", whole)
             _check_kind(name, config.model_type)
             if config.model_type == "vit_mae":
                 config.mask_ratio = 0.0
             network, loading = transformers.AutoModel.from_pretrained(
-                name, config=config, output_loading_info=True, **_BUILT_IN_CODE
+                name, revision=revision, config=config, output_loading_info=True, **BUILT_IN_CODE
             )
             if network.main_input_name != "pixel_values":
                 raise HastcwError(f"hf:{name} is not a model of images. Choose one such as hf:facebook/dinov2-small.")
-            processor = transformers.AutoImageProcessor.from_pretrained(name, trust_remote_code=False)
+            processor = transformers.AutoImageProcessor.from_pretrained(
+                name, revision=revision, trust_remote_code=False
+            )
             preprocessing = preprocessing_of(processor, f"hf:{name}")
             missing = set(loading["missing_keys"])
             of_pooler = {key for key in missing if _POOLERS.intersection(key.split("."))}
             backbone = cls(name, network.float(), preprocessing.at(image_size), use_pooler=not of_pooler)
             backbone._check_loaded(missing - of_pooler)
+            backbone.revision = downloaded_revision(name, revision)
+            has_tokenizer = not Path(name).is_dir() or Path(name, "tokenizer.json").is_file()
+            backbone.reads_captions = whole.model_type in PAIRED and backbone.use_pooler and has_tokenizer
             return backbone
 
     @classmethod
     def build(cls, recipe: dict[str, Any], preprocessing: Preprocessing) -> Self:
-        transformers = _transformers()
+        import transformers
+
         if (kind := recipe["config"]["model_type"]) not in transformers.CONFIG_MAPPING:
             raise HastcwError(
                 f"The installed transformers has no model {kind}. Upgrade it: pip install -U transformers"
             )
         config = transformers.AutoConfig.for_model(**recipe["config"])
-        network = transformers.AutoModel.from_config(config, **_BUILT_IN_CODE).float()
+        network = transformers.AutoModel.from_config(config, **BUILT_IN_CODE).float()
         return cls(recipe["name"], network, preprocessing, recipe.get("use_pooler", False))
 
     @property
@@ -79,6 +88,11 @@ class HuggingFace(Backbone):
         self.use_pooler = recipe.get("use_pooler", self.use_pooler)
         if self._unmasked:
             self.network.config.mask_ratio = recipe.get("config", {}).get("mask_ratio", 0.0)
+
+    def concept_vectors(self, concepts: Sequence[Concept]) -> np.ndarray | None:
+        if not self.reads_captions:
+            return None
+        return concept_vectors(concepts, lambda texts: caption_vectors(texts, self.name, self.revision, self.device))
 
     def _check_loaded(self, missing: set[str]) -> None:
         """transformers makes up the weights that a checkpoint lacks. No feature may depend on those."""
@@ -137,11 +151,3 @@ def _check_kind(name: str, kind: str) -> None:
             f"hf:{name} is a NaFlex model of SigLIP 2, which takes each photo in its own shape, and hastcw gives "
             "a transformer squares.\nChoose a SigLIP 2 of one size, such as hf:google/siglip2-base-patch16-224."
         )
-
-
-def _transformers() -> ModuleType:
-    try:
-        import transformers
-    except ImportError:
-        raise HastcwError('An hf: backbone needs the hf extra. In a clone, run: pip install ".[hf]"') from None
-    return transformers

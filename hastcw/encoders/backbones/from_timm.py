@@ -8,12 +8,13 @@ from typing import Any, Self
 
 from torch import Tensor, nn
 
-from hastcw.encoders.backbones.backbone import Backbone, downloading, token_map, wrong_size
+from hastcw.encoders.backbones.backbone import Backbone, token_map, wrong_size
 from hastcw.encoders.backbones.local_weights import fill, read_weights
+from hastcw.encoders.hub import downloaded_revision, downloading
 from hastcw.encoders.transforms import Preprocessing
 from hastcw.errors import HastcwError
 
-_DEFAULT = "resnet18.a1_in1k"
+_QUICK = "resnet18.a1_in1k"
 """It is touchy about scale. On photos of groceries, timm's crop of 0.95 costs it 0.04 of top-1 beside ImageNet's, and
 whole photos do better at 288 pixels, at which timm tests it, than at 256."""
 
@@ -38,7 +39,7 @@ class Timm(Backbone):
             if not (weights or published.has_weights):
                 raise HastcwError(f"timm publishes no weights for {name}. Give a file of your own with --weights.")
             preprocessing = _preprocessing(published.to_dict(), image_size)
-            if name == _DEFAULT:
+            if name == _QUICK:
                 preprocessing = Preprocessing().at(image_size)
         else:
             with downloading(name):
@@ -51,7 +52,9 @@ class Timm(Backbone):
         else:
             with downloading(name):
                 network = cls._create(name, design, preprocessing.image_size, pretrained=True)
-        return cls(name, network, preprocessing, design)
+        backbone = cls(name, network, preprocessing, design)
+        backbone.revision = None if weights else downloaded_revision(network.pretrained_cfg.get("hf_hub_id"))
+        return backbone
 
     @classmethod
     def build(cls, recipe: dict[str, Any], preprocessing: Preprocessing) -> Self:
@@ -87,7 +90,7 @@ class Timm(Backbone):
 
     def see_whole(self) -> None:
         super().see_whole()
-        if self.name == _DEFAULT:
+        if self.name == _QUICK:
             self.adopt({"preprocessing": {"short_side": round(self.preprocessing.image_size * 288 / 224)}})
 
     def feature_map(self, images: Tensor) -> Tensor:

@@ -6,8 +6,9 @@ from typing import Any, Self
 
 from torch import Tensor, nn
 
-from hastcw.encoders.backbones.backbone import Backbone, downloading, token_map, wrong_size
+from hastcw.encoders.backbones.backbone import Backbone, token_map, wrong_size
 from hastcw.encoders.backbones.local_weights import fill, read_weights
+from hastcw.encoders.hub import downloading
 from hastcw.encoders.transforms import Preprocessing
 
 # The published DenseNet files say `norm.1` where the model says `norm1`.

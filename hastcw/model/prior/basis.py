@@ -4,8 +4,12 @@ from dataclasses import dataclass
 from typing import Literal, Self
 
 import numpy as np
+from scipy.sparse import csr_array
 
-Scaling = Literal["unit", "standard"]
+from hastcw.training.scaling import signal_weights
+
+Scaling = Literal["unit", "standard", "signal"]
+"""Rows of length 1; features of variance 1; or those, scaled down as far as they seem to be noise."""
 
 _WAVES = 512
 _LEAST_DEVIATION = 0.01
@@ -28,7 +32,12 @@ class Basis:
     phases: np.ndarray
 
     @classmethod
-    def fitted(cls, features: np.ndarray, scaling: Scaling, frequency: float, seed: int) -> Self:
+    def plain(cls, width: int) -> Self:
+        """It only brings rows to length 1."""
+        return cls(np.array(True), np.zeros(width), np.ones(width), np.empty((width, 0)), np.empty(0))
+
+    @classmethod
+    def fitted(cls, features: np.ndarray, scaling: Scaling, frequency: float, seed: int, targets: csr_array) -> Self:
         """`frequency` is the inverse of the kernel's width, in units of a sample's length. With 0 there is no lift."""
         rows = unit_rows(features) if scaling == "unit" else features
         centre, deviation = rows.mean(0, dtype=float), rows.std(0, dtype=float)
@@ -37,6 +46,8 @@ class Basis:
             floor = _LEAST_DEVIATION * np.median(deviation[deviation > 0])
             spread = np.sqrt(np.square(deviation).mean()) if scaling == "unit" else np.maximum(deviation[varies], floor)
             scale[varies] = 1 / spread
+        if scaling == "signal":
+            scale *= signal_weights((features - centre) * scale, targets)
         random, waves = np.random.default_rng(seed), _WAVES if frequency else 0
         frequencies = random.normal(0, frequency / np.sqrt(len(centre)), (len(centre), waves))
         return cls(np.array(scaling == "unit"), centre, scale, frequencies, random.uniform(0, 2 * np.pi, waves))

@@ -1,7 +1,9 @@
 """Choose the solver's settings on held-out samples. A change is taken only if it wins by more than chance would."""
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import cycle
 from typing import Any
 
 import numpy as np
@@ -11,10 +13,17 @@ from hastcw.labels.coarse import narrowed_labels
 from hastcw.labels.space import LabelSpace
 from hastcw.model.dataset import Split, enough_of
 from hastcw.model.prior.head import PriorHead
+from hastcw.model.prior.knowledge import Knowledge
 from hastcw.model.prior.solver import Problem, Settings
+from hastcw.model.prior.text import column_vectors
 from hastcw.terminal import say
+from hastcw.training.scaling import centre_and_scale
 
-_ENOUGH_HELD_OUT = 1000
+_ENOUGH_HELD_OUT, _ENOUGH_HIDDEN = 1000, 30
+"""Samples, and classes."""
+_BONUSES = np.arange(-10, 10, 0.25)
+_NOISY = 0.3
+"""The median feature's weight, below which scaling by the signal is worth a try."""
 _NARROW = 64
 """Up to so many features are taken for measurements: a kernel lift is tried, and rows are not scaled to unit length."""
 _MOST_UNLABELLED = 20_000
@@ -24,18 +33,27 @@ _MOST_UNLABELLED = 20_000
 class Solver:
     """Fits heads to any rows of some samples. `labels` are positions, which may be coarse, or TOP for none."""
 
-    def __init__(self, views: Sequence[np.ndarray], labels: np.ndarray, space: LabelSpace, seed: int) -> None:
+    def __init__(
+        self, views: Sequence[np.ndarray], labels: np.ndarray, space: LabelSpace, texts: np.ndarray | None, seed: int
+    ) -> None:
+        """`texts` holds a vector for each concept."""
         self.views, self.labels, self.space, self.seed = views, labels, space, seed
         labelled = np.flatnonzero(labels != TOP)
-        deviations = views[0][labelled[:: 1 + len(labelled) // 2000]].std(0, dtype=float)
+        self.known = Knowledge(
+            space, None if texts is None else column_vectors(texts, space), space.unseen(labels[labelled])
+        )
+        self._some = labelled[:: 1 + len(labelled) // 2000]
+        deviations = views[0][self._some].std(0, dtype=float) if len(labelled) else np.empty(0)
         is_embedding = len(deviations) > _NARROW and deviations.max() < 20 * np.median(deviations)
-        self.settings = Settings(scaling="unit" if is_embedding else "standard")
+        self.settings = Settings(scaling="unit" if is_embedding or texts is not None else "standard")
         if space.multi_label:  # where a logit stands alone, and not against many others
             self.settings = replace(self.settings, margin=3, variance=2)
         self._solved: dict[bytes, PriorHead] = {}
         """The search's best heads, by their rows."""
 
     def fit(self, rows: np.ndarray) -> PriorHead:
+        if self.known.texts is not None and len({*self.labels[rows], TOP}) < 3:
+            return self.known.head_of_texts()  # as samples of one class show no difference between classes
         return self._solved.pop(rows.tobytes(), None) or self._problem(rows, self.settings).solve(self.settings)
 
     def tune(self, splits: Sequence[Split]) -> None:
@@ -57,7 +75,10 @@ class Solver:
                 if gains.mean() > gains.std() / np.sqrt(len(gains)) + 1e-4:
                     self.settings, problems, heads, errors = settings, posed, rivals, rival_errors
                     break
-        self._solved = {rows.tobytes(): head for (rows, _), head in zip(splits, heads, strict=True)}
+        if self.known.unseen.any():
+            self.settings = replace(self.settings, bonus=self._fairest_bonus(splits))
+        else:
+            self._solved = {rows.tobytes(): head for (rows, _), head in zip(splits, heads, strict=True)}
 
     def _changes(self, has_unlabelled: bool) -> Iterator[list[dict[str, Any]]]:
         """Of each list, the first that wins is taken."""
@@ -65,24 +86,58 @@ class Solver:
             yield from ([{"frequency": frequency}] for frequency in (1, 2.5, 6))
         else:
             yield [{"scaling": "standard" if self.settings.scaling == "unit" else "unit"}]
-        if has_unlabelled:
-            yield [{"unlabelled": True}]
+        if self._is_mostly_noise():
+            yield [{"scaling": "signal"}]
         yield [{"shrinkage": 0.95, "margin": 3}, {"shrinkage": 0.05}]
-        yield [{"variance": 7 * self.settings.variance, "margin": 3}, {"variance": self.settings.variance / 7}]
+        freer = {"variance": 7 * self.settings.variance, "margin": 3}
+        # Held-out samples cannot show the harm that these two do to the classes that have none.
+        all_seen = not self.known.unseen.any()
+        yield [*([freer] if all_seen else []), {"variance": self.settings.variance / 7}]
+        if has_unlabelled and all_seen:
+            yield [{"unlabelled": True}]
 
-    def _problem(self, rows: np.ndarray, settings: Settings) -> Problem:
+    def _is_mostly_noise(self) -> bool:
+        features = self.views[0][self._some]
+        scale = centre_and_scale(features, self.space.tree.membership.labels[self.labels[self._some]])[1]
+        return bool(np.median(features.std(0) / scale) < _NOISY)
+
+    def _fairest_bonus(self, splits: Sequence[Split]) -> float:
+        """Hide a fifth of the classes, and maximise the harmonic mean of their accuracy and the others'."""
+        seen = np.random.default_rng(self.seed).permutation(np.flatnonzero(~self.known.unseen))
+        if len(seen) < 3:
+            return self.settings.bonus
+        hits = {True: np.empty((0, len(_BONUSES)), bool), False: np.empty((0, len(_BONUSES)), bool)}
+        parts = np.array_split(seen, min(5, len(seen)))[: math.ceil(5 * _ENOUGH_HIDDEN / len(seen))]
+        for hidden, (rows, held_out) in zip(parts, cycle(splits)):
+            unseen = self.known.unseen | np.isin(np.arange(len(self.known.unseen)), hidden)
+            is_hidden, settings = np.isin(self.labels, self.space.classes[hidden]), replace(self.settings, bonus=0)
+            head = self._problem(rows[~is_hidden[rows]], settings, replace(self.known, unseen=unseen)).solve(settings)
+            for among_unseen, some in (True, np.flatnonzero(is_hidden)), (False, held_out[~is_hidden[held_out]]):
+                logits = self.space.logits(head.evidence(self.views[0][some := _few(some)]))
+                own, others = (np.where(unseen == side, logits, -np.inf) for side in (among_unseen, not among_unseen))
+                leads = (own.max(1) - others.max(1))[:, None] + (_BONUSES if among_unseen else -_BONUSES)
+                right = self.space.classes[own.argmax(1)] == self.labels[some]
+                hits[among_unseen] = np.vstack([hits[among_unseen], right[:, None] & (leads > 0)])
+        new, old = (hits[side].sum(0) / max(len(hits[side]), 1) for side in (True, False))
+        # Where the hidden classes cannot be told at all, the others should not suffer for them.
+        return float(_BONUSES[np.argmax(2 * new * old / (new + old + 1e-12) + old / 100)])
+
+    def _problem(self, rows: np.ndarray, settings: Settings, known: Knowledge | None = None) -> Problem:
         is_labelled = self.labels[rows] != TOP
         unlabelled = np.random.default_rng(self.seed).permutation(rows[~is_labelled])[:_MOST_UNLABELLED]
         rows = np.append(rows[is_labelled], unlabelled) if settings.unlabelled else rows[is_labelled]
         labels = self.labels[rows]
         if settings.unlabelled or self.space.tree.coarse_labels:
             labels = narrowed_labels(self.views[0][rows], labels, self.space)
+        known = known or self.known
+        if known.unseen.any():  # but a coarse label may have given one of them samples
+            known = replace(known, unseen=known.unseen & self.space.unseen(labels))
         features = np.concatenate([view[rows] for view in self.views])
-        return Problem(features, np.tile(labels, len(self.views)), self.space, settings, self.seed)
+        return Problem(features, np.tile(labels, len(self.views)), known, settings, self.seed)
 
     def _errors(self, heads: list[PriorHead], splits: Sequence[Split]) -> np.ndarray:
         """Each held-out sample's Brier score. It is steadier than accuracy, and wrong labels do not rule it."""
-        rows = [held_out[:: 1 + len(held_out) // (3 * _ENOUGH_HELD_OUT)] for _, held_out in splits]
+        rows = [_few(held_out) for _, held_out in splits]
         evidence = np.concatenate([head.evidence(self.views[0][some]) for head, some in zip(heads, rows, strict=True)])
         logits, labels = (
             np.ascontiguousarray(self.space.logits(evidence), np.float32),
@@ -91,3 +146,7 @@ class Solver:
         logits /= self.space.best_temperature(logits, labels)
         self.space.loss(logits, self.space.targets(labels))  # which leaves the probabilities less the targets
         return np.square(logits).sum(1, dtype=float)
+
+
+def _few(rows: np.ndarray) -> np.ndarray:
+    return rows[:: 1 + len(rows) // (3 * _ENOUGH_HELD_OUT)]

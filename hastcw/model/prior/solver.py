@@ -1,16 +1,18 @@
 """Solve the `prior` method on one set of samples: whiten, take the class means' posterior, and refine it."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy.sparse import csr_array
 from sklearn.utils.extmath import randomized_svd
 
-from hastcw.labels.space import LabelSpace
 from hastcw.model.prior.basis import Basis, Scaling
 from hastcw.model.prior.drift import Drift
 from hastcw.model.prior.head import PriorHead
+from hastcw.model.prior.knowledge import Knowledge
 from hastcw.model.prior.lbfgs import minimise
+from hastcw.model.prior.text import TextPrior
 
 _MOST_DIRECTIONS = 2048
 """Wider features are solved in half as many principal components."""
@@ -38,49 +40,70 @@ class Settings:
     """The most by which the discriminant puts a typical class's logit above the others', as the refinement's centre."""
     variance: float = 20
     """Of the refinement's change to a logit, under its prior."""
+    text: float = 0
+    """The share of the text's own logits that joins the discriminant's."""
+    bonus: float = 0
+    """Added to the logit of each class that has no samples."""
 
 
 class Problem:
     """Samples in the eigenvectors of their covariance within classes, where any degree of whitening is a scaling."""
 
     def __init__(
-        self, features: np.ndarray, labels: np.ndarray, space: LabelSpace, settings: Settings, seed: int
+        self, features: np.ndarray, labels: np.ndarray, known: Knowledge, settings: Settings, seed: int
     ) -> None:
         """`labels` are positions of classes."""
-        self.space, self.targets = space, space.targets(labels).astype(np.float32)
-        self.basis = Basis.fitted(features, settings.scaling, settings.frequency, seed)
+        self.known, self.space = known, known.space
+        self.targets = self.space.targets(labels).astype(np.float32)
+        self.counts = self.targets.sum(0, dtype=float)
+        self.shares = (np.where(known.unseen, self.counts[~known.unseen].mean(), self.counts) + 0.5) / (len(labels) + 1)
+        self.basis = Basis.fitted(features, settings.scaling, settings.frequency, seed, self.targets)
         values = self.basis(features)
         self.mean = values.mean(0, dtype=float)
         values -= self.mean.astype(np.float32)
-        self.directions, self.within = _eigenvectors_within(values, labels, seed)
+        text = None if known.texts is None else TextPrior.of(known.texts, self.counts, self.basis)
+        self.directions, self.within = _eigenvectors_within(values, labels, text, seed)
+        self.text = text and text.along(self.directions)
         self.values = np.empty((len(values), len(self.within) + 1), np.float32)
         self.values[:, :-1], self.values[:, -1] = values @ self.directions, _BIAS_INPUT
         self.squares = np.einsum("ij,ij->j", self.values, self.values, dtype=float) / len(values)
-        self.counts = self.targets.sum(0, dtype=float)
         self.means = (self.targets.T @ self.values)[:, :-1] / np.maximum(self.counts, 1)[:, None]
-        self._own_axes = space.positions(space.columns) - space.first_axis
-        self._wider_axes, self._ancestors = _ancestors(space.membership, self._own_axes)
 
     def solve(self, settings: Settings) -> PriorHead:
-        """Only the `shrinkage`, `margin` and `variance` may differ from those that the problem was made with."""
+        """The `scaling`, the `frequency` and the use of `unlabelled` samples stay as the problem was made."""
         shrinkage = settings.shrinkage
         deviations = np.sqrt((1 - shrinkage) * self.within + shrinkage * self.within.mean())
 
-        drift = Drift.fitted(self._ancestors, self.means / deviations, self.counts)
-        means = drift.posterior_means(self.means / deviations, self.counts)
-        weights, biases = self.space.discriminant(means, (self.counts + 0.5) / (len(self.values) + 1))
-        softening = min(1, settings.margin / (np.square(weights).sum(1).mean() + 1e-12))
+        means = self.means / deviations
+        expected = self.text.expected_means(means, self.counts, deviations) if self.text else 0
+        drift = Drift.fitted(self.known.ancestors, means - expected, self.counts)
+        means = expected + drift.posterior_means(means - expected, self.counts)
+        weights, biases = self.space.discriminant(means, self.shares)
+        softening = min(1, settings.margin / (np.square(weights[~self.known.unseen]).sum(1).mean() + 1e-12))
         centre = softening * np.column_stack([weights / deviations, biases / _BIAS_INPUT])
+        if settings.text:
+            centre[:, :-1] += settings.text * self._text_weights
 
         # In whitened features of mean variance 1, a logit's variance is that of a weight times their number.
         units = np.append(deviations * np.sqrt((self.squares[:-1] / deviations**2).mean() + 1e-12), 1)
         weights = self._refined(centre, units, drift.with_variance(settings.variance / len(deviations)))
-        return self._head(weights, drift)
+        weights[self.known.unseen, -1] += settings.bonus / _BIAS_INPUT
+        evidence = self.known.evidence_weights(weights, drift)
+        slopes = evidence[:, :-1].astype(np.float32) @ self.directions.T
+        return PriorHead(self.space, self.basis, slopes, evidence[:, -1] * _BIAS_INPUT - slopes @ self.mean)
+
+    @cached_property
+    def _text_weights(self) -> np.ndarray:
+        assert self.text
+        rows = slice(None, None, 1 + len(self.values) * len(self.counts) // _BLOCK)
+        biases = self.space.discriminant(0 * self.means, self.shares)[1]
+        return self.text.best_weights(self.values[rows, :-1], biases, self.targets[rows], self.space)
 
     def _refined(self, centre: np.ndarray, units: np.ndarray, drift: Drift) -> np.ndarray:
         """The most probable weights, under a Gaussian prior around `centre` with the covariance K / units²."""
         covariance, start = drift.covariance(), centre.astype(np.float32)
         precisions, rows = np.square(units, dtype=np.float32), max(_BLOCK // len(centre), 256)
+        unseen = np.flatnonzero(self.known.unseen)
         blocks = [
             (self.values[at : at + rows], self.targets[at : at + rows]) for at in range(0, len(self.values), rows)
         ]
@@ -91,6 +114,7 @@ class Problem:
             total = float(np.vdot(change, gradient)) / 2
             for values, targets in blocks:
                 logits = values @ weights.T
+                logits[:, unseen] = -np.inf
                 total += self.space.loss(logits, targets)
                 gradient += logits.T @ values
             return total, gradient
@@ -98,24 +122,16 @@ class Problem:
         curvature = _CURVATURE * np.outer(self.counts + 1, self.squares) + precisions / drift.tau0
         return minimise(objective, start, (1 / curvature).astype(np.float32), _TOLERANCE).astype(float)
 
-    def _head(self, weights: np.ndarray, drift: Drift) -> PriorHead:
-        """Part the logits' weights among the concepts, and turn them back to the basis."""
-        steps, has_axis = np.zeros((len(self.space.tree.axes), weights.shape[1])), self._own_axes >= 0
-        weights = weights - weights[~has_axis].sum(0)  # a class that lies above all the others has the logit 0
-        last, wider = drift.steps(weights)
-        steps[self._own_axes[has_axis]] = last[has_axis]
-        steps[self._wider_axes] += wider[: len(self._wider_axes)]
-        evidence = self.space.evidence_weights(weights, steps)
-        slopes = evidence[:, :-1].astype(np.float32) @ self.directions.T
-        return PriorHead(self.space, self.basis, slopes, evidence[:, -1] * _BIAS_INPUT - slopes @ self.mean)
 
-
-def _eigenvectors_within(values: np.ndarray, labels: np.ndarray, seed: int) -> tuple[np.ndarray, np.ndarray]:
-    """(width, k) and the variances (k,) along them, in the span of the centred samples."""
+def _eigenvectors_within(
+    values: np.ndarray, labels: np.ndarray, text: TextPrior | None, seed: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """(width, k) and the variances (k,) along them, in the span of the centred samples and of the texts."""
     count, width = values.shape
-    span = None
-    if width > min(_MOST_DIRECTIONS, 2 * count):
-        span = randomized_svd(values, min(count, _MOST_DIRECTIONS // 2), n_iter=2, random_state=seed)[2].T
+    span, rank = None, count + (len(text.as_samples) if text else 0)
+    if width > min(_MOST_DIRECTIONS, 2 * rank):
+        spanning = np.vstack([values, text.as_samples]) if text else values
+        span = randomized_svd(spanning, min(rank, _MOST_DIRECTIONS // 2), n_iter=2, random_state=seed)[2].T
         values = values @ span
     _, classes, sizes = np.unique(labels, return_inverse=True, return_counts=True)
     shares = csr_array((1 / sizes[classes], (classes, np.arange(count))), dtype=np.float32)
@@ -124,12 +140,3 @@ def _eigenvectors_within(values: np.ndarray, labels: np.ndarray, seed: int) -> t
     # One more sample, which varies as they all do, stands in where no class has two.
     variances = (variances.clip(0) + np.square(values).mean(dtype=float) / 2 + 1e-12) / (count - len(sizes) + 1)
     return vectors if span is None else span @ vectors, variances
-
-
-def _ancestors(membership: csr_array, own_axes: np.ndarray) -> tuple[np.ndarray, csr_array]:
-    """The axes that lie above any column, and A: which of them lie above each."""
-    rows, axes = membership.nonzero()
-    above = axes != own_axes[rows]
-    wider, columns = np.unique(axes[above], return_inverse=True)
-    # An empty column, where the classes are flat, since a matrix needs one to be factorised.
-    return wider, csr_array((np.ones(len(columns)), (rows[above], columns)), shape=(len(own_axes), max(len(wider), 1)))
