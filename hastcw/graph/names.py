@@ -4,17 +4,15 @@ import re
 import unicodedata
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 import networkx as nx
 
 from hastcw.errors import listing
 from hastcw.graph.concept_graph import OBO, Concept, iri_end, reachable, spellings, upwards
 
-LEAST_LIKENESS = 55
-"""Out of 100: how like a label a name must be to be suggested."""
-MOST_CANDIDATES = 200
-SYNONYM_WEIGHT = 0.9
-"""A concept has many synonyms and one name, so a synonym is the more often alike by chance."""
+if TYPE_CHECKING:
+    from hastcw.graph.guessing import Guesser
 
 _MINUS = re.compile(
     r"""[-‐–—] (?: (?<=[^\s_-].) (?=[\s_/,;)+]|$)                     # after a word: CD4- T cell, p53+/-
@@ -83,17 +81,8 @@ class Names:
 
     def near(self, label: str, most: int = 3) -> list[str]:
         """The ids of the concepts with a name or synonym most like the label, best first."""
-        from rapidfuzz import fuzz, process
-
-        texts, owners = self._texts
-        wanted = words(label)
-        hits = process.extract(
-            wanted, texts, scorer=fuzz.token_set_ratio, score_cutoff=LEAST_LIKENESS, limit=MOST_CANDIDATES
-        )
-        # The first score is full for every name that holds the label's words. The second prefers those with no others.
-        hits.sort(key=lambda hit: -(hit[1] + fuzz.token_sort_ratio(wanted, hit[0])) * owners[hit[2]][1])
         padded = self._numbers.get(as_number(label), {}).values() if _NUMBER.fullmatch(label) else ()
-        return list(dict.fromkeys([*padded, *(owners[place][0] for *_, place in hits)]))[:most]
+        return list(dict.fromkeys([*padded, *self._guesser.guesses(words(label))]))[:most]
 
     def search(self, text: str) -> list[str]:
         """The ids that the text means, then those with all of its words in a name or synonym, the closest first."""
@@ -203,14 +192,11 @@ class Names:
         return numbers
 
     @cached_property
-    def _texts(self) -> tuple[list[str], list[tuple[str, float]]]:
-        """The words of every name and synonym, and the concept and weight of each."""
-        texts: list[str] = []
-        owners = []
-        for id_, concept in self._concepts.items():
-            texts += map(words, (concept.name, *concept.synonyms))
-            owners += [(id_, 1.0), *((id_, SYNONYM_WEIGHT) for _ in concept.synonyms)]
-        return texts, owners
+    def _guesser(self) -> "Guesser":
+        from hastcw.graph.guessing import Guesser
+
+        concepts = self._concepts.values()
+        return Guesser((words(text), c.id, text is c.name) for c in concepts for text in (c.name, *c.synonyms))
 
 
 def _index(pairs: Iterable[tuple[str, str]]) -> dict[str, list[str]]:

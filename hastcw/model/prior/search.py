@@ -47,7 +47,7 @@ class Solver:
         is_embedding = len(deviations) > _NARROW and deviations.max() < 20 * np.median(deviations)
         self.settings = Settings(scaling="unit" if is_embedding or texts is not None else "standard")
         if space.multi_label:  # where a logit stands alone, and not against many others
-            self.settings = replace(self.settings, margin=3, variance=2)
+            self.settings = replace(self.settings, shrinkage=0.95, margin=3, variance=6)
         self._solved: dict[bytes, PriorHead] = {}
         """The search's best heads, by their rows."""
 
@@ -88,7 +88,7 @@ class Solver:
             yield [{"scaling": "standard" if self.settings.scaling == "unit" else "unit"}]
         if self._is_mostly_noise():
             yield [{"scaling": "signal"}]
-        yield [{"shrinkage": 0.95, "margin": 3}, {"shrinkage": 0.05}]
+        yield [{"shrinkage": other} for other in (0.95, 0.5, 0.05) if other != self.settings.shrinkage]
         freer = {"variance": 7 * self.settings.variance, "margin": 3}
         # Held-out samples cannot show the harm that these two do to the classes that have none.
         all_seen = not self.known.unseen.any()

@@ -42,7 +42,7 @@ class Settings:
     """Of the refinement's change to a logit, under its prior."""
     text: float = 0
     """The share of the text's own logits that joins the discriminant's."""
-    bonus: float = 0
+    bonus: float = 0.5
     """Added to the logit of each class that has no samples."""
 
 
