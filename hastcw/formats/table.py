@@ -24,6 +24,7 @@ Row = tuple[int, list[str]]
 """A line number and the cells."""
 
 is_number = re.compile(r"-?\d+(?:\.\d+)?").fullmatch
+_QUOTED = re.compile(r'(?<![^\n\t,;|])"(?:[^"]|"")*+"(?![^\n\t,;|])')
 MARKDOWN_RULE = re.compile(r"(?m)^[ |:]*(?:-{2,}+[ :]*+\||\|[ :]*+-)[-| :]*+$")
 
 
@@ -98,6 +99,7 @@ def rows_in(text: str, source: Path) -> list[Row]:
         text = re.sub(r"(?m)^ *\|", "", MARKDOWN_RULE.sub("", text))
     text = text.replace("\t|\t", "\t").replace("\t|\n", "\n")  # as NCBI writes its dumps
     start = text.split("\n", 10 * MOST_TITLE_ROWS)[: 10 * MOST_TITLE_ROWS]
+    start = _QUOTED.sub('""', "\n".join(start)).split("\n")
     separator = max(SEPARATORS, key=lambda mark: sum(mark in line.rstrip() for line in start))
     # Databases quote nothing between tabs, so there a quote counts only if each one that opens a cell also closes it.
     literal = separator == "\t" and re.search(r'(?m)(?:^|\t)"(?!(?:[^"\t]|"")*+" *(?:\t|$))', text)

@@ -50,7 +50,7 @@ def computed(paths, **options):
 def cache(tmp_path, monkeypatch):
     monkeypatch.setenv("HASTCW_CACHE", str(tmp_path / "cache"))
     monkeypatch.setattr(features, "_CPU_BATCH", 4)
-    monkeypatch.setattr(features, "_SHARD", 8)
+    monkeypatch.setattr("hastcw.encoders.cache.SHARD", 8)
     return tmp_path / "cache"
 
 
@@ -92,7 +92,7 @@ def test_an_accelerator_gets_batches_by_their_pixels(tmp_path, monkeypatch, side
         seen.append(len(images))
         return torch.zeros(len(images), 1)
 
-    monkeypatch.setattr(features, "_SHARD", 512)
+    monkeypatch.setattr("hastcw.encoders.cache.SHARD", 512)
     seen, paths = [], write_pictures(tmp_path, {"photos": 130})
     cached_features(paths, extract, Preprocessing(image_size=side), fingerprint="a", device="meta")
     assert seen == batches

@@ -15,8 +15,7 @@ from hastcw.encoders.transforms import Preprocessing
 from hastcw.errors import HastcwError
 
 _QUICK = "resnet18.a1_in1k"
-"""It is touchy about scale. On photos of groceries, timm's crop of 0.95 costs it 0.04 of top-1 beside ImageNet's, and
-whole photos do better at 288 pixels, at which timm tests it, than at 256."""
+"""It is touchy about scale: timm's crop of 0.95 costs it 0.04 of top-1 on photos of groceries, beside ImageNet's."""
 
 
 class Timm(Backbone):
@@ -87,11 +86,6 @@ class Timm(Backbone):
     @property
     def recipe(self) -> dict[str, Any]:
         return super().recipe | self.design
-
-    def see_whole(self) -> None:
-        super().see_whole()
-        if self.name == _QUICK:
-            self.adopt({"preprocessing": {"short_side": round(self.preprocessing.image_size * 288 / 224)}})
 
     def feature_map(self, images: Tensor) -> Tensor:
         last = self.network.forward_features(images)

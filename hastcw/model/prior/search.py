@@ -86,6 +86,8 @@ class Solver:
             yield from ([{"frequency": frequency}] for frequency in (1, 2.5, 6))
         else:
             yield [{"scaling": "standard" if self.settings.scaling == "unit" else "unit"}]
+        if self.known.texts is not None:
+            yield [{"text": 0}]
         if self._is_mostly_noise():
             yield [{"scaling": "signal"}]
         yield [{"shrinkage": other} for other in (0.95, 0.5, 0.05) if other != self.settings.shrinkage]

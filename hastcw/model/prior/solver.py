@@ -40,7 +40,7 @@ class Settings:
     """The most by which the discriminant puts a typical class's logit above the others', as the refinement's centre."""
     variance: float = 20
     """Of the refinement's change to a logit, under its prior."""
-    text: float = 0
+    text: float = 0.5
     """The share of the text's own logits that joins the discriminant's."""
     bonus: float = 0.5
     """Added to the logit of each class that has no samples."""
@@ -81,7 +81,7 @@ class Problem:
         weights, biases = self.space.discriminant(means, self.shares)
         softening = min(1, settings.margin / (np.square(weights[~self.known.unseen]).sum(1).mean() + 1e-12))
         centre = softening * np.column_stack([weights / deviations, biases / _BIAS_INPUT])
-        if settings.text:
+        if self.text and settings.text:
             centre[:, :-1] += settings.text * self._text_weights
 
         # In whitened features of mean variance 1, a logit's variance is that of a weight times their number.
