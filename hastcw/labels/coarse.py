@@ -1,4 +1,4 @@
-"""Coarse labels, which mean "one of the classes under this concept", and unlabelled samples.
+"""Coarse labels, which mean "one of the classes under this concept".
 
 Each such sample is given the likeliest of those classes before training, so every method and mode can learn from it.
 """
@@ -11,7 +11,6 @@ from sklearn.neighbors import kneighbors_graph
 from sklearn.preprocessing import normalize
 
 from hastcw.errors import HastcwError, listing
-from hastcw.graph.relations import TOP
 from hastcw.labels.space import LabelSpace
 
 _DIRECTIONS = 512
@@ -23,7 +22,7 @@ _REACH, _ROUNDS = 0.9, 40
 
 
 def narrowed_labels(features: np.ndarray, labels: np.ndarray, space: LabelSpace) -> np.ndarray:
-    """The samples' positions, with each coarse one replaced by that of a class under it, and TOP by that of any.
+    """The samples' positions, with each coarse one replaced by that of a class under it.
 
     The exact labels spread through the graph of nearest neighbours (Zhou et al., 2004), but never onto a sample whose
     own label rules them out. A linear discriminant of the result then decides, which also reaches the stragglers.
@@ -35,7 +34,6 @@ def narrowed_labels(features: np.ndarray, labels: np.ndarray, space: LabelSpace)
             "several or none. Leave out --coarse-labels, or the samples with a coarse label."
         )
     allowed = space.lines[classes].T.tocsr()[labels].astype(bool).toarray()
-    allowed[labels == TOP] = True
     is_exact = np.isin(labels, classes)
     points = PCA(min(_DIRECTIONS, *features.shape), random_state=0).fit_transform(features)
     known = (labels[:, None] == classes) | (allowed & (allowed.sum(1, keepdims=True) == 1))

@@ -26,8 +26,6 @@ _NOISY = 0.3
 """The median feature's weight, below which scaling by the signal is worth a try."""
 _NARROW = 64
 """Up to so many features are taken for measurements: a kernel lift is tried, and rows are not scaled to unit length."""
-_MOST_UNLABELLED = 20_000
-"""Their graph of neighbours takes time in the square of their number."""
 
 
 class Solver:
@@ -125,17 +123,22 @@ class Solver:
         return float(_BONUSES[np.argmax(2 * new * old / (new + old + 1e-12) + old / 100)])
 
     def _problem(self, rows: np.ndarray, settings: Settings, known: Knowledge | None = None) -> Problem:
-        is_labelled = self.labels[rows] != TOP
-        unlabelled = np.random.default_rng(self.seed).permutation(rows[~is_labelled])[:_MOST_UNLABELLED]
-        rows = np.append(rows[is_labelled], unlabelled) if settings.unlabelled else rows[is_labelled]
-        labels = self.labels[rows]
-        if settings.unlabelled or self.space.tree.coarse_labels:
+        rows, unlabelled = rows[self.labels[rows] != TOP], rows[self.labels[rows] == TOP]
+        labels, known = self.labels[rows], known or self.known
+        if self.space.tree.coarse_labels:
             labels = narrowed_labels(self.views[0][rows], labels, self.space)
-        known = known or self.known
         if known.unseen.any():  # but a coarse label may have given one of them samples
             known = replace(known, unseen=known.unseen & self.space.unseen(labels))
-        features = np.concatenate([view[rows] for view in self.views])
-        return Problem(features, np.tile(labels, len(self.views)), known, settings, self.seed)
+
+        def posed(rows: np.ndarray, labels: np.ndarray) -> Problem:
+            features = np.concatenate([view[rows] for view in self.views])
+            return Problem(features, np.tile(labels, len(self.views)), known, settings, self.seed)
+
+        if settings.unlabelled and len(unlabelled):  # one round of self-training
+            batches = posed(rows, labels).solve(settings).infer(self.views[0][unlabelled])
+            guesses = [self.space.classes[batch.logits.argmax(1)] for batch in batches]
+            rows, labels = np.append(rows, unlabelled), np.concatenate([labels, *guesses])
+        return posed(rows, labels)
 
     def _errors(self, heads: list[PriorHead], splits: Sequence[Split]) -> np.ndarray:
         """Each held-out sample's Brier score. It is steadier than accuracy, and wrong labels do not rule it."""
