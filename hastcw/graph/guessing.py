@@ -3,7 +3,7 @@
 import math
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Mapping, Sequence
 
 from rapidfuzz import fuzz, process
 
@@ -15,6 +15,8 @@ _SPARE_WORDS = 0.3
 """What it costs a name to hold nothing but words that the label lacks, where lacking all of the label's costs 1."""
 _SYNONYM = 0.97
 """A concept has many synonyms and one name, so a synonym is the more often alike by chance."""
+_STEP = 0.05
+"""What each edge costs that lies between a concept and those of the other labels."""
 
 
 class Guesser:
@@ -29,8 +31,8 @@ class Guesser:
                 self._holders[term].append(number)
         self._vocabulary = list(self._holders)
 
-    def guesses(self, label: str) -> list[str]:
-        """The ids, best first."""
+    def fits(self, label: str) -> dict[str, float]:
+        """Up to 1, for each concept that has any of the label's words. The best come first."""
         wanted, covered, used = 0.0, Counter[int](), Counter[int]()
         for term in _terms(label):
             alike = self._alike(term)
@@ -43,9 +45,10 @@ class Guesser:
             terms, _, weight = self._wordings[number]
             return weight * covered[number] / wanted - _SPARE_WORDS * max(1 - used[number] / len(terms), 0)
 
-        return list(
-            dict.fromkeys(self._wordings[number][1] for number in sorted(sorted(covered), key=fit, reverse=True))
-        )
+        best: dict[str, float] = {}
+        for number in sorted(sorted(covered), key=fit, reverse=True):
+            best.setdefault(self._wordings[number][1], fit(number))
+        return best
 
     def _alike(self, term: str) -> list[tuple[str, float]]:
         """The words that may be meant, with the likeliest last. Codes such as CD4 and CD45 must agree."""
@@ -62,6 +65,28 @@ class Guesser:
 
     def _rarity(self, holders: int) -> float:
         return math.log(1 + len(self._wordings) / max(holders, 1))
+
+
+def among_kin(fits: Mapping[str, float], kin: Sequence[str], parents_of: Callable[[str], Iterable[str]]) -> list[str]:
+    """The ids, best first, once each has paid for its mean distance in the graph from the `kin`."""
+
+    def heights(id_: str) -> dict[str | None, int]:
+        """The steps up to each ancestor. None lies above the roots."""
+        found: dict[str | None, int] = {}
+        level, height = {id_}, 0
+        while level:
+            found |= dict.fromkeys(level, height)
+            level, height = {parent for one in level for parent in parents_of(one)} - found.keys(), height + 1
+        return found | {None: height}
+
+    others = [*map(heights, kin)]
+
+    def worth(id_: str) -> float:
+        own = heights(id_)
+        distances = [min(own[above] + other[above] for above in own.keys() & other.keys()) for other in others]
+        return fits[id_] - _STEP * sum(distances) / max(len(distances), 1)
+
+    return sorted(fits, key=worth, reverse=True)
 
 
 def _terms(text: str) -> list[str]:

@@ -10,6 +10,7 @@ from hastcw.graph.tree import ConceptTree
 GUESS = "GUESS"
 """How the note starts in a suggested row that nobody has checked."""
 MOST_SUGGESTED = 10
+_MOST_RANKED, _MOST_SHOWN, _MOST_KIN = 30, 5, 100
 
 
 @dataclass(frozen=True)
@@ -57,13 +58,24 @@ def check_matches(tree: ConceptTree, matches: Sequence[Match], skip_unmatched: b
 
 def suggested_map(tree: ConceptTree, matches: Sequence[Match]) -> Iterator[dict[str, str]]:
     """The rows of a label map to edit: the matches, and the best guess for each other label, marked as one."""
-    for match in matches:
-        asked = match.asked or match.label
-        # Of the concepts that share a synonym, one that is also named so is the likeliest.
-        ids = sorted(match.found, key=lambda id_: fold(asked) not in fold(tree[id_].name)) or tree.lookup.near(asked)
+    from hastcw.graph.guessing import among_kin
+
+    fits = [_fits(tree, match) for match in matches]
+    places = [(number, max(fit, key=fit.__getitem__)) for number, fit in enumerate(fits) if fit]
+    places = places[:: 1 + len(places) // _MOST_KIN]
+    for number, (match, fit) in enumerate(zip(matches, fits, strict=True)):
+        kin = [id_ for other, id_ in places if other != number]
+        ids = among_kin(fit, kin, tree.all_parents) if len(fit) > 1 else [*fit]
         concept, name = (tree.lookup.short_id(ids[0]), tree[ids[0]].name) if ids else ("", "")
-        doubt = "; or ".join([GUESS, *map(tree.lookup.show, ids[1:5])]) if ids else "nothing like it"
+        doubt = "; or ".join([GUESS, *map(tree.lookup.show, ids[1:_MOST_SHOWN])]) if ids else "nothing like it"
         yield {"label": match.label, "concept": concept, "name": name, "note": "" if len(match.found) == 1 else doubt}
+
+
+def _fits(tree: ConceptTree, match: Match) -> dict[str, float]:
+    """Of the concepts that share a synonym, one that is also named so is the likeliest."""
+    asked = match.asked or match.label
+    named = {id_: float(fold(asked) in fold(tree[id_].name)) for id_ in match.found}
+    return named or tree.lookup.near(asked, _MOST_RANKED)
 
 
 def _faults(tree: ConceptTree, failed: Sequence[Match]) -> list[str]:

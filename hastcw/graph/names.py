@@ -1,9 +1,11 @@
 """Find concepts by what people call them."""
 
+import math
 import re
 import unicodedata
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import cached_property
+from itertools import islice
 from typing import TYPE_CHECKING
 
 import networkx as nx
@@ -79,10 +81,11 @@ class Names:
             return {}
         return {label: ids for label in numbers if label not in self._labels and (ids := self._same_number(label))}
 
-    def near(self, label: str, most: int = 3) -> list[str]:
-        """The ids of the concepts with a name or synonym most like the label, best first."""
+    def near(self, label: str, most: int = 3) -> dict[str, float]:
+        """The ids of the concepts with a name or synonym most like the label, best first, and how well each fits."""
         padded = self._numbers.get(as_number(label), {}).values() if _NUMBER.fullmatch(label) else ()
-        return list(dict.fromkeys([*padded, *self._guesser.guesses(words(label))]))[:most]
+        certain = dict.fromkeys(padded, math.inf)
+        return dict(islice((certain | self._guesser.fits(words(label)) | certain).items(), most))
 
     def search(self, text: str) -> list[str]:
         """The ids that the text means, then those with all of its words in a name or synonym, the closest first."""

@@ -121,4 +121,13 @@ def test_a_code_is_exact_beside_one_that_kept_its_zeros_or_in_angle_brackets():
 
 def test_the_name_with_the_fewest_other_words_is_suggested_first():
     tree = flat("dried sweet red apple ring", "red apple tree", "rod", "apple, red")
-    assert tree.lookup.near("Red-Aple", 2) == ["apple, red", "red apple tree"]
+    assert [*tree.lookup.near("Red-Aple", 2)] == ["apple, red", "red apple tree"]
+
+
+@pytest.mark.parametrize(("others", "meant"), [(["oak", "birch"], "ash tree"), (["lava", "pumice"], "volcanic ash")])
+def test_the_other_labels_say_which_of_two_namesakes_is_meant(others, meant):
+    branches = {"plant": ["oak", "birch", "ash tree"], "rock": ["lava", "pumice", "volcanic ash"]}
+    below = [Concept(name, name, top) for top, names in branches.items() for name in names]
+    tree = ConceptTree([*(Concept(top, top) for top in branches), *below])
+    first, *_ = suggested_map(tree, match_labels(tree, ["ash", *others], None))
+    assert (first["concept"], first["note"][:5]) == (meant, "GUESS")
