@@ -31,7 +31,7 @@ _COMMANDS = {
     "tree": "SOURCES...",
     "check": "DATA",
     "audit": "DATA",
-    "train": "IMAGES --out PATH",
+    "train": "[IMAGES] --out PATH",
     "embed": "RUN IMAGES --out PATH",
     "score": "SOURCE",
     "predict": "RUN IMAGES...",

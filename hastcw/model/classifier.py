@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -309,7 +310,9 @@ def _classes(y: Any) -> dict[str, Any] | None:
     ):
         return None
     y = check_array(np.array(known) if 0 < len(known) < len(y) else y, ensure_2d=False, dtype=None, input_name="y")
-    check_classification_targets(y)
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "The number of unique classes")  # one label a class is ordinary here
+        check_classification_targets(y)
     values = np.unique(y)
     return {texts[0]: value for texts, value in zip(label_sets(values), values, strict=True) if texts}
 

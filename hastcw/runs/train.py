@@ -135,7 +135,11 @@ def _no_samples(inputs: str | None, tree: Sources | None, config: Config, shapin
         ),
         f"use the method prior, and not {config.method}": not config.is_solved,
     }
-    refuse("There is no data. To learn from the concepts' words alone", [fault for fault in faults if faults[fault]])
+    refuse(
+        "There is no data. Give it before the flags, since --tree takes every word up to the next one. "
+        "Or, to learn from the concepts' words alone",
+        [fault for fault in faults if faults[fault]],
+    )
     return Samples.none(_KINDS[inputs])
 
 

@@ -91,7 +91,7 @@ def upgraded(text: str | bytes, path: Path) -> dict[str, Any]:
 
 def seal(stored: dict[str, Any]) -> str:
     """A digest of the JSON from which a model is rebuilt. Spacing, order and 1 for 1.0 do not count."""
-    config, *others = json.loads(json.dumps([stored[key] for key in ("config", "method", "backbone")]), parse_int=float)
+    config, *others = json.loads(json.dumps([*map(stored.get, ("config", "method", "backbone"))]), parse_int=float)
     config.pop("weights", None)  # a path, which must be mended if the file moves
     return hashlib.sha256(json.dumps([config, *others], sort_keys=True).encode()).hexdigest()
 

@@ -80,7 +80,7 @@ def saved_backbone(recipe: dict[str, Any], weights: Mapping[str, np.ndarray]) ->
 def _fill(module: nn.Module, weights: Mapping[str, np.ndarray], recipe: dict[str, Any] | None) -> None:
     """Load a run's weights into what was built from its record."""
     try:
-        module.load_state_dict({name: torch.tensor(array) for name, array in weights.items()})
+        module.load_state_dict({name: torch.asarray(array, copy=True) for name, array in weights.items()})
     except RuntimeError:
         # transformers renames a model's modules between releases.
         release = recipe and recipe.get("config", {}).get("transformers_version")

@@ -37,7 +37,7 @@ def test_every_command_and_argument_has_a_line_of_help(command, capsys, monkeypa
         assert argument.parameter.help, argument.name
         assert any(argument.name in line and " ".join(argument.parameter.help.split()) in line for line in lines)
     needed = [argument.name for argument in arguments if argument.required]
-    assert [word.rstrip(".") for word in lines[0].split()[3:-1] if word != "PATH"] == needed
+    assert [word.rstrip(".") for word in lines[0].split()[3:-1] if word not in ("PATH", "[IMAGES]")] == needed
 
 
 def test_help_imports_no_torch():
@@ -48,9 +48,8 @@ def test_help_imports_no_torch():
 @pytest.mark.parametrize(
     ("arguments", "missing", "flag"),
     [
-        ("train --tree a.owl taken --out run", "IMAGES", "--tree"),
-        ("train --out run --tree a.owl b.obo taken", "IMAGES", "--tree"),
-        ("train --tree=a.owl taken", "IMAGES", "--tree"),
+        ("audit --seed 1 --tree a.owl b.obo taken", "DATA", "--tree"),
+        ("check --tree=a.owl taken", "DATA", "--tree"),
         ("score --tree a.owl taken --json", "SOURCE", "--tree"),
         ("tree --keep apple taken", "SOURCES", "--keep"),
         ("embed run --columns path=id taken --out a.npz", "IMAGES", "--columns"),
@@ -63,12 +62,18 @@ def test_a_flag_that_swallows_the_positional_argument_is_named(capsys, arguments
 
 
 @pytest.mark.parametrize(
-    ("arguments", "missing"), [("train --tree a.owl --out run", "IMAGES"), ("train photos --tree a.owl b.obo", "--out")]
+    ("arguments", "missing"), [("check --tree a.owl --json", "DATA"), ("train photos --tree a.owl b.obo", "--out")]
 )
 def test_no_flag_is_blamed_for_an_argument_that_was_left_out(capsys, arguments, missing):
     error = _mistake(capsys, arguments)
     assert missing in error
     assert "took" not in error
+
+
+def test_train_says_where_its_data_belongs_though_it_may_have_none(capsys, tmp_path):
+    with pytest.raises(SystemExit, match="1"):
+        main(["train", "--tree", "a.owl", "taken", "--out", str(tmp_path / "run")])
+    assert "There is no data. Give it before the flags, since --tree takes every word" in capsys.readouterr().err
 
 
 @pytest.mark.skipif(os.name != "posix", reason="needs EPIPE")

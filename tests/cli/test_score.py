@@ -51,7 +51,8 @@ def test_json_is_one_flat_object_with_the_core_keys(capsys):
 
 def test_a_run_is_scored_against_its_own_tree(capsys, monkeypatch):
     case = _save(orchard())
-    monkeypatch.setattr("hastcw.load", lambda _: SimpleNamespace(tree=case.tree, latents=Latents.load("a.npz")))
+    run = SimpleNamespace(tree=case.tree, held_out=Latents.load("a.npz"), noted=lambda scores: scores)
+    monkeypatch.setattr("hastcw.load", lambda _: run)
     main(["score", ".", "--json"])
     assert json.loads(capsys.readouterr().out)["cpcc"] == pytest.approx(oracles.core(case)["cpcc"])
 

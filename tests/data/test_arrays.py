@@ -132,20 +132,20 @@ def test_a_picture_in_memory_may_take_any_usual_form():
 
 
 @pytest.mark.parametrize(
-    ("given", "features", "message"),
+    ("given", "kind", "message"),
     [
-        (np.full((8, 8, 3), -1.5), False, "do not normalise"),
-        (X / 2, False, "not a picture"),
-        ([None], False, "not a picture"),
-        (3, False, "takes photos"),
-        ("rows.npz", False, "takes photos"),
-        ("leaf.jpg", True, "takes rows of features"),
-        ([[1, 2], [3]], True, "differ in length"),
+        (np.full((8, 8, 3), -1.5), "photos", "do not normalise"),
+        (X / 2, "photos", "not a picture"),
+        ([None], "photos", "not a picture"),
+        (3, "photos", "takes photos"),
+        ("rows.npz", "photos", "takes photos"),
+        ("leaf.jpg", "arrays", "takes rows of features"),
+        ([[1, 2], [3]], "arrays", "differ in length"),
     ],
 )
-def test_the_wrong_kind_of_input_is_refused(given, features, message):
+def test_the_wrong_kind_of_input_is_refused(given, kind, message):
     with pytest.raises(HastcwError, match=message):
-        read_inputs(given, features=features)
+        read_inputs(given, kind)
 
 
 def test_a_label_that_could_not_be_saved_after_training_is_refused_before_it():

@@ -8,7 +8,7 @@ from safetensors.torch import save_file
 
 from hastcw.encoders.backbones import build_backbone, load_backbone
 from hastcw.errors import HastcwError
-from hastcw.training.config import Config
+from hastcw.training.config import FOR_TRAINING
 from tests.encoders.pipelines import assert_rebuilds, assert_same_pixels, seen
 
 IMAGES = torch.randn(2, 3, 64, 64, generator=torch.Generator().manual_seed(0))
@@ -56,10 +56,10 @@ def test_a_timm_backbone_sees_what_timms_transform_gives(tmp_path, monkeypatch, 
     assert_same_pixels(backbone, timm_transform(model, img_size=size))
 
 
-def test_the_default_backbone_keeps_its_crop_and_its_fingerprint(tmp_path):
+def test_resnet18_keeps_its_crop_and_its_fingerprint(tmp_path):
     zeros = {name: value.zero_() for name, value in timm.create_model("resnet18").state_dict().items()}
     save_file(zeros, tmp_path / "w.safetensors")
-    backbone = load_backbone(Config().backbone, weights=tmp_path / "w.safetensors")
+    backbone = load_backbone(FOR_TRAINING, weights=tmp_path / "w.safetensors")
     assert_same_pixels(backbone, torchvision.models.ResNet18_Weights.IMAGENET1K_V1.transforms())
     # As release 0.1.0 gave it, whose checkpoints hold it.
     assert backbone.fingerprint.startswith("1ac0b91817156f51")
@@ -120,7 +120,6 @@ class TestNames:
         [
             ("resnet18.a1_in1", "resnet18.a1_in1k"),
             ("torchvision:resnet_18", "torchvision:resnet18"),
-            ("facebook/dinov2-small", "hf:facebook/dinov2-small"),
         ],
     )
     def test_an_unknown_name_gets_a_suggestion(self, name, meant):

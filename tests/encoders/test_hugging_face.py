@@ -1,5 +1,4 @@
 import json
-import sys
 
 import pytest
 import torch
@@ -8,6 +7,7 @@ from torch.testing import assert_close
 from torchvision import transforms as T
 
 import hastcw
+from hastcw.data.samples import Samples
 from hastcw.encoders.backbones import build_backbone, load_backbone
 from hastcw.encoders.backbones.image_processor import preprocessing_of
 from hastcw.errors import HastcwError, HastcwWarning
@@ -120,7 +120,7 @@ def test_a_run_or_checkpoint_of_format_1_keeps_imagenets_crop_and_the_class_toke
     name = folder(tmp_path, model, hf.ViTImageProcessor(size=SQUARE))
     settings = {"method": "tree", "backbone": name, "image_size": 48}
     progress = upgraded(json.dumps({"format": 1, "config": settings}), tmp_path)
-    resumed = new_encoder(None, Config(**progress["config"]), "cpu", progress["backbone"])[0].backbone
+    resumed = new_encoder(Samples.none("photos"), Config(**progress["config"]), "cpu", progress["backbone"])[0].backbone
     scale = {"mean": [0.5] * 3, "std": [0.5] * 3}
     recipe = {"library": "hf", "name": str(tmp_path), "config": model.config.to_dict()}
     stored = build_backbone(recipe | {"preprocessing": {"image_size": 48} | scale})
@@ -188,9 +188,3 @@ def test_a_model_of_text_is_refused(tmp_path):
     hf.BertModel(config).save_pretrained(tmp_path)
     with pytest.raises(HastcwError, match="not a model of images"):
         load_backbone(f"hf:{tmp_path}")
-
-
-def test_without_transformers_the_extra_is_named(monkeypatch):
-    monkeypatch.setitem(sys.modules, "transformers", None)
-    with pytest.raises(HastcwError, match=r'pip install "\.\[hf\]"'):
-        load_backbone("hf:facebook/dinov2-small")

@@ -15,7 +15,6 @@ from hastcw.cli.app import main
 from hastcw.data import cache
 from hastcw.encoders.backbones import load_backbone
 from hastcw.errors import HastcwError
-from hastcw.training.config import Config
 from tests import tiny
 from tests.data.pictures import write_pictures
 
@@ -63,11 +62,10 @@ def test_a_network_of_one_size_gets_the_whole_photo_too(tipped, tmp_path, name, 
     assert (run.record.backbone["preprocessing"]["fit"], run.score()["top1"]) == (fit, 1)
 
 
-def test_the_default_backbone_sees_whole_photos_at_the_size_at_which_timm_tests_it(tmp_path):
-    torch.save((model := timm.create_model(Config().backbone)).state_dict(), tmp_path / "weights.pt")
-    (backbone := load_backbone(Config().backbone, weights=tmp_path / "weights.pt")).see_whole()
-    side = model.pretrained_cfg["test_input_size"][1]
-    assert backbone.preprocessing.view(Image.new("RGB", (512, 256))).size == (2 * side, side)
+def test_resnet18_sees_whole_photos_at_the_scale_of_its_own_crop(tmp_path):
+    torch.save(timm.create_model("resnet18.a1_in1k").state_dict(), tmp_path / "weights.pt")
+    (backbone := load_backbone("resnet18.a1_in1k", weights=tmp_path / "weights.pt")).see_whole()
+    assert backbone.preprocessing.view(Image.new("RGB", (1024, 512))).size == (512, 256)
 
 
 def test_a_network_that_pools_to_a_grid_takes_one_shape():

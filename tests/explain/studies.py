@@ -14,9 +14,9 @@ def made_up(tree, labels=None, predicted=None, *, name="run", z=None, ids=None, 
     z = np.random.default_rng(0).normal(size=(len(labels), len(tree))) if z is None else z
     ids = ids or [f"lab/{row}" for row in range(len(labels))]
     latents = Latents(z, labels, predicted or labels, paths=ids, axes=np.array(tree.axes, dtype=str), groups=groups)
-    record = SimpleNamespace(backbone=None, method=SimpleNamespace(targets=True, names_axes=True))
+    record = SimpleNamespace(backbone=None, takes="arrays", method=SimpleNamespace(targets=True, names_axes=True))
     parts = {"latents": latents, "record": record, "activations": {"head": z}, "score": lambda: latents.score(tree)}
-    return Study(SimpleNamespace(tree=tree, name=name, folder=Path(name), **parts))
+    return Study(SimpleNamespace(tree=tree, name=name, folder=Path(name), held_out=latents, **parts))
 
 
 def answered(tree, counts, **options):

@@ -31,6 +31,7 @@ def latents():
         unfamiliar=[False, True],
         evidence=[[np.inf], [-1.0]],
         trained_on=[False, False],
+        unseen=[False, True],
     )
 
 

@@ -52,7 +52,7 @@ def test_a_class_with_one_sample_is_learned():
 
 
 def test_one_sample_of_every_class_gives_a_model_that_promises_nothing():
-    with pytest.warns(HastcwWarning, match="no scores or calibration"):
+    with pytest.warns(HastcwWarning, match="not calibrated, and there is no guarantee"):
         model = ConceptClassifier(orchard()).fit(X[:7], LABELS[:7])
     assert model.score(X, LABELS) > 0.9
     with pytest.raises(HastcwError, match="calibrated on none"):

@@ -24,6 +24,8 @@ def run(folder, *, right=10, tree=None, photos="photos/Fuji", images=10, **setti
         config=Config(**{"method": "tree"} | settings),
         tree=tree or orchard(),
         latents=latents,
+        held_out=latents,
+        record=SimpleNamespace(backbone=None),
         training_data=None,
     )
 

@@ -34,7 +34,7 @@ def test_latents_are_the_deepest_layers_output_and_shallower_layers_are_kept(ins
     pixels = np.stack([model.backbone.preprocessing.view(Image.open(path)) for path in inside_run.latents.paths])
     with torch.no_grad(), hastcw.record(model.backbone.network) as seen:
         model(model.backbone.preprocessing.normalise(pixels))
-    shallow, deep = (F.max_pool2d(seen[name], 2).mean((2, 3)).numpy() for name in ("bn2", "bn3"))
+    shallow, deep = (F.max_pool2d(seen[name], 2, ceil_mode=True).mean((2, 3)).numpy() for name in ("bn2", "bn3"))
     assert list(inside_run.activations) == ["bn2", "bn3"]
     np.testing.assert_allclose(inside_run.activations["bn2"], shallow[:, :10], atol=1e-4)
     np.testing.assert_allclose(inside_run.latents.z, deep * inside_run.latents.gain, atol=1e-4)

@@ -4,30 +4,40 @@ Each concept adds a Gaussian step. Over the classes, that gives the covariance K
 each class's own concept. A is sparse, so K is never formed: Woodbury's identity solves it among the wider concepts.
 """
 
+from functools import partial
 from typing import Self
 
 import numpy as np
+from scipy.linalg import cho_solve
 from scipy.optimize import minimize
 from scipy.sparse import csr_array, diags_array, eye_array
 from scipy.sparse.linalg import splu
 
 _SKETCH = 48
 """The dimensions are independent draws of the process, and so many mixtures of them tell two variances well."""
+_SMALL = 20_000
+"""Up to so many entries, A is quicker dense: making a sparse matrix takes longer than all the arithmetic."""
 
 
 class Covariance:
     """diag(d) + τ A Aᵀ, factorised."""
 
-    def __init__(self, diagonal: np.ndarray, ancestors: csr_array, tau: float) -> None:
-        self._diagonal, self._scaled = diagonal, diags_array(1 / diagonal) @ ancestors
-        inner = eye_array(ancestors.shape[1]) / tau + ancestors.T @ self._scaled
-        self._factors = splu(inner.tocsc(), permc_spec="MMD_AT_PLUS_A", diag_pivot_thresh=0)
-        pivots = np.abs(self._factors.U.diagonal())
+    def __init__(self, diagonal: np.ndarray, ancestors: csr_array | np.ndarray, tau: float) -> None:
+        self._diagonal = diagonal
+        if isinstance(ancestors, np.ndarray):
+            self._scaled = ancestors / diagonal[:, None]
+            root = np.linalg.cholesky(np.eye(ancestors.shape[1]) / tau + ancestors.T @ self._scaled)
+            self._inner_solve, pivots = partial(cho_solve, (root, True), check_finite=False), root.diagonal() ** 2
+        else:
+            self._scaled = diags_array(1 / diagonal) @ ancestors
+            inner = eye_array(ancestors.shape[1]) / tau + ancestors.T @ self._scaled
+            factors = splu(inner.tocsc(), permc_spec="MMD_AT_PLUS_A", diag_pivot_thresh=0)
+            self._inner_solve, pivots = factors.solve, np.abs(factors.U.diagonal())
         self.log_determinant = np.log(diagonal).sum() + np.log(tau * pivots).sum()
 
     def solve(self, values: np.ndarray) -> np.ndarray:
         """(classes, any) Its inverse times the values."""
-        shared = self._scaled @ self._factors.solve(self._scaled.T @ values)
+        shared = self._scaled @ self._inner_solve(self._scaled.T @ values)
         return values / self._diagonal[:, None] - shared
 
 
@@ -45,6 +55,7 @@ class Drift:
         """
         seen = counts > 0
         sketch, rows, noise = means[seen].astype(float), ancestors[seen], 1 / counts[seen]
+        rows = rows.toarray() if np.prod(rows.shape) <= _SMALL else rows
         if means.shape[1] > _SKETCH:
             sketch = sketch @ np.random.default_rng(0).normal(0, means.shape[1] ** -0.5, (means.shape[1], _SKETCH))
 

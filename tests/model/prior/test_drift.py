@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.sparse import csr_array
 
-from hastcw.model.prior.drift import Drift
+from hastcw.model.prior.drift import Covariance, Drift
 
 BRANCHES = csr_array(np.repeat(np.eye(40), 5, axis=0))
 
@@ -25,6 +25,14 @@ def test_sparse_factors_solve_the_dense_covariance(case):
     drift, kernel, values = case
     np.testing.assert_allclose(drift.covariance().solve(values), np.linalg.solve(kernel, values), atol=1e-8)
     assert drift.covariance().log_determinant == pytest.approx(np.linalg.slogdet(kernel)[1])
+
+
+@given(drifts())
+def test_dense_factors_solve_it_too(case):
+    drift, kernel, values = case
+    covariance = Covariance(np.full(len(kernel), drift.tau0), drift.ancestors.toarray(), drift.tau1)
+    np.testing.assert_allclose(covariance.solve(values), np.linalg.solve(kernel, values), atol=1e-8)
+    assert covariance.log_determinant == pytest.approx(np.linalg.slogdet(kernel)[1])
 
 
 @given(drifts())

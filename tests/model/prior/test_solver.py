@@ -69,14 +69,14 @@ def test_latents_follow_the_tree_and_keep_a_class_together(tree):
     assert min(scores["cpcc"], scores["axis_auc"], scores["r_precision"]) > 0.9
 
 
-def test_unlabelled_samples_help_where_classes_are_long_and_thin():
-    random, kinds = np.random.default_rng(0), np.arange(900) % 3
-    x = np.column_stack([random.normal(3 * kinds, 0.3), random.normal(0, 1, (900, 79))])
-    x[:, 1:20] += np.eye(3)[kinds] @ random.normal(0, 1, (3, 19))
-    x, labels = x + random.normal(0, 1, x.shape), kinds.astype(str)
-    alone = ConceptClassifier().fit(x[:12], labels[:12]).score(x[600:], labels[600:])
-    helped = ConceptClassifier().fit(x[:600], [*labels[:12], *[""] * 588]).score(x[600:], labels[600:])
-    assert helped > alone
+@pytest.mark.parametrize("are_alike", [True, False], ids=["of the same classes", "of something else"])
+def test_unlabelled_samples_are_learned_from_only_where_they_help(are_alike):
+    random, kinds = np.random.default_rng(0), np.arange(3000) % 20
+    x, labels = random.normal(random.normal(0, 0.45, (20, 100))[kinds]), kinds.astype(str)
+    others = x[80:2000] if are_alike else random.normal(random.normal(0, 0.45, (20, 100))[kinds[80:2000]])
+    alone = ConceptClassifier().fit(x[:80], labels[:80]).score(x[2000:], labels[2000:])
+    both = ConceptClassifier().fit(np.vstack([x[:80], others]), [*labels[:80], *[""] * len(others)])
+    assert both.score(x[2000:], labels[2000:]) >= alone + (0.05 if are_alike else 0)
 
 
 @pytest.mark.parametrize("sets", [[[id_] for id_ in orchard().classes], [["Fuji"], ["Bosc", "Mango"], ["Bosc"], []]])
