@@ -1,7 +1,7 @@
 """The prior: a class's parameters drift down the ontology, so relatives share most of their steps.
 
 Each concept adds a Gaussian step. Over the classes, that gives the covariance K = τ₀ I + τ₁ A Aᵀ, where A is U without
-each class's own concept. A is sparse, so K is never formed: Woodbury's identity solves it among the wider concepts.
+its leaves. A is sparse, so K is never formed: Woodbury's identity solves it among the wider concepts.
 """
 
 from functools import partial
@@ -84,7 +84,6 @@ class Drift:
         duals = self.covariance(1 / np.maximum(counts, 1e-9)).solve(means)
         return self.tau0 * duals + self.tau1 * (self.ancestors @ (self.ancestors.T @ duals))
 
-    def steps(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The likeliest steps that add up to the classes' values: each class's last, and each wider concept's."""
-        wider = self.tau1 * (self.ancestors.T @ self.covariance().solve(values))
-        return values - self.ancestors @ wider, wider
+    def wider_steps(self, values: np.ndarray) -> np.ndarray:
+        """Each wider concept's likeliest step, given the classes' values."""
+        return self.tau1 * (self.ancestors.T @ self.covariance().solve(values))

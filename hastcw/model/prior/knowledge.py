@@ -5,6 +5,7 @@ from functools import cached_property
 
 import numpy as np
 from scipy.sparse import csr_array
+from scipy.sparse.linalg import splu
 
 from hastcw.labels.space import LabelSpace
 from hastcw.model.prior.basis import Basis
@@ -28,9 +29,9 @@ class Knowledge:
 
     @cached_property
     def _wider(self) -> tuple[np.ndarray, csr_array]:
-        """The axes that lie above any column, and A: which of them lie above each."""
+        """The axes that lie above any column, and A: which of them lie at or above each."""
         rows, axes = self.space.membership.nonzero()
-        above = axes != self._own_axes[rows]
+        above = np.isin(axes, axes[axes != self._own_axes[rows]])
         wider, columns = np.unique(axes[above], return_inverse=True)
         # An empty column, where the classes are flat, since a matrix needs one to be factorised.
         shape = len(self._own_axes), max(len(wider), 1)
@@ -44,9 +45,10 @@ class Knowledge:
         """(axes, any) The logits' weights, parted among the concepts."""
         steps, has_axis = np.zeros((len(self.space.tree.axes), weights.shape[1])), self._own_axes >= 0
         weights = weights - weights[~has_axis].sum(0)  # a class that lies above all the others has the logit 0
-        last, wider = drift.steps(weights)
-        steps[self._own_axes[has_axis]] = last[has_axis]
-        steps[self._wider[0]] += wider[: len(self._wider[0])]
+        steps[self._wider[0]] = drift.wider_steps(weights)[: len(self._wider[0])]
+        # What is left goes on each column's own axis. The classes under an inner class inherit that, and take it back.
+        left, own = (weights - self.space.membership @ steps)[has_axis], self._own_axes[has_axis]
+        steps[own] += splu(self.space.membership[has_axis][:, own].astype(float).tocsc()).solve(left)
         return self.space.evidence_weights(weights, steps)
 
     def head_of_texts(self) -> PriorHead:

@@ -48,7 +48,7 @@ def test_posterior_is_that_of_the_process_even_for_a_class_with_no_sample(case):
 def test_steps_add_up_and_are_the_shortest_that_do(case):
     drift, _, values = case
     design = np.hstack([np.sqrt(drift.tau0) * np.eye(len(values)), np.sqrt(drift.tau1) * drift.ancestors.toarray()])
-    last, wider = drift.steps(values)
+    last = values - drift.ancestors @ (wider := drift.wider_steps(values))
     standard = np.vstack([last / np.sqrt(drift.tau0), wider / np.sqrt(drift.tau1)])
     np.testing.assert_allclose(standard, np.linalg.pinv(design) @ values, atol=1e-7)
 

@@ -3,6 +3,8 @@
 import numpy as np
 import pytest
 import torch
+from hypothesis import given
+from hypothesis import strategies as st
 from sklearn.datasets import load_digits, load_wine, make_circles
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss
@@ -12,8 +14,12 @@ from sklearn.preprocessing import StandardScaler
 
 import hastcw
 from hastcw import ConceptClassifier
+from hastcw.data.trees import tree_for_classes
+from hastcw.labels import label_space
+from hastcw.model.prior.drift import Drift
+from hastcw.model.prior.knowledge import Knowledge
 from tests.tiny import clusters
-from tests.trees import diseases, nested, orchard
+from tests.trees import diseases, nested, orchard, random_graphs
 
 FAMILIES = nested({f"f{family}": [f"c{family}.{kind}" for kind in range(6)] for family in range(8)})
 
@@ -50,6 +56,22 @@ def test_it_finds_the_few_features_that_tell_among_much_noise():
 def test_a_kernel_lift_is_taken_where_no_line_parts_the_classes():
     x, new, y, truth = train_test_split(*make_circles(600, noise=0.08, factor=0.5, random_state=0), random_state=0)
     assert ConceptClassifier().fit(x, y).score(new, truth) > 0.95
+
+
+@given(random_graphs(min_size=2), st.data())
+def test_the_evidence_adds_up_to_the_solved_weights_wherever_the_classes_sit(graph, data):
+    labels = data.draw(st.lists(st.sampled_from(graph.ids), min_size=2, unique=True))
+    space = label_space(tree_for_classes(graph, labels))
+    known = Knowledge(space, None, np.zeros(len(labels), bool))
+    weights = np.random.default_rng(0).normal(size=(len(labels), 3))
+    logits = space.logits(known.evidence_weights(weights, Drift(known.ancestors, 1, 2)).T).T
+    np.testing.assert_allclose(logits - logits[0], weights - weights[0], atol=1e-9)
+
+
+def test_a_class_above_other_classes_is_told_from_them():
+    labels = np.repeat(["Fruit", "Apple", "Fuji", "Melrose", "Bosc", "Snake Weed"], 10)
+    x = np.random.default_rng(0).normal(5 * np.repeat(np.eye(6), 10, axis=0), 0.5)
+    assert ConceptClassifier(orchard()).fit(x, labels).predict_proba(x).max(1).min() > 0.9
 
 
 def test_probabilities_are_calibrated():
