@@ -33,7 +33,7 @@ def baseline_latents(data: TrainingData, tree: ConceptTree) -> Latents:
     for fold in np.unique(data.folds[data.folds >= 0]):
         rows, held_out = np.flatnonzero(exact & (data.folds != fold)), data.folds == fold
         features, labels = data.features[rows], tree.positions(truth[rows])
-        regression = regression or Regression.tuned(features, labels, space)
+        regression = regression or Regression.tuned(features, labels, space, data.validation[rows])
         found = regression.predict(features, labels, space, data.features[held_out])
         predicted = np.array(found.ids(found.likeliest()))
         parts.append(Latents(found.z.astype(np.float32), truth[held_out], predicted, axes=np.array(tree.axes, str)))
@@ -49,10 +49,12 @@ class Regression:
     """C, for features whose variances add up to 1."""
 
     @classmethod
-    def tuned(cls, features: np.ndarray, labels: np.ndarray, space: LabelSpace) -> Self:
-        """The scaling, and then the C, that are right for most of a thousand held-out samples, or of all."""
+    def tuned(cls, features: np.ndarray, labels: np.ndarray, space: LabelSpace, validation: np.ndarray) -> Self:
+        """The scaling and the C that do best on the `validation` rows, or else on a thousand held-out ones."""
         folds = np.argsort(np.argsort(labels, kind="stable")) % 5
         held_out = [folds == fold for fold in range(min(5, math.ceil(5000 / len(labels)), len(labels)))]
+        if validation.any() and not validation.all():
+            held_out = [validation]
 
         @cache
         def hits(regression: Self) -> int:

@@ -135,6 +135,7 @@ class _Judge:
             ids=np.array(samples.ids)[rows],
             labels=np.array([JOINER.join(samples.labels[row]) for row in rows]),
             learned=np.isin(rows, final.learned),
+            validation=np.isin(rows, self.data.rows("val")),
             folds=folds[rows] if len(rows) == len(labelled) else folds[:0],
             digests=digests,
         )

@@ -21,6 +21,8 @@ class TrainingData:
     """Several are joined by `|`."""
     learned: np.ndarray
     """Whether the model learned from each."""
+    validation: np.ndarray
+    """Whether each is in the validation split."""
     folds: np.ndarray
     """The number of the model that scored each, or −1. Empty unless the features are those of all the samples."""
     digests: np.ndarray

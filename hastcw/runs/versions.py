@@ -119,7 +119,7 @@ def training_data(stored: dict[str, np.ndarray]) -> TrainingData | None:
     if not stored:
         return None
     learned, unknown = np.ones(len(stored["ids"]), bool), np.empty(0)
-    return TrainingData(stored["features"], stored["ids"], stored["labels"], learned, unknown, unknown)
+    return TrainingData(stored["features"], stored["ids"], stored["labels"], learned, ~learned, unknown, unknown)
 
 
 def tensor_name(stored: str) -> str:

@@ -21,4 +21,7 @@ def test_its_latents_are_scikit_learns_probabilities_summed_up_the_tree():
 
 def test_it_standardises_where_units_differ():
     measured = X * np.r_[1e4, np.ones(23)]
-    assert Regression.tuned(measured, TREE.positions(LABELS), label_space(TREE)).scaling == "standard"
+    assert (
+        Regression.tuned(measured, TREE.positions(LABELS), label_space(TREE), np.zeros(len(LABELS), bool)).scaling
+        == "standard"
+    )
