@@ -3,6 +3,7 @@
 from dataclasses import asdict, fields
 from json import dumps
 from pathlib import Path
+from typing import Literal
 
 import hastcw
 from hastcw.cli.tree_options import TreeOptions
@@ -20,6 +21,7 @@ def audit(
     columns: list[str] | None = None,
     tree: list[Path] | None = None,
     options: TreeOptions | None = None,
+    classes: Literal["labelled", "all"] | None = None,
     folds: int = 5,
     method: MethodName | None = None,
     backbone: str | None = None,
@@ -40,6 +42,7 @@ def audit(
         data: A folder of class folders, a table of photos or of texts, or an .npz file of x and labels.
         columns: Which columns of the table hold what: path=NAME or text=NAME, label=NAME split=NAME group=NAME.
         tree: Ontologies or other hierarchies. By default, the nesting of the folders.
+        classes: As in train.
         folds: Into how many parts the samples are divided. A group stays in one. By default, 5.
         method: As in train. By default, prior.
         backbone: The encoder, as in train.
@@ -68,7 +71,7 @@ def audit(
         config=config,
         device=device,
         skip_unreadable=skip_unreadable,
-        **asdict(options) | settings | {"method": method},
+        **asdict(options) | settings | {"method": method, "classes": classes},
     )
     suspects = [asdict(suspect) for suspect in found.suspects]
     if csv:

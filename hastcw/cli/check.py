@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import asdict
 from json import dumps
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
 from rich.cells import cell_len, set_cell_size
 
@@ -26,6 +26,7 @@ def check(
     columns: list[str] | None = None,
     tree: list[Path] | None = None,
     options: TreeOptions | None = None,
+    classes: Literal["labelled", "all"] = "labelled",
     seed: int = 0,
     json: bool = False,
 ) -> None:
@@ -35,10 +36,11 @@ def check(
         data: A folder of photos, a table of photos or of texts, or an .npz file of x and labels.
         columns: Which columns of a table hold what: path=NAME or text=NAME, label=NAME split=NAME group=NAME.
         tree: Ontologies or trees to match the labels against.
+        classes: As in train.
         seed: Divides a set that has no splits, as train does for a trained method. By default, 0.
         json: Print every sample and every pair of near-duplicates as JSON.
     """
-    found = hastcw.check(data, tree, columns=columns, seed=seed, **asdict(options or TreeOptions()))
+    found = hastcw.check(data, tree, columns=columns, classes=classes, seed=seed, **asdict(options or TreeOptions()))
     stops = [printable(line) for problem in found.problems for line in f"\ntrain would stop. {problem}".split("\n")]
     if json:
         print(dumps(found.as_dict(), indent=1))

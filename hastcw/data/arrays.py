@@ -1,6 +1,6 @@
 """Samples that are rows of numbers, or texts: in an `.npz` file, or in whatever Python holds them in."""
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from itertools import islice, permutations
 from numbers import Real
@@ -140,9 +140,9 @@ def aligned(x: Any, **columns: Any) -> dict[str, Any]:
 
 
 def feature_names(x: Any) -> tuple[str, ...] | None:
-    """The columns of a data frame, or the index of one of its rows, if they are all strings."""
-    names = x.index if hasattr(x, "iloc") and x.ndim == 1 else getattr(x, "columns", ())
-    return tuple(names) if len(names) and all(isinstance(name, str) for name in names) else None
+    """The columns of a data frame, or the index of one of its rows, unless they are the default of 0, 1, 2..."""
+    names = [*map(_text, x.index if hasattr(x, "iloc") and x.ndim == 1 else getattr(x, "columns", ()))]
+    return tuple(names) if _names_rows(names) else None
 
 
 def read_labels(labels: Any, keep: Collection[str] = ()) -> tuple[tuple[tuple[str, ...], ...], np.ndarray]:
@@ -236,7 +236,7 @@ def _samples(arrays: dict[str, Any], labelled: bool | None, columns: Columns, ro
         x, names = as_array(frame, "x"), feature_names(frame)
         index = _index(frame) if x.ndim == 2 else []
         x = as_features(x[None] if x.ndim == 1 and not labelled else x if x.ndim else frame)
-    concepts = _concept_features(arrays.pop("concept_ids", None), arrays.pop("concept_x", None), x)
+    concepts = _concept_features(arrays.pop("concept_ids", None), arrays.pop("concept_x", None), x, names)
     arrays = aligned(frame if index else None, **arrays)
 
     def column(role: str) -> tuple[str, ...] | None:
@@ -261,7 +261,9 @@ def _samples(arrays: dict[str, Any], labelled: bool | None, columns: Columns, ro
     return replace(samples, labels=labels, splits=tuple(splits), groups=column("groups"))
 
 
-def _concept_features(ids: Any, vectors: Any, x: np.ndarray | Texts) -> dict[str, np.ndarray] | None:
+def _concept_features(
+    ids: Any, vectors: Any, x: np.ndarray | Texts, names: tuple[str, ...] | None
+) -> dict[str, np.ndarray] | None:
     if ids is None and vectors is None:
         return None
     if ids is None or vectors is None or isinstance(x, Texts):
@@ -272,7 +274,19 @@ def _concept_features(ids: Any, vectors: Any, x: np.ndarray | Texts) -> dict[str
             f"`concept_x` has the shape {shape}, and `concept_ids` {len(set(ids)):,} different ids in {len(ids):,} "
             f"rows. Give one row for each concept, of the {x.shape[1]:,} features that `x` has."
         )
-    return dict(zip(ids, as_features(vectors, "concept_x"), strict=True))
+    features, index, columns = as_features(vectors, "concept_x"), _index(vectors), feature_names(vectors)
+    if _names_rows(index) and not set(index).isdisjoint(ids):
+        features = features[_order(index, ids, "rows", "`concept_ids`")]
+    if names and columns:
+        features = features[:, _order(columns, names, "columns", "those of `x`")]
+    return dict(zip(ids, features, strict=True))
+
+
+def _order(given: Sequence[str], wanted: Sequence[str], parts: str, others: str) -> list[int]:
+    place = {name: number for number, name in enumerate(given)}
+    if lacking := [name for name in wanted if name not in place]:
+        raise HastcwError(f"The {parts} of `concept_x` are not {others}. It lacks {listing(lacking)}.")
+    return [place[name] for name in wanted]
 
 
 def _index(values: Any) -> list[str]:

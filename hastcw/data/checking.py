@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, nullcontext
 from dataclasses import asdict, dataclass, replace
-from typing import Any
+from typing import Any, Literal
 
 from hastcw.data.cache import image_digests
 from hastcw.data.columns import ColumnSpecs
@@ -68,6 +68,7 @@ def check(
     tree: Sources | None = None,
     *,
     columns: ColumnSpecs | None = None,
+    classes: Literal["labelled", "all"] = "labelled",
     seed: int = 0,
     labels: Labels | None = None,
     skip_unmatched: bool = False,
@@ -79,12 +80,15 @@ def check(
         data: A folder of photos, a table of photos, an `.npz` file, or arrays as `train` takes them.
         tree: Sources as `load_tree` takes them, to match the labels against.
         columns: Which of a table's columns hold what, such as `["path=id", "label=kind"]`.
+        classes: As in `train`.
         seed: Divides a set that has no splits, as in `train` with a trained method.
         labels, skip_unmatched, tree_options: As in `load_tree`.
     """
     if labels is not None and not isinstance(data, str | os.PathLike | tuple | Mapping):
         data, labels = (data, labels), None  # beside a bare array, these can only be its rows' labels
-    found = read_unsplit(data, columns=columns)
+    keep = tree_options.pop("keep", None)
+    takes_unseen = classes == "all" or bool(keep)
+    found = read_unsplit(data, columns=columns, needs_labels=not takes_unseen)
     problems = []
 
     @contextmanager
@@ -94,23 +98,24 @@ def check(
         except HastcwError as fault:
             problems.append(str(fault))
 
-    unmatched = sorted(set().union(*found.labels).difference(found.label_names))
+    strays = sorted(set().union(*found.labels).difference(found.label_names))
+    names, unmatched = ([*found.label_names, *strays], []) if takes_unseen else ([*found.label_names], strays)
     with noting_problems():
-        found = without_untrained(found, skip_unmatched)
+        found = found if takes_unseen else without_untrained(found, skip_unmatched)
     with nullcontext() if found.is_divided else silence():
-        found = in_splits(found.only(found.label_names), seed)
+        found = in_splits(found.only(names), seed)
     if found.drawn:
         say(
             f"{found.source} has no splits, so the default method cross-validates and then learns from all of it. "
             "The splits shown are those that a trained method would draw."
         )
 
-    keep = tree_options.pop("keep", None)
     whole = load_tree(found.graph() if tree is None else tree, **tree_options)
     label_map = None if labels is None else read_label_map(labels)
-    unmatched += [match.label for match in match_labels(whole, found.label_names, label_map) if len(match.found) != 1]
+    unmatched += [match.label for match in match_labels(whole, names, label_map) if len(match.found) != 1]
     with noting_problems():
-        pruned = tree_for_classes(whole, found.label_names, keep=keep, labels=label_map, skip_unmatched=skip_unmatched)
+        options: dict[str, Any] = {"keep": keep, "labels": label_map, "skip_unmatched": skip_unmatched}
+        pruned = tree_for_classes(whole, names or None, unseen="leaves" if classes == "all" else "kept", **options)
         found = found.only(pruned.labels)
 
     sound, unreadable = image_digests(found.files)

@@ -246,9 +246,9 @@ def _text_inputs(data: Any, columns: Columns) -> Samples:
 
 
 def as_input(word: str) -> str | Path:
-    """For a model of texts: a path if the word names a file, or is a table's name, and else itself."""
-    is_file = os.path.isfile(word) or (" " not in word and word.lower().endswith(TABLE_SUFFIXES))  # noqa: PTH113
-    return Path(word) if is_file else word
+    """For a model of texts: a path if the word names a file or a folder, or ends as a data file's name does."""
+    is_path = os.path.exists(word) or word.lower().endswith((*TABLE_SUFFIXES, ".json", ".npz", ".xls", ".parquet"))  # noqa: PTH110
+    return Path(word) if is_path else word
 
 
 def _feature_inputs(given: Any) -> Samples:

@@ -19,6 +19,8 @@ _NO_DATA = 1e30
 """Maps mark a missing float with a number as large as their type allows."""
 _MOST_CLIPPED = 0.1
 """Highlights may be brighter than any in training. A picture with more than this share of them has another scale."""
+_HOT = 1e-4
+"""The share of a sensor's pixels that may be stuck at an end of their type's range."""
 
 
 @dataclass(frozen=True)
@@ -49,8 +51,9 @@ class Survey:
         self.ranges: dict[str, Range] = {}
 
     def range_for(self, values: np.ndarray, kind: str, full: Range) -> Range:
-        """The ends are powers of four, as a camera has 8, 10, 12, 14 or 16 bits."""
-        least, most = float(values.min()), float(values.max())
+        """The ends are powers of four, as a camera has 8, 10, 12, 14 or 16 bits. Hot pixels do not count."""
+        stray = min(math.ceil(_HOT * values.size), values.size // 100)
+        least, most = np.partition(values, [stray, -1 - stray], axis=None)[[stray, -1 - stray]].tolist()
         low = -_power_of_four(-least) if least < -most / 100 else 0
         high = _power_of_four(max(most, 255) + 1) - 1 if kind == "integers" else _power_of_four(most / 1.01)
         self.ranges[kind] = low, high

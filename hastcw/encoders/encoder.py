@@ -107,6 +107,8 @@ class ArrayEncoder(Encoder):
         rows, names = np.asarray(samples.inputs), samples.feature_names
         if self.names and names and names != self.names:
             return rows[:, self._columns_among(names)]
+        if not self.names and names and sorted(names) == sorted(map(str, range(self.width))):
+            return rows[:, np.argsort(np.array(names, int))]
         if rows.shape[1] != self.width:
             raise HastcwError(
                 f"The model was trained on rows of {self.width:,} features, but these have {rows.shape[1]:,}. "

@@ -61,7 +61,7 @@ class PhotoEncoder(Encoder):
     def _cached(self, samples: Samples, *, mirrored: bool) -> Rows:
         backbone, advice = self.backbone, "Their features are cached as they come, for later runs."
         if sum(tensor.numel() for tensor in backbone.parameters()) > _LARGE:
-            advice += " --backbone resnet18.a1_in1k is about five times as fast, and less accurate."
+            advice += " --backbone resnet18.a1_in1k is several times as fast, and less accurate."
         return cached_features(
             samples.files,
             self._extract,

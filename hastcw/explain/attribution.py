@@ -99,14 +99,14 @@ def replay(study: Study, rows: Sequence[int] | None = None) -> Iterator[tuple[At
     Their features were not kept. For a network any stand in, and the stored latents replace the concept layer's output.
     """
     latents, space = study.run.latents, label_space(study.run.tree)
-    rows = range(len(study.ids)) if rows is None else rows
+    rows, stored_evidence = range(len(study.ids)) if rows is None else rows, _stored_evidence(study)
     for start in range(0, len(rows), _BATCH):
         batch = list(rows[start : start + _BATCH])
         answers, labels = (
             [tuple(study.labels_of(one)) for one in classes[batch]] for classes in (study.predicted, study.labels)
         )
-        if latents.evidence is not None:
-            evidence = latents.evidence[batch]
+        if stored_evidence is not None:
+            evidence = stored_evidence[batch]
             predictions = space.predictions(space.logits(evidence), z=study.z[batch], evidence=evidence)
             decisions = _by_evidence(predictions, answers)
         else:
@@ -114,6 +114,17 @@ def replay(study: Study, rows: Sequence[int] | None = None) -> Iterator[tuple[At
             outputs, output = _traced(study, head, head.centre.expand(len(batch), -1), stored)
             predictions, decisions = _by_network(study, outputs, output, answers)
         yield from zip(decisions, predictions.set_probabilities(labels).tolist(), strict=True)
+
+
+def _stored_evidence(study: Study) -> np.ndarray | None:
+    run = study.run
+    if run.latents.evidence is not None or not run.config.is_solved:
+        return run.latents.evidence
+    if run.training_data is None:
+        raise HastcwError(
+            "The held-out samples' evidence would give their features away, so only whoever trained the run has it."
+        )
+    return run.training_data.evidence
 
 
 def _by_evidence(predictions: Predictions, answers: Sequence[Answer]) -> list[Attribution]:

@@ -1,5 +1,6 @@
 """The label space: a tree's classes, their rows of U, and all that depends on how many labels a sample has."""
 
+import math
 from abc import ABC, abstractmethod
 from bisect import bisect_left
 from collections.abc import Collection, Sequence
@@ -96,14 +97,18 @@ class LabelSpace(ABC):
         """(concepts,) Whether each lies under any of these."""
         return self.lines[:, list(concepts)].sum(1) > 0
 
-    def best_temperature(self, logits: np.ndarray, positions: np.ndarray) -> float:
-        """The T from 1/4 to 4 for which logits / T give these classes the least cross-entropy. It has one minimum."""
+    def best_temperature(self, logits: np.ndarray, positions: np.ndarray, deviation: float = 0.5) -> float:
+        """The most probable T from 1/4 to 4, given that logits / T are those of these classes. There is one maximum.
+
+        A prior with this `deviation` of log T holds it near 1, or a few right answers would make all answers certain.
+        """
         targets = self.targets(positions)
 
+        def cost(temperature: float) -> float:
+            return self.loss(logits / temperature, targets) + (math.log(temperature) / deviation) ** 2 / 2
+
         def is_past_the_best(step: int) -> bool:
-            lower, higher = (
-                self.loss(logits / temperature, targets) for temperature in _TEMPERATURES[step : step + 2].tolist()
-            )
+            lower, higher = map(cost, _TEMPERATURES[step : step + 2].tolist())
             return higher >= lower
 
         return float(_TEMPERATURES[bisect_left(range(len(_TEMPERATURES) - 1), True, key=is_past_the_best)])

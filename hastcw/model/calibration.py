@@ -37,8 +37,14 @@ class Calibration:
     """() How many independent samples the held-out ones are worth."""
 
     @classmethod
-    def of(cls, reference: Reference, held_out: Samples, similarities: np.ndarray, thresholds: np.ndarray) -> Self:
-        worth = effective_size(thresholds > 0, _clusters(held_out), are_groups=held_out.groups is not None)
+    def of(
+        cls, reference: Reference, groupings: Sequence[Samples], similarities: np.ndarray, thresholds: np.ndarray
+    ) -> Self:
+        """The held-out samples are worth the least that any way of grouping them leaves."""
+        worth = min(
+            effective_size(thresholds > 0, _clusters(samples), are_groups=samples.groups is not None)
+            for samples in groupings
+        )
         return cls(reference, np.sort(similarities), np.sort(thresholds), np.array(worth))
 
     @classmethod

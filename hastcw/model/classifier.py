@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import warnings
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import replace
@@ -17,7 +18,7 @@ from sklearn.utils.validation import _check_feature_names_in, check_is_fitted, v
 from hastcw.data.arrays import aligned, are_texts, as_array, feature_names, label_sets, read_arrays
 from hastcw.data.trees import Sources, all_labels
 from hastcw.encoders.encoder import ArrayEncoder
-from hastcw.errors import HastcwError, refuse
+from hastcw.errors import HastcwError, listing, refuse
 from hastcw.graph.concept_graph import Concept
 from hastcw.graph.parents import Parents
 from hastcw.graph.tree import JOINER, ConceptTree
@@ -101,7 +102,9 @@ class ConceptClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):
     @classmethod
     def of(cls, fitted: Fitted) -> Self:
         """Around parts that are fitted already."""
-        model = cls(fitted.tree, settings=fitted.summary.config.model_dump())
+        settings = fitted.summary.config.model_dump()
+        own = {name: settings.pop(name) for name in cls._get_param_names() if name in settings}
+        model = cls(fitted.tree, random_state=settings.pop("seed"), settings=settings, **own)
         model._adopt(fitted, {label: label for label in sorted(fitted.tree.labels)})
         if isinstance(encoder := fitted.encoder, ArrayEncoder):
             model.n_features_in_ = encoder.width
@@ -114,9 +117,12 @@ class ConceptClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):
 
         Beside rows of features, `concept_x` may hold the texts of the `concept_ids`, as the same encoder embeds them.
         """
-        columns, names = aligned(X, labels=y, groups=groups), feature_names(X)
+        if hasattr(X, "iloc") and X.shape[1:] == (1,) and are_texts(X.iloc[:, 0]):
+            X = X.iloc[:, 0]
+        columns = aligned(X, labels=y, groups=groups)
         if not are_texts(X):
-            X = validate_data(self, _as_numbers(X), None if y is None else "no_validation", accept_sparse="csr")
+            options = {"skip_check_array": True} if feature_names(X) else {"accept_sparse": "csr"}
+            X = validate_data(self, _as_numbers(X), None if y is None else "no_validation", **options)
         classes = _classes(columns["labels"])
         check_consistent_length(X, columns["labels"])
         samples = read_arrays({"x": X, "concept_ids": concept_ids, "concept_x": concept_x} | columns)
@@ -128,10 +134,10 @@ class ConceptClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):
             samples, ConceptTree(flat) if self.tree is None else self.tree, config, {"parents": self.parents}
         )
         with silence():
-            encoder, config = new_encoder(replace(samples, feature_names=names), config, self.device)
+            encoder, config = new_encoder(samples, config, self.device)
             fitted = fit(Dataset.of(samples, tree), encoder, config, self.device)
         if not classes or tree.labels.keys() - classes.keys():
-            classes = {label: label for label in sorted(tree.labels)}
+            classes = _like(classes or {}, tree.labels)
         self._adopt(fitted, classes)
         return self
 
@@ -240,9 +246,11 @@ class ConceptClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):
         return tags
 
     def __getstate__(self) -> dict[str, Any]:
-        """Without the training samples, since pickles are sent on."""
+        """Without the training samples and their place, since pickles are sent on."""
         state = dict(super().__getstate__())
-        return state | {"fitted_": replace(self.fitted_, training_data=None)} if "fitted_" in state else state
+        if fitted := state.get("fitted_"):
+            state["fitted_"] = replace(fitted, training_data=None, latents=fitted.portable_latents()[0], root=None)
+        return state
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         if "model_" in state:  # pickled when the estimator held a bare network
@@ -281,9 +289,7 @@ class ConceptClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):
 
     def _infer(self, X: Any) -> Iterator[Predictions]:
         check_is_fitted(self)
-        if isinstance(encoder := self.fitted_.encoder, ArrayEncoder):
-            if sorted(feature_names(X) or "") == sorted(encoder.names or "-") and feature_names(X) != encoder.names:
-                X = X[list(encoder.names or ())]
+        if isinstance(encoder := self.fitted_.encoder, ArrayEncoder) and not feature_names(X):
             X = validate_data(self, _as_numbers(X), accept_sparse="csr", reset=False)
         return self.fitted_.infer(encoder.read(X))
 
@@ -315,6 +321,21 @@ def _classes(y: Any) -> dict[str, Any] | None:
         check_classification_targets(y)
     values = np.unique(y)
     return {texts[0]: value for texts, value in zip(label_sets(values), values, strict=True) if texts}
+
+
+def _like(classes: dict[str, Any], labels: Collection[str]) -> dict[str, Any]:
+    """A value for each of the labels, in order. Beside `classes` that are numbers, they must be numbers too."""
+    if not classes or isinstance(example := next(iter(classes.values())), str):
+        return {label: label for label in sorted(labels)}
+    if others := [repr(label) for label in labels if label not in classes and not re.fullmatch(r"-?\d+", label)]:
+        raise HastcwError(f"The labels are numbers, and these classes are not: {listing(others)}. Give y as strings.")
+    number = int if isinstance(example, np.integer) else float
+    return dict(
+        sorted(
+            ((label, classes[label] if label in classes else number(label)) for label in labels),
+            key=lambda pair: pair[1],
+        )
+    )
 
 
 def _is_set(row: Any) -> bool:

@@ -49,6 +49,8 @@ class Dataset:
     """Each sample's concept ids."""
     labels: np.ndarray
     """The position of each sample's class. It is TOP for an unlabelled one, and in the test split."""
+    copies: list[tuple[int, int]]
+    """The pairs of samples that are the same or nearly so."""
 
     @classmethod
     def of(cls, samples: Samples, tree: ConceptTree) -> Self:
@@ -58,7 +60,7 @@ class Dataset:
         rows = [row for row, split in enumerate(samples.splits) if split not in ("test", UNLABELLED)]
         tree, labels = tree.with_combinations(truth[row] for row in rows), np.full(len(samples), TOP)
         labels[rows] = tree.positions(truth[row] for row in rows)
-        return cls(samples, label_space(tree), truth, labels)
+        return cls(samples, label_space(tree), truth, labels, copies(samples))
 
     @property
     def tree(self) -> ConceptTree:
@@ -70,13 +72,18 @@ class Dataset:
         seen = {id_ for ids, label in zip(self.truth, self.labels, strict=True) if label != TOP for id_ in ids}
         return [id_ for id_ in self.tree.classes if id_ not in seen]
 
+    @cached_property
+    def grouped(self) -> Samples:
+        """With copies in one group, unless only one of them is a test sample."""
+        tested = [split == "test" for split in self.samples.splits]
+        return with_copies_grouped(self.samples, [(a, b) for a, b in self.copies if tested[a] == tested[b]])
+
     def rows(self, *splits: str) -> np.ndarray:
         return np.flatnonzero(np.isin(self._splits, splits))
 
     def folds(self, rows: np.ndarray, count: int, seed: int, *, or_fewer: bool = False) -> list[Split]:
         """Of these rows. Groups and copies stay in one fold."""
-        samples = self.samples.take(rows)
-        samples = with_copies_grouped(samples, copies(samples))
+        samples = self.grouped.take(rows)
         if or_fewer and (count := min(count, len(set(samples.groups or rows)))) < 2:
             return []
         numbers = folds(samples, count, seed)

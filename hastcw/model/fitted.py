@@ -1,7 +1,8 @@
 """The parts of a fitted model."""
 
+import os
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
@@ -44,6 +45,19 @@ class Fitted:
     def weights(self) -> dict[str, np.ndarray]:
         own = {ENCODER + name: array for name, array in self.encoder.arrays().items()}
         return self.head.weights(self.encoder.backbone) | own
+
+    def portable_latents(self) -> tuple[Latents | None, Path | None]:
+        """The latents with no absolute path, and the folder that their photos' paths then start from."""
+        latents = self.latents
+        if not (latents and self.encoder.backbone is not None and latents.paths is not None and len(latents.paths)):
+            return latents, None
+        if not (paths := [Path(path) for path in latents.paths])[0].is_absolute():
+            return latents, None
+        folder = Path(os.path.commonpath([self.root or paths[0].parent, *(path.parent for path in paths)]))
+        # A photo that had no group has one that is named after it.
+        groups = None if latents.groups is None else np.strings.replace(latents.groups, str(folder), "")
+        relative = np.array([path.relative_to(folder).as_posix() for path in paths])
+        return replace(latents, paths=relative, groups=groups), folder
 
     def infer(self, samples: Samples) -> Iterator[Predictions]:
         """In this process alone, and with no trace in the cache."""

@@ -18,6 +18,7 @@ from hastcw.model.judging import Trial, judge, some_of
 from hastcw.model.prior.basis import unit_rows
 from hastcw.model.prior.search import Solver
 from hastcw.model.training_data import sample_digests
+from hastcw.model.withholding import withheld
 from hastcw.terminal import say, track
 from hastcw.training.alone import alone
 from hastcw.training.config import Config
@@ -55,13 +56,12 @@ def fit(data: Dataset, encoder: Encoder, config: Config, device: str | None = No
         )
         warn(f"{cause}, so none can be held out. The probabilities are not calibrated, and there is no guarantee.")
     elif not len(test):
-        _say_unscored(data, splits)
+        summary.unscored = _unscored(data, splits)
     with alone():
         (*trials, final), summary.solver = cross_validate(encoded, views, texts, used, config, device, (learned, test))
         digests = sample_digests(data.samples.take(learned))
-        return replace(
-            judge(encoded, ArrayEncoder(views[0].shape[1]), final, trials, summary, digests), encoder=encoder
-        )
+        model = judge(encoded, ArrayEncoder(width := views[0].shape[1]), final, trials, summary, digests)
+    return replace(withheld(model, width) if config.is_solved else model, encoder=encoder)
 
 
 def encode(data: Dataset, encoder: Encoder, config: Config) -> tuple[Dataset, list[np.ndarray], np.ndarray | None]:
@@ -130,7 +130,8 @@ def cross_validate(
     return trials, settings
 
 
-def _say_unscored(data: Dataset, splits: list[Split]) -> None:
+def _unscored(data: Dataset, splits: list[Split]) -> list[str]:
     scored = {id_ for _, held_out in splits for row in held_out for id_ in data.truth[row]}.union(data.unseen)
     if unscored := [label for label, id_ in data.tree.labels.items() if id_ not in scored]:
         say(f"These classes are learned, but no sample of theirs is held out to be scored: {listing(unscored)}")
+    return unscored

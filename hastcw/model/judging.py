@@ -99,13 +99,14 @@ class _Judge:
             for column in zip(*((part.rows, part.similarities, part.thresholds) for part in parts), strict=True)
         )
         order = np.argsort(rows)  # in which shots of one object are neighbours
-        return Calibration.of(reference, self.data.samples.take(rows[order]), similarities[order], thresholds[order])
+        groupings = [samples.take(rows[order]) for samples in (self.data.samples, self.data.grouped)]
+        return Calibration.of(reference, groupings, similarities[order], thresholds[order])
 
     def embed(
         self, head: Head, rows: np.ndarray, calibration: Calibration | None, guarantees: Sequence[float] = GUARANTEES
     ) -> tuple[Latents, dict[str, np.ndarray]]:
         truth = [self.data.truth[row] for row in rows]
-        return embed(head, self.encoder, self.data.samples.take(rows), truth, calibration, guarantees)
+        return embed(head, self.encoder, self.data.grouped.take(rows), truth, calibration, guarantees)
 
     def out_of_fold(self, trials: Sequence[Trial], measured: Sequence[_Measured]) -> Latents:
         """Each fold's flags and guarantees are calibrated on the other folds, so that they can be scored."""

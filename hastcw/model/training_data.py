@@ -27,6 +27,8 @@ class TrainingData:
     """The number of the model that scored each, or −1. Empty unless the features are those of all the samples."""
     digests: np.ndarray
     """Of all the samples that were learned from."""
+    evidence: np.ndarray | None = None
+    """That of the held-out samples, if it is withheld from their latents."""
 
     def nearest(self, features: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
         """(N, count) The rows of the learned samples with the highest cosines to each input, and those cosines."""

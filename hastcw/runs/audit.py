@@ -120,7 +120,7 @@ def _in_frame(data: Dataset, trial: Trial, first: Head, anchors: np.ndarray) -> 
     The folds' models agree on the named axes only. A turn leaves all distances within the fold as they are.
     """
     truth, encoder = [data.truth[row] for row in trial.held_out], ArrayEncoder(anchors.shape[1])
-    latents = embed(trial.head, encoder, data.samples.take(trial.held_out), truth)[0]
+    latents = embed(trial.head, encoder, data.grouped.take(trial.held_out), truth)[0]
     if latents.z[:, (unnamed := slice(len(first.named_axes), None))].size:
         ours, theirs = (
             np.vstack([batch.z[:, unnamed] for batch in head.infer(anchors)]) for head in (trial.head, first)

@@ -6,7 +6,6 @@ import json
 import os
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import replace
 from functools import partial
 from importlib.metadata import version
 from pathlib import Path
@@ -122,13 +121,9 @@ def save_model(model: Fitted, folder: Path, *, overwrite: bool) -> None:
 
 def write_model(model: Fitted, folder: Path) -> None:
     """Write a run into a claimed folder, in place of any earlier one. Other files are left alone."""
-    backbone, latents, images = model.encoder.backbone, model.latents, None
+    latents, images = model.portable_latents()
     if latents is None:
         raise HastcwError("This model was pickled without its held-out answers, which a run needs. Fit it again.")
-    if backbone is not None and latents.paths is not None and len(latents.paths):
-        paths = [Path(path) for path in latents.paths]
-        images = Path(os.path.commonpath([model.root or paths[0].parent, *(path.parent for path in paths)]))
-        latents = replace(latents, paths=np.array([path.relative_to(images).as_posix() for path in paths]))
     recipes = {"config": model.summary.config.model_dump(mode="json"), "backbone": model.encoder.recipe}
     record = Record(
         **{name: getattr(model.summary, name) for name in Summary.model_fields} | private.without_paths(recipes),

@@ -35,9 +35,8 @@ def save_private(key: object, places: Places, data: TrainingData | None) -> None
             scratch.write_text(places.model_dump_json(), encoding="utf-8")
         if data:
             with replacing(stem.with_suffix(".npz")) as scratch:
-                np.savez(
-                    scratch, allow_pickle=False, **{field.name: getattr(data, field.name) for field in fields(data)}
-                )
+                arrays = {field.name: getattr(data, field.name) for field in fields(data)}
+                np.savez(scratch, allow_pickle=False, **{name: one for name, one in arrays.items() if one is not None})
     except OSError as fault:
         warn(f"The run is saved, but --nearest will not work, as {stem.parent} cannot be written: {fault.strerror}.")
 

@@ -118,9 +118,13 @@ class Run:
         return self.latents
 
     def noted(self, scores: Scores) -> Scores:
-        """With a note on the classes that had no samples, if there are any."""
-        if unseen := [self.tree[id_].name for id_ in self.record.unseen]:
-            scores.notes["classes"] = f"{plural(len(unseen), 'class')} had no training samples: {listing(unseen)}"
+        """With a note on the classes that had no samples to learn from or to score, if there are any."""
+        lacks = {
+            "had no training samples": [self.tree[id_].name for id_ in self.record.unseen],
+            "could not be held out, and the scores leave them out": self.record.unscored,
+        }
+        if notes := [f"{plural(len(some), 'class')} {lack}: {listing(some)}" for lack, some in lacks.items() if some]:
+            scores.notes["classes"] = ". ".join(notes)
         return scores
 
     def embed(self, images: Any, *, columns: ColumnSpecs | None = None, skip_unreadable: bool = False) -> Latents:

@@ -13,7 +13,7 @@ from pydantic_core import to_jsonable_python
 
 from hastcw.data.columns import ColumnSpecs
 from hastcw.data.label_map import Labels
-from hastcw.data.reading import check_splits, copies, read_unsplit, readable, warn_of_copies, without_untrained
+from hastcw.data.reading import check_splits, read_unsplit, readable, warn_of_copies, without_untrained
 from hastcw.data.samples import SPLITS, UNLABELLED, Kind, Samples
 from hastcw.data.splitting import check_groups, only_for_training, with_copies_together, with_splits
 from hastcw.data.trees import Columns, Pins, Sources, all_labels
@@ -161,14 +161,14 @@ def _dataset(
     scored = ["test"] if config.is_solved else ["val", "test"]
     matched = only_for_training(found.only(all_labels(tree)), tree.coarse_labels, scored)
     samples = readable(matched, skip_unreadable)
-    data, pairs = Dataset.of(samples, tree), copies(samples)
+    data = Dataset.of(samples, tree)
     # A resumed run keeps the splits with which it began.
-    if samples.drawn and pairs and resumed != encoder.digest(data.tree.to_json(), samples):
-        samples = only_for_training(with_copies_together(samples, pairs, config.seed), tree.coarse_labels)
-        data, pairs = Dataset.of(samples, tree), copies(samples)
+    if samples.drawn and data.copies and resumed != encoder.digest(data.tree.to_json(), samples):
+        samples = only_for_training(with_copies_together(samples, data.copies, config.seed), tree.coarse_labels)
+        data = Dataset.of(samples, tree)
     exact = [label for label in matched.label_names if label not in tree.coarse_labels]
     check_splits(samples, exact, tested="test" in samples.splits or not config.is_solved)
-    warn_of_copies(samples, pairs)
+    warn_of_copies(samples, data.copies)
     return data
 
 

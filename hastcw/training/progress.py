@@ -30,6 +30,8 @@ class Summary(BaseModel):
     """The classes that matched no concept."""
     unseen: list[str] = []
     """The ids of the classes that had no samples to learn from."""
+    unscored: list[str] = []
+    """The labels that were learned, but of which no sample could be held out."""
     sizes: dict[str, int] = {}
     """The number of labelled samples in each split."""
     folds: int | None = None

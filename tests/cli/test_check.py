@@ -8,6 +8,7 @@ from PIL import Image
 import hastcw
 from hastcw.cli.app import main
 from tests.data.pictures import noise, write_pictures
+from tests.trees import orchard
 
 
 @pytest.fixture
@@ -77,3 +78,11 @@ def test_copies_stay_on_one_side_of_the_splits_that_are_shown():
     found = hastcw.check((x, np.repeat(list("ab") * 10, 3))).samples
     assert len({(int(entry.path) // 3, entry.split) for entry in found}) == 20
     assert {(entry.split, entry.group) for entry in found} == {("train", None), ("val", None), ("test", None)}
+
+
+@pytest.mark.parametrize("flags", [{"keep": ["Mango"]}, {"classes": "all"}])
+def test_a_class_that_only_the_test_split_has_is_no_problem_where_train_takes_it(flags):
+    data = {"x": np.eye(4), "labels": ["Fuji", "Bosc", "Fuji", "Mango"], "split": ["train"] * 2 + ["test"] * 2}
+    assert hastcw.check(data, orchard()).problems
+    found = hastcw.check(data, orchard(), **flags)
+    assert (found.problems, found.unmatched, len(found.samples)) == ([], [], 4)

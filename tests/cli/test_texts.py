@@ -91,3 +91,11 @@ def test_photos_need_no_data_either_if_the_encoder_reads_captions():
 def test_no_data_names_all_that_is_missing():
     with pytest.raises(hastcw.HastcwError, match=r"(?s)--inputs text.*--classes all"):
         hastcw.train(tree="tree.yaml", out="run")
+
+
+@pytest.mark.parametrize("word", ["encoder", "new.json", "my nwe texts.csv"])
+def test_the_name_of_a_folder_or_a_missing_file_is_not_taken_for_a_text(capsys, word):
+    hastcw.train("texts.csv", "tree.yaml", backbone="encoder", out="run")
+    with pytest.raises(SystemExit):
+        main(["predict", "run", word])
+    assert word in capsys.readouterr().err.split("error:")[1]

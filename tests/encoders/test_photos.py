@@ -80,6 +80,7 @@ def test_a_run_keeps_the_scale_of_its_12_bit_photos(tmp_path):
         (tmp_path / "photos" / name).mkdir(parents=True)
         for number in range(10):
             pixels = random.integers(level // 2, level, (18, 18), dtype=np.uint16)
+            pixels[0, 0] = 65535 if number == 5 else level  # a hot pixel
             Image.fromarray(pixels).save(tmp_path / "photos" / name / f"{number}.png")
     run = tiny.train(tmp_path / "photos", tmp_path / "run", tiny.SOLVED)
     assert run.record.backbone["preprocessing"]["tones"]["integers"] == [0, 4095]

@@ -25,3 +25,12 @@ def test_it_standardises_where_units_differ():
         Regression.tuned(measured, TREE.positions(LABELS), label_space(TREE), np.zeros(len(LABELS), bool)).scaling
         == "standard"
     )
+
+
+def test_a_validation_split_chooses_its_settings():
+    """Rows of length 1 cannot bear one large, noisy feature. On blank validation rows all settings tie."""
+    validation = np.arange(len(LABELS)) >= 70
+    x = np.column_stack([X, np.random.default_rng(0).normal(0, 1e4, len(X))])
+    positions, space = TREE.positions(LABELS), label_space(TREE)
+    assert Regression.tuned(x, positions, space, validation).scaling == "standard"
+    assert Regression.tuned(np.where(validation[:, None], 0, x), positions, space, validation) == Regression()

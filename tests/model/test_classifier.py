@@ -4,6 +4,7 @@ import sys
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.base import clone
 from sklearn.model_selection import GridSearchCV, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -11,6 +12,7 @@ from sklearn.utils.estimator_checks import check_estimator
 
 import hastcw
 from hastcw import ConceptClassifier, HastcwError
+from hastcw.data.arrays import read_arrays
 from tests.tiny import ARRAYS, clusters, train
 from tests.trees import orchard
 
@@ -81,3 +83,27 @@ def test_inputs_on_another_scale_are_unfamiliar(factor):
     model = ConceptClassifier(orchard()).fit(X, LABELS)
     assert np.mean([answer.unfamiliar for answer in model.answer(X)]) < 0.1
     assert np.mean([answer.unfamiliar for answer in model.answer(X * factor)]) > 0.9
+
+
+def test_labels_that_are_numbers_stay_so_beside_classes_with_no_samples():
+    tree = hastcw.ConceptTree(hastcw.Concept(name, name) for name in ("1", "2", "10"))
+    model = ConceptClassifier(tree, classes="all").fit(np.arange(8.0)[:, None], [1] * 4 + [2] * 4)
+    assert model.classes_.tolist() == [1, 2, 10]
+
+
+def test_a_runs_classifier_can_be_fitted_again_with_other_parameters(tmp_path):
+    model = clone(hastcw.train((X, LABELS), orchard(), out=tmp_path).classifier).set_params(random_state=3)
+    assert model.fit(X, LABELS).fitted_.summary.config.seed == 3
+
+
+@pytest.mark.parametrize("columns", [range(24), range(400, 640, 10)], ids=["default", "wavelengths"])
+def test_columns_that_are_named_by_numbers_are_matched_too(columns):
+    frame = pd.DataFrame(X, columns=columns)
+    assert list(ConceptClassifier(orchard()).fit(frame, LABELS).predict(frame.iloc[:, ::-1])) == LABELS
+
+
+def test_a_frame_of_the_concepts_vectors_is_matched_by_its_names():
+    x = pd.DataFrame(np.eye(2), columns=["p", "q"])
+    vectors = pd.DataFrame([[2, 0], [0, 3]], index=["b", "a"], columns=["q", "p"])
+    found = read_arrays({"x": x, "labels": ["a", "b"], "concept_ids": ["a", "b"], "concept_x": vectors})
+    assert {id_: vector.tolist() for id_, vector in found.concept_features.items()} == {"a": [3, 0], "b": [0, 2]}

@@ -70,3 +70,35 @@ def test_a_validation_split_of_one_group_guarantees_nothing(tmp_path):
 def test_embedding_the_training_data_scores_only_what_is_new(tmp_path):
     model = ConceptClassifier(orchard()).fit(X[:42], LABELS[:42])
     assert model.embed((X, LABELS)).trained_on.tolist() == [True] * 42 + [False] * 42
+
+
+def test_copies_count_as_one_sample():
+    rows = np.random.default_rng(0).permutation(140) % 14
+    model = ConceptClassifier(orchard()).fit(X[rows], LABELS[rows])
+    assert len(set(model.held_out_.groups)) == 14
+    with pytest.raises(HastcwError, match="on 140, which are worth 14"):
+        model.answer(X, guarantee=0.9)
+
+
+def test_the_scores_name_the_classes_that_they_leave_out(tmp_path):
+    groups = np.where(LABELS == "Mango", "one tree", np.arange(84).astype(str))
+    run = hastcw.train({"x": X, "labels": LABELS, "groups": groups}, orchard(), out=tmp_path)
+    assert run.score().notes["classes"] == "1 class could not be held out, and the scores leave them out: Mango"
+
+
+def test_a_few_samples_that_are_all_answered_rightly_do_not_make_every_answer_certain():
+    assert ConceptClassifier().fit([[0], [1], [9], [10]], [0, 0, 1, 1]).fitted_.head.temperature > 0.7
+
+
+def test_samples_of_one_class_teach_beside_the_concepts_words():
+    words, x = np.eye(3, 4), np.random.default_rng(0).normal([0, 0.1, 0, 1], 0.02, (6, 4))
+    tree = hastcw.ConceptTree(hastcw.Concept(name, name) for name in "abc")
+    model = ConceptClassifier(tree, classes="all").fit(x, ["a"] * 6, concept_ids=[*"abc"], concept_x=words)
+    assert model.predict([*x[:2], *words]).tolist() == [*"aaabc"]
+
+
+def test_a_feature_that_was_constant_has_no_say():
+    x = clusters(orchard(), LABELS[:, None], width=100) * (np.arange(100) > 0)
+    model = ConceptClassifier(orchard()).fit(x, LABELS)
+    assert model.fitted_.summary.solver["scaling"] == "unit"
+    np.testing.assert_allclose(model.predict_proba(x + 1000 * (np.arange(100) == 0)), model.predict_proba(x))

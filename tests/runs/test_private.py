@@ -6,11 +6,14 @@ import shutil
 import numpy as np
 import pytest
 from safetensors.numpy import load_file
+from sklearn.linear_model import LinearRegression
 from sklearn.metrics.pairwise import cosine_similarity
 
 import hastcw
 from hastcw import HastcwError
-from tests.tiny import ARRAYS
+from hastcw.explain.answers import Answers
+from hastcw.explain.study import Study
+from tests.tiny import ARRAYS, clusters
 from tests.trees import orchard
 
 X = np.random.default_rng(0).normal(size=(70, 200)).astype(np.float32)
@@ -58,3 +61,32 @@ def test_a_run_that_is_replaced_while_open_does_not_mix_two_models(solved_run, t
     hastcw.train((X, LABELS), orchard(), out=opened.folder, overwrite=True)
     with pytest.raises(HastcwError, match="replaced or changed since it was opened"):
         opened.score()
+
+
+def test_latents_and_weights_do_not_solve_for_the_features(tmp_path, monkeypatch):
+    x = clusters(orchard(), [[label] for label in LABELS], width=5, noise=0.3)
+    data = {"x": x, "labels": LABELS, "split": ["train"] * 42 + ["test"] * 28}
+    run = hastcw.train(data, orchard(), out=tmp_path / "run")
+    exact, stored = run.embed((x[42:], LABELS[42:])), np.load(run.folder / "latents.npz")
+    classes = [orchard().axes.index(id_) for id_ in orchard().classes]
+
+    def explained(z):
+        """The share of the samples' departures from their class that is linear in the logits."""
+        within = [
+            one.reshape(4, 7, -1) - one.reshape(4, 7, -1).mean(0) for one in (np.log(z[:, classes] + 1e-30), x[42:])
+        ]
+        logits, features = (one.reshape(28, -1) for one in within)
+        return LinearRegression().fit(logits, features).score(logits, features)
+
+    assert "evidence" not in stored
+    assert explained(exact.z) > 0.99 > 0.7 > explained(stored["z"])
+    np.testing.assert_allclose((stored["z"] / exact.gain) ** 2, (exact.z / exact.gain) ** 2, atol=1e-3)
+    assert run.score()["axis_auc"] == pytest.approx(exact.score(run.tree)["axis_auc"], abs=1e-3)
+    assert len(Answers(Study.of(run)).decisions) == 28
+    monkeypatch.setenv("HASTCW_CACHE", str(tmp_path / "another machine"))
+    assert "only whoever trained the run has it" in Answers(Study.of(run.folder)).lack
+
+
+def test_a_pickle_names_no_folder_of_the_sender(solved_run, colour_images):
+    sent = pickle.dumps(solved_run.classifier)
+    assert not any(str(colour_images).encode(encoding) in sent for encoding in ("utf-8", "utf-32-le"))

@@ -39,9 +39,10 @@ class Basis:
     @classmethod
     def fitted(cls, features: np.ndarray, scaling: Scaling, frequency: float, seed: int, targets: csr_array) -> Self:
         """`frequency` is the inverse of the kernel's width, in units of a sample's length. With 0 there is no lift."""
-        rows = unit_rows(features) if scaling == "unit" else features
+        varies = features.min(0) < features.max(0)  # a constant feature gets no say, not even in a row's length
+        rows = _unit_in(features, varies) if scaling == "unit" else features
         centre, deviation = rows.mean(0, dtype=float), rows.std(0, dtype=float)
-        varies, scale = features.min(0) < features.max(0), np.zeros(len(centre))  # a constant feature gets no say
+        scale = np.zeros(len(centre))
         if deviation[varies].any():
             floor = _LEAST_DEVIATION * np.median(deviation[deviation > 0])
             spread = np.sqrt(np.square(deviation).mean()) if scaling == "unit" else np.maximum(deviation[varies], floor)
@@ -54,11 +55,16 @@ class Basis:
 
     def __call__(self, features: np.ndarray) -> np.ndarray:
         """In the precision of the features."""
-        values = (unit_rows(features) if self.unit_length else features) - self.centre.astype(features.dtype)
+        rows = _unit_in(features, self.scale > 0) if self.unit_length else features
+        values = rows - self.centre.astype(features.dtype)
         values *= self.scale.astype(features.dtype)
         if not len(self.phases):
             return values
         return np.hstack([values, np.cos(values @ self.frequencies + self.phases)], dtype=features.dtype)
+
+
+def _unit_in(features: np.ndarray, columns: np.ndarray) -> np.ndarray:
+    return unit_rows(features if columns.all() else features * columns)
 
 
 def unit_rows(features: np.ndarray) -> np.ndarray:

@@ -24,7 +24,7 @@ SHARPENING = 2
 """The latents take the probabilities at half the temperature, which draws a class's samples together."""
 _BATCH = 2**20
 """So many probabilities are held at a time."""
-_MOST_CLASSES, _WIDE_GAIN, _GAIN_PRIOR = 500, 2, 0.02
+_MOST_CLASSES, _WIDE_GAIN, _GAIN_PRIOR = 500, 2, 0.005
 
 
 @dataclass(eq=False)
@@ -99,26 +99,27 @@ class PriorHead(Head):
         return np.sqrt(self.space.predictions(SHARPENING * logits).concept_probabilities[:, self.space.first_axis :])
 
     def _levels(self) -> np.ndarray:
-        """(axes,) The depth of each concept that has others below it, and 0 for a leaf."""
-        membership = self.space.tree.membership
-        return np.where(membership.height[:-1] > 0, membership.depth, 0)[self.space.first_axis :]
+        """(axes,) 0 for a leaf. Other concepts share a number if they are as deep, and have about as many classes."""
+        membership, axes = self.space.tree.membership, slice(self.space.first_axis, None)
+        sizes = np.log2(self.space.membership.sum(0).clip(1)) // 2
+        return np.where(membership.height[:-1][axes] > 0, 100 * membership.depth[axes] + sizes, 0)
 
     def _best_gains(self, roots: np.ndarray, labels: np.ndarray) -> np.ndarray:
-        """A gain for each depth, for which the distances between class centroids correlate best with the tree's.
+        """A gain for each level, for which the distances between class centroids correlate best with the tree's.
 
         Leaves keep the gain 1. Wide concepts that count for too much would hide a sample's class, so the gains are
         held near 2.
         """
-        depths, level = np.unique(self._levels(), return_inverse=True)
+        levels, level = np.unique(self._levels(), return_inverse=True)
         classes = np.random.default_rng(0).permutation(np.unique(labels))[:_MOST_CLASSES]
         pairs = np.triu_indices(len(classes), 1)
         paths = self.space.tree.membership.distances(classes)[pairs].astype(float)
-        if len(depths) < 2 or len(set(paths)) < 2:
-            return np.where(depths > 0, float(_WIDE_GAIN), 1.0)[level]
+        if len(levels) < 2 or len(set(paths)) < 2:
+            return np.where(levels > 0, float(_WIDE_GAIN), 1.0)[level]
         members = csr_array(classes[:, None] == labels)
         centroids = members @ roots / members.sum(1)[:, None]
         squares = np.array(
-            [euclidean_distances(centroids[:, level == at], squared=True)[pairs] for at in range(len(depths))]
+            [euclidean_distances(centroids[:, level == at], squared=True)[pairs] for at in range(len(levels))]
         )
         paths = (paths - paths.mean()) / paths.std()
 
@@ -129,4 +130,4 @@ class PriorHead(Head):
             distances = np.sqrt(gains(changes) ** 2 @ squares)
             return _GAIN_PRIOR * changes @ changes - (distances * paths).mean() / (distances.std() + 1e-12)
 
-        return gains(minimize(shortfall, np.zeros(len(depths) - 1), method="L-BFGS-B", tol=1e-4).x)[level]
+        return gains(minimize(shortfall, np.zeros(len(levels) - 1), method="L-BFGS-B", tol=1e-4).x)[level]

@@ -8,9 +8,13 @@ from scipy.sparse import csr_array
 from scipy.sparse.linalg import splu
 
 from hastcw.labels.space import LabelSpace
-from hastcw.model.prior.basis import Basis
+from hastcw.model.prior.basis import Basis, unit_rows
 from hastcw.model.prior.drift import Drift
 from hastcw.model.prior.head import PriorHead
+from hastcw.model.prior.lbfgs import minimise
+
+_VARIANCE = 4.0
+"""Of the change that samples of one class may make to a logit of the texts."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,8 +55,20 @@ class Knowledge:
         steps[own] += splu(self.space.membership[has_axis][:, own].astype(float).tocsc()).solve(left)
         return self.space.evidence_weights(weights, steps)
 
-    def head_of_texts(self) -> PriorHead:
-        """With no samples, a logit is the product of the features with the class's text."""
+    def head_of_texts(self, features: np.ndarray, labels: np.ndarray) -> PriorHead:
+        """A logit is the product of the features with the class's text, moved as little as these samples need.
+
+        They are of one class, or there are none, so they show no difference between classes to whiten or refine.
+        """
         assert self.texts is not None
-        slopes = self.evidence_weights(self.texts - self.texts.mean(0), Drift(self.ancestors, 1, 1))
+        start = (self.texts - self.texts.mean(0)).astype(np.float32)
+        rows, targets = unit_rows(features), self.space.targets(labels)
+
+        def objective(weights: np.ndarray) -> tuple[float, np.ndarray]:
+            logits, change = rows @ weights.T, weights - start
+            total = self.space.loss(logits, targets) + float(np.vdot(change, change)) / (2 * _VARIANCE)
+            return total, logits.T @ rows + change / _VARIANCE
+
+        weights = minimise(objective, start, np.ones_like(start), 1e-3) if len(rows) else start
+        slopes = self.evidence_weights(weights.astype(float), Drift(self.ancestors, 1, 1))
         return PriorHead(self.space, Basis.plain(slopes.shape[1]), slopes.astype(np.float32), np.zeros(len(slopes)))

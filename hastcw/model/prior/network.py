@@ -26,7 +26,8 @@ class PriorNetwork(Readout):
             self.register_buffer(name, torch.tensor(array, dtype=torch.float32))
 
     def forward(self, features: Tensor) -> Outputs:
-        values = ((F.normalize(features, eps=1e-30) if self.normalises else features) - self.centre) * self.scale
+        rows = F.normalize(features * (self.scale > 0), eps=1e-30) if self.normalises else features
+        values = (rows - self.centre) * self.scale
         if len(self.phases):
             values = torch.cat([values, torch.cos(values @ self.frequencies + self.phases)], 1)
         evidence = F.linear(values, self.slopes, self.biases)

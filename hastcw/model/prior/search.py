@@ -51,7 +51,8 @@ class Solver:
 
     def fit(self, rows: np.ndarray) -> PriorHead:
         if self.known.texts is not None and len({*self.labels[rows], TOP}) < 3:
-            return self.known.head_of_texts()  # as samples of one class show no difference between classes
+            rows = rows[self.labels[rows] != TOP]
+            return self.known.head_of_texts(self.views[0][rows], self.labels[rows])
         return self._solved.pop(rows.tobytes(), None) or self._problem(rows, self.settings).solve(self.settings)
 
     def tune(self, splits: Sequence[Split]) -> None:
@@ -148,7 +149,7 @@ class Solver:
             np.ascontiguousarray(self.space.logits(evidence), np.float32),
             self.labels[np.concatenate(rows)],
         )
-        logits /= self.space.best_temperature(logits, labels)
+        logits /= self.space.best_temperature(logits, labels, math.inf)  # so that mere sharpness wins nothing
         self.space.loss(logits, self.space.targets(labels))  # which leaves the probabilities less the targets
         return np.square(logits).sum(1, dtype=float)
 
