@@ -8,11 +8,13 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from scipy.sparse import issparse
 
 from hastcw.data.cleaning import known_labels
 from hastcw.data.columns import Columns, is_number, names_groups
 from hastcw.data.decoding import IMAGE_SUFFIXES
 from hastcw.data.layout import split_named
+from hastcw.data.matrix import Matrix
 from hastcw.data.samples import SPLIT_CALLED, UNLABELLED, UNLABELLED_TEST, Samples, Texts, label_set, tidy
 from hastcw.errors import HastcwError, listing, warn
 from hastcw.formats.npz import read_npz
@@ -28,7 +30,7 @@ _KEYS |= {
     "text": "x",
     "texts": "x",
 }
-_KEYS |= {"concept_ids": "concept_ids", "concept_x": "concept_x"}
+_KEYS |= {"concept_ids": "concept_ids", "concept_x": "concept_x", "feature_names": "feature_names"}
 
 
 def read_arrays(
@@ -43,21 +45,25 @@ def read_arrays(
         raise HastcwError("--columns names a table's columns. Arrays go by their keys: x, labels, split, groups, ids.")
     if isinstance(data, Path):
         source = data
-        wanted = {"x", "ids"} if labelled is False else set(_KEYS.values())
+        wanted = {"x", "ids", "feature_names"} if labelled is False else set(_KEYS.values())
         data = read_npz(source, lambda key: _role(key) in wanted)
     elif (
         isinstance(data, tuple)
         and len(data) == 2
-        and (labelled or are_texts(data[0]) or as_array(data[0], "x").ndim == 2)
+        and (labelled or are_texts(data[0]) or issparse(data[0]) or as_array(data[0], "x").ndim == 2)
     ):
         data = {"x": data[0], "labels": data[1]}
-    elif any(str(name).lower() in ("text", "texts") for name in feature_names(data) or ()):
+    elif has_texts(data):
         data = {name: data[name] for name in data.columns if _role(name) or labelled is not False}
     try:
         given = data if isinstance(data, Mapping) else {"x": data}
         return _samples(_by_role(given, labelled, columns), labelled, columns, source and source.parent)
     except HastcwError as fault:
         raise HastcwError(f"{source}: {fault}" if source else str(fault)) from None
+
+
+def has_texts(frame: Any) -> bool:
+    return any(name.lower() in ("text", "texts") for name in feature_names(frame) or ())
 
 
 def as_array(values: Any, name: str) -> np.ndarray:
@@ -90,8 +96,10 @@ def as_texts(x: Any) -> Texts:
     return Texts(text.encode(errors="replace").decode() for text in x)
 
 
-def as_features(x: Any, name: str = "x") -> np.ndarray:
-    """Finite float32 numbers (samples, width), in memory that torch can share."""
+def as_features(x: Any, name: str = "x", *, may_lack: bool = False) -> np.ndarray:
+    """Finite float32 numbers (samples, width), in memory that torch can share. What they `may_lack` is NaN."""
+    if may_lack and hasattr(x, "iloc") and x.ndim == 2 and all(dtype.kind in "biuf" for dtype in x.dtypes):
+        x = x.to_numpy(np.float32, na_value=np.nan)
     given = as_array(x, name)
     if given.ndim != 2 or not given.size:
         found = f"its shape is {given.shape}" if given.ndim else f"it is a single {type(x).__name__}"
@@ -104,11 +112,11 @@ def as_features(x: Any, name: str = "x") -> np.ndarray:
             features = given.astype(np.float32, "C", "unsafe" if given.dtype == object else "same_kind", copy=False)
     except (TypeError, ValueError):
         raise HastcwError(f"`{name}` must hold only real numbers. Encode text, and fill in missing values.") from None
-    if not (finite := np.isfinite(features)).all():
+    if not (finite := ~np.isinf(features) if may_lack else np.isfinite(features)).all():
         rows, columns = (listing(np.flatnonzero(~finite.all(axis)), 5) for axis in (1, 0))
         raise HastcwError(
-            f"`{name}` holds NaN, infinity or a number beyond 3e38, in row {rows} and column {columns} "
-            "(counted from 0). Fill those values in, or leave the rows or columns out."
+            f"`{name}` holds {'' if may_lack else 'NaN, '}infinity or a number beyond 3e38, in row {rows} and column "
+            f"{columns} (counted from 0). Fill those values in, or leave the rows or columns out."
         )
     return features if features.flags.writeable else features.copy()
 
@@ -141,7 +149,7 @@ def aligned(x: Any, **columns: Any) -> dict[str, Any]:
 
 def feature_names(x: Any) -> tuple[str, ...] | None:
     """The columns of a data frame, or the index of one of its rows, unless they are the default of 0, 1, 2..."""
-    names = [*map(_text, x.index if hasattr(x, "iloc") and x.ndim == 1 else getattr(x, "columns", ()))]
+    names = [*map(as_text, x.index if hasattr(x, "iloc") and x.ndim == 1 else getattr(x, "columns", ()))]
     return tuple(names) if _names_rows(names) else None
 
 
@@ -229,18 +237,26 @@ def _by_role(given: Mapping[Any, Any], labelled: bool | None, columns: Columns) 
 
 def _samples(arrays: dict[str, Any], labelled: bool | None, columns: Columns, root: Path | None) -> Samples:
     frame = arrays.pop("x")
-    x: np.ndarray | Texts
+    x: np.ndarray | Matrix | Texts
+    names = _given_names(arrays.pop("feature_names")) if "feature_names" in arrays else feature_names(frame)
     if are_texts(frame):
         x, index, names = as_texts(frame), _index(frame), None
+    elif isinstance(frame, Matrix) or (issparse(frame) and frame.ndim == 2):
+        x, index = frame if isinstance(frame, Matrix) else Matrix.of(frame), []
+    elif getattr(frame, "ndim", 0) == 2:
+        x, index = as_features(frame, may_lack=bool(names)), _index(frame)
     else:
-        x, names = as_array(frame, "x"), feature_names(frame)
-        index = _index(frame) if x.ndim == 2 else []
-        x = as_features(x[None] if x.ndim == 1 and not labelled else x if x.ndim else frame)
+        x, index = as_array(frame, "x"), []
+        x = as_features(x[None] if x.ndim == 1 and not labelled else x if x.ndim else frame, may_lack=bool(names))
+    if names and not isinstance(x, Texts) and len(names) != x.shape[1]:
+        raise HastcwError(
+            f"`x` has {x.shape[1]:,} columns, but `feature_names` has {len(names):,} names. Give one for each."
+        )
     concepts = _concept_features(arrays.pop("concept_ids", None), arrays.pop("concept_x", None), x, names)
     arrays = aligned(frame if index else None, **arrays)
 
     def column(role: str) -> tuple[str, ...] | None:
-        return _one_each(tuple(map(_text, _rows(arrays[role], role))), role, len(x)) if role in arrays else None
+        return _one_each(tuple(map(as_text, _rows(arrays[role], role))), role, len(x)) if role in arrays else None
 
     # In a list of answers a text says more than its number, but a run must not hold the texts that it learned from.
     unnamed = x if isinstance(x, Texts) and labelled is False and not _names_rows(index) else ()
@@ -262,13 +278,13 @@ def _samples(arrays: dict[str, Any], labelled: bool | None, columns: Columns, ro
 
 
 def _concept_features(
-    ids: Any, vectors: Any, x: np.ndarray | Texts, names: tuple[str, ...] | None
+    ids: Any, vectors: Any, x: np.ndarray | Matrix | Texts, names: tuple[str, ...] | None
 ) -> dict[str, np.ndarray] | None:
     if ids is None and vectors is None:
         return None
     if ids is None or vectors is None or isinstance(x, Texts):
         raise HastcwError("`concept_ids` and `concept_x` go together, beside rows of features in `x`.")
-    ids = [_text(id_) for id_ in _rows(ids, "concept_ids")]
+    ids = [as_text(id_) for id_ in _rows(ids, "concept_ids")]
     if (shape := as_array(vectors, "concept_x").shape) != (len(ids), x.shape[1]) or len(set(ids)) < len(ids):
         raise HastcwError(
             f"`concept_x` has the shape {shape}, and `concept_ids` {len(set(ids)):,} different ids in {len(ids):,} "
@@ -282,6 +298,11 @@ def _concept_features(
     return dict(zip(ids, features, strict=True))
 
 
+def _given_names(names: Any) -> tuple[str, ...] | None:
+    names = [*map(as_text, _rows(names, "feature_names"))]
+    return tuple(names) if _names_rows(names) else None
+
+
 def _order(given: Sequence[str], wanted: Sequence[str], parts: str, others: str) -> list[int]:
     place = {name: number for number, name in enumerate(given)}
     if lacking := [name for name in wanted if name not in place]:
@@ -290,7 +311,7 @@ def _order(given: Sequence[str], wanted: Sequence[str], parts: str, others: str)
 
 
 def _index(values: Any) -> list[str]:
-    return [_text(name) for name in values.index] if hasattr(values, "iloc") else []
+    return [as_text(name) for name in values.index] if hasattr(values, "iloc") else []
 
 
 def _names_rows(index: list[str]) -> bool:
@@ -323,7 +344,7 @@ def _is_missing(value: Any) -> bool:
     return value is None or (not isinstance(value, str | list) and str(value) in ("nan", "<NA>", "NaT"))
 
 
-def _text(value: Any) -> str:
+def as_text(value: Any) -> str:
     """Empty for a missing value. A whole number reads the same whether or not it was stored as a float."""
     if _is_missing(value):
         return ""
@@ -339,7 +360,7 @@ def _written_labels(row: Any, number: int) -> list[str]:
 
 
 def _label(value: Any, row: int) -> str:
-    text = _text(value)
+    text = as_text(value)
     if _is_missing(value) or (isinstance(value, float) and not value.is_integer()):
         raise HastcwError(f"`labels` holds {value} in row {row} (counted from 0). Give names or whole numbers.")
     if not text.isascii() and text.encode(errors="replace").decode() != text:  # as from a file name that is not UTF-8

@@ -1,8 +1,8 @@
-"""Which columns of a table of photos or texts hold what: as `--columns` says, or else by their headings."""
+"""Which columns of a table of samples hold what: as `--columns` says, or else by their headings."""
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from shlex import quote
 from typing import Self, TypeAlias
 
@@ -26,7 +26,7 @@ HEADINGS = {
 NO_LABEL = MISSING - {"None"} | {"n/a"}
 """`None` is too often a real class."""
 
-_ROLES = ("path", "text", "label", "labels", "split", "group", "keep")
+_ROLES = ("path", "text", "label", "labels", "split", "group", "keep", "x", "ignore", "id", "names")
 _YES, _NO = {"1", "1.0", "1,0", "true", "yes"}, {"0", "0.0", "0,0", "false", "no"}
 _LIKE_SPLIT = re.compile(r"\b(splits?|k?folds?|cv|subset|partition)(\b|\d)")
 _ID = r" ?(u?id|no|nr|number|code)"
@@ -40,9 +40,15 @@ class Columns:
     """The names that the user gave for each role. An empty list, from `split=none`, turns the role off."""
 
     names: Mapping[str, Sequence[str]]
+    features: Sequence[str] | None = None
+    """Those of the model that is to answer, if it knows their names."""
+    origin: str | None = None
+    """The matrix of an AnnData that it learned from."""
 
     @classmethod
-    def of(cls, specs: ColumnSpecs | None) -> Self:
+    def of(cls, specs: ColumnSpecs | Self | None) -> Self:
+        if isinstance(specs, Columns):
+            return cls(specs.names, specs.features, specs.origin)
         if isinstance(specs, Mapping):
             each = {role: names if isinstance(names, list | tuple) else [names] for role, names in specs.items()}
             specs = [f"{role}={name}" for role, names in each.items() for name in names]
@@ -53,7 +59,7 @@ class Columns:
             is_off = role in ("split", "group") and name.lower() in ("", "none")
             if role not in _ROLES or not equals or not (name or is_off):
                 raise HastcwError(f"--columns takes ROLE=NAME, not {spec!r}. The roles are {listing(_ROLES)}.")
-            if role in names and role in ("path", "text", "split", "group"):
+            if role in names and role in ("path", "text", "split", "group", "id", "names"):
                 raise HastcwError(f"--columns gives {role}= twice. Name one column for it.")
             names.setdefault(role, []).extend([] if is_off else [name])
         return cls(names)
@@ -74,25 +80,37 @@ class Columns:
         """The places of the columns that were named for this role, by heading or by number from 1."""
         return [table.place(name, "--columns") for name in self.names.get(role, ())]
 
-    def places(self, table: Table, inputs: str = "path", labelled: bool | None = True) -> dict[str, list[int]]:
+    def by_heading(self, table: Table) -> Self:
+        """With each column called just as the table calls it."""
+        names = {role: [table.header[at] for at in self.named(role, table)] for role in self.names if role != "keep"}
+        kept = [table.header[at] for name in self.keep if (at := table.column(name)) is not None]
+        return replace(self, names=names | {"keep": [*self.keep, *kept]})
+
+    def places(
+        self, table: Table, inputs: str | None = "path", labelled: bool | None = True, whole: Table | None = None
+    ) -> dict[str, list[int]]:
         """The columns of each role: those that were named, or else those that the table itself shows to have it.
 
-        `inputs` is the role that holds them. Labels are needed, ignored with splits and groups, or with None optional.
+        `inputs` is the role that holds them, if one column does. Labels are needed, ignored with splits and groups, or
+        with None optional. A message shows the `whole` table, if this is a part of one.
         """
-        found = {role: self.named(role, table) for role in (inputs, "label", "labels", "split", "group")}
-        found[inputs] = found[inputs] or _headed(table, inputs)
+        found = {role: self.named(role, table) for role in ("label", "labels", "split", "group")}
+        if inputs:
+            found[inputs] = self.named(inputs, table) or _headed(table, inputs)
         if not found["label"] and not found["labels"] and labelled is not False:
             headed = _headed(table, "label")
             found["labels" if headed == [table.column("labels")] else "label"] = headed
-        if not found[inputs] or (labelled and not (found["label"] or found["labels"])) or not table.rows:
-            holds = f"It has {plural(len(table.rows), 'row')}, and these columns:\n{table.preview()}\n"
+        if (inputs and not found[inputs]) or (labelled and not (found["label"] or found["labels"])) or not table.rows:
+            holds = f"It has {plural(len(table.rows), 'row')}, and these columns:\n{(whole or table).preview()}\n"
             if not labelled:
-                raise HastcwError(f"{table.source} needs a column `{inputs}`. {holds}Give --columns {inputs}=NAME.")
+                needed = (
+                    f"a column `{inputs}`. {holds}Give --columns {inputs}=NAME." if inputs else "a row for each sample."
+                )
+                raise HastcwError(f"{table.source} needs {needed}")
             raise HastcwError(
-                f"{table.source} is not a table of images or texts: it needs a header with the columns `path` and "
-                f"`label`, or `text` and `label`, and a row for each sample. {holds}Name other columns with --columns "
-                "path=NAME label=NAME, or text=NAME for texts. Repeat label= for each column of 0 and 1.\n"
-                "Give rows of features as an .npz file of x and labels, or as arrays in Python."
+                f"{table.source} is not a table of images, texts or measurements: it needs a row for each sample, and "
+                f"a header with the column `label` beside `path`, `text` or columns of numbers. {holds}Name other "
+                "columns with --columns label=NAME, and path=NAME or text=NAME. Repeat label= for columns of 0 and 1."
             )
         if labelled is False:
             return found
@@ -144,6 +162,15 @@ def splits_in(table: Table, at: int) -> list[str]:
 def names_groups(heading: str) -> bool:
     """Whether a heading such as `patient_id` leaves no doubt that its samples belong together."""
     return bool(_EVIDENT_GROUP.fullmatch(words(heading)))
+
+
+def may_have_role(heading: str) -> bool:
+    """Whether a column of whole numbers may by its heading hold labels, splits or groups."""
+    headings = (*HEADINGS["label"], *HEADINGS["split"], *HEADINGS["group"])
+    patterns = _LIKE_SPLIT.search, _EVIDENT_GROUP.fullmatch, _POSSIBLE_GROUP.fullmatch
+    return (
+        bool(split_named(heading)) or fold(heading) in map(fold, headings) or any(p(words(heading)) for p in patterns)
+    )
 
 
 def is_number(cell: str) -> bool:

@@ -4,6 +4,8 @@ import numpy as np
 from PIL import Image
 from scipy.fft import dctn
 
+from hastcw.data.matrix import Matrix, blocks, dense, without_gaps
+
 SIGNATURE_SIDE = 128
 """The short side at which a photo is decoded for its signature. At less, JPEG's blocks shift the picture."""
 PHOTO_RADIUS = 0.2
@@ -11,7 +13,7 @@ PHOTO_RADIUS = 0.2
 
 _THUMBNAIL, _FREQUENCIES = 32, 16
 _WEIGHTS = np.hypot(*np.mgrid[:_FREQUENCIES, :_FREQUENCIES])
-_ROW_RADIUS = 0.02
+_ROW_RADIUS, _SKETCH = 0.02, 32
 _ORDERS, _NEIGHBOURS, _MOST_BITS_APART = 16, 8, 12
 
 
@@ -26,9 +28,16 @@ def signature(image: Image.Image) -> np.ndarray:
     return np.append(pattern / max(float(np.linalg.norm(pattern)), 1), 2 * pixels.mean((0, 1))).astype("<f2")
 
 
-def repeated_rows(x: np.ndarray) -> np.ndarray:
+def repeated_rows(x: np.ndarray | Matrix) -> np.ndarray:
     """The pairs of rows that differ by about 2% of the columns' spread. Few columns get less, or chance would pair."""
-    points = x - x.mean(0, dtype=np.float64).astype(np.float32)
+    if isinstance(x, Matrix) and x.shape[1] > _SKETCH:  # A few random directions keep the distances well enough.
+        directions = np.random.default_rng(0).standard_normal((x.shape[1], _SKETCH), np.float32)
+        x = np.vstack([without_gaps(block) @ directions for block in blocks(x)])
+    x = dense(x)
+    gaps = np.isnan(x)
+    points = np.where(gaps, 0, x)
+    points -= (points.sum(0, dtype=np.float64) / (~gaps).sum(0).clip(1)).astype(np.float32)
+    points[gaps] = 0
     spread = np.sqrt(np.einsum("ij,ij->j", points, points, dtype=np.float64) / len(x))  # `std` would make two copies
     width = max(1, int(np.count_nonzero(spread)))
     points /= np.where(spread > 0, spread, 1) * np.sqrt(width)

@@ -196,7 +196,7 @@ def _check_for_empty_classes(root: Path, files: Folders, found: dict[NamePath, P
 def _from_tables(root: Path, files: Folders, columns: Columns) -> Samples | None:
     """The samples that Hugging Face's metadata lists, or with `columns` any one table or one for each split."""
     every = [file for paths in files.values() for file in paths]
-    tables = [file for file in every if file.suffix.lower() in (".csv", ".tsv", ".jsonl")]
+    tables = [file for file in every if file.suffix.lower() in (".csv", ".tsv", ".jsonl", ".xlsx")]
     metadata = [file for file in tables if file.stem.lower() == "metadata"]
     used = (metadata or tables) if columns.need_table else list(filter(gives_labels, metadata))
     one_for_each_split = used and all(split_named(file.stem) for file in used)

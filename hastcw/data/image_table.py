@@ -22,7 +22,7 @@ from hastcw.formats.text import read_text, well_formed
 from hastcw.graph.names import words
 from hastcw.terminal import say
 
-TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".jsonl")
+TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".jsonl", ".xlsx")
 _MOST_FAULTS = 20
 _TOTALS = ("total", "totals", "grand total", "sum")
 

@@ -19,7 +19,7 @@ def read_label_map(labels: Labels) -> dict[str, str]:
     path = Path(labels).expanduser()
     if not path.exists():
         raise HastcwError(f"The label map {path} does not exist.")
-    if path.is_dir() or path.suffix.lower() == ".npz":
+    if path.is_dir() or path.suffix.lower() in (".npz", ".h5ad"):
         return _of_data(path)
 
     table = read_table(path, expected=["label", "concept", "path"])
@@ -31,7 +31,7 @@ def read_label_map(labels: Labels) -> dict[str, str]:
             raise HastcwError(
                 f"{path} is not a label map: it needs a header with the columns `label` and `concept`, and a row for "
                 f"each class. It has the columns {listing(map(repr, table.header))} and {len(table.rows):,} rows.\n"
-                f"Nor can it be read as a table of photos: {fault}"
+                f"Nor can it be read as a table of samples: {fault}"
             ) from None
     mapped: dict[str, str] = {}
     faults = []

@@ -10,11 +10,11 @@ from pathlib import Path
 from typing import Any
 
 import networkx as nx
-import numpy as np
 from PIL import Image
 
-from hastcw.data.arrays import as_array, read_arrays
+from hastcw.data.arrays import as_array, feature_names, has_texts, read_arrays
 from hastcw.data.cache import image_digests, image_signatures
+from hastcw.data.cells import SUFFIX, are_cells, read_cells
 from hastcw.data.cleaning import with_clean_labels, with_whole_groups
 from hastcw.data.columns import Columns, ColumnSpecs
 from hastcw.data.decoding import Picture, in_memory
@@ -23,6 +23,7 @@ from hastcw.data.files import check_encoding, find_images
 from hastcw.data.folders import named_as_in, read_class_folders, read_every_folder
 from hastcw.data.image_table import TABLE_SUFFIXES, listed_images, read_image_tables
 from hastcw.data.layout import split_named
+from hastcw.data.measurements import holds_measurements, read_frame, read_measurements, warn_of_ids
 from hastcw.data.samples import SPLITS, UNLABELLED, UNLABELLED_TEST, Kind, Samples, caseless
 from hastcw.data.splitting import with_splits
 from hastcw.data.text_table import holds_texts, read_text_table
@@ -30,6 +31,8 @@ from hastcw.data.tones import Tones
 from hastcw.errors import HastcwError, listing, plural, refuse, warn
 from hastcw.outputs import note_inputs
 from hastcw.terminal import say
+
+_DATA_SUFFIXES = (*TABLE_SUFFIXES, ".npz", SUFFIX)
 
 
 def read_samples(
@@ -98,13 +101,15 @@ def without_untrained(samples: Samples, skip_unmatched: bool) -> Samples:
     return samples.only(known)
 
 
-def read_labelled(data: Any, nesting: Sequence[Sequence[str]], *, columns: ColumnSpecs | None = None) -> Samples:
+def read_labelled(
+    data: Any, nesting: Sequence[Sequence[str]], *, columns: ColumnSpecs | Columns | None = None
+) -> Samples:
     """Every sample, labelled as a set with this `nesting` labelled its own. Any other class keeps its own name.
 
     Arrays need have no labels. The split is `unlabelled`, or else empty.
     """
     data, roles = _located(data), Columns.of(columns)
-    roles = Columns({**roles.names, "keep": [*roles.keep, *(folder[-1] for folder in nesting)]})
+    roles = replace(roles, names={**roles.names, "keep": [*roles.keep, *(folder[-1] for folder in nesting)]})
     if _is_folder(data):
         found = read_every_folder(data, nesting, roles)
     else:
@@ -119,7 +124,7 @@ def read_inputs(
     data: Any,
     kind: Kind,
     *,
-    columns: ColumnSpecs | None = None,
+    columns: ColumnSpecs | Columns | None = None,
     skip_unreadable: bool = False,
     tones: Tones | None = None,
 ) -> Samples:
@@ -129,7 +134,7 @@ def read_inputs(
         return _text_inputs(data, roles)
     given = [data] if isinstance(data, str | os.PathLike | Image.Image) else data
     if kind == "arrays":
-        return _feature_inputs(given)
+        return _feature_inputs(given, roles)
     if hasattr(given, "shape") and as_array(given, "pixels").dtype.kind not in "OU":
         given = [given]
     if isinstance(given, Mapping) or not isinstance(given, Iterable):
@@ -149,7 +154,7 @@ def readable(samples: Samples, skip_unreadable: bool = False, *, remember: bool 
     if not faults:
         return samples
     heading = f"{len(faults):,} of {len(faults) + len(digests):,} images cannot be read"
-    kept = samples.take(row for row, one in enumerate(samples.inputs) if not isinstance(one, Path) or one in digests)
+    kept = samples.take(row for row, one in enumerate(samples.each) if not isinstance(one, Path) or one in digests)
     if not kept:
         refuse(heading, faults, "Mend or replace them.")
     if not skip_unreadable:
@@ -175,8 +180,8 @@ def copies(samples: Samples) -> list[tuple[int, int]]:
     """The pairs of samples that are the same or nearly so, by their numbers."""
     if len(samples) < 2:
         return []
-    if isinstance(samples.inputs, np.ndarray):
-        return [(a, b) for a, b in repeated_rows(samples.inputs).tolist()]
+    if samples.kind == "arrays":
+        return [(a, b) for a, b in repeated_rows(samples.rows).tolist()]
     if samples.kind == "texts":  # which differ only in letter case, spacing and punctuation
         first: dict[str, int] = {}
         wordings = (" ".join(re.findall(r"\w+", caseless(text))) or text for text in samples.texts)
@@ -207,10 +212,11 @@ def _located(data: Any) -> Any:
     if not isinstance(data, str | os.PathLike):
         return data
     path = Path(data).expanduser().absolute()
-    if not path.exists() or (path.is_file() and path.suffix.lower() not in (*TABLE_SUFFIXES, ".npz")):
-        fault = "is neither a folder nor a table nor an .npz file" if path.exists() else "does not exist"
+    if not path.exists() or (path.is_file() and path.suffix.lower() not in _DATA_SUFFIXES):
+        fault = "is neither a folder nor a table nor an .h5ad or .npz file" if path.exists() else "does not exist"
         raise HastcwError(
-            f"{data} {fault}. Give a folder of class folders, a table of photos or texts, or an .npz of x and labels."
+            f"{data} {fault}. Give a folder of class folders, a table of photos, texts or measurements, an .h5ad, or "
+            "an .npz of x and labels."
         )
     check_encoding(path)
     return path
@@ -224,7 +230,21 @@ def _read_rows(data: Any, columns: Columns, labelled: bool | None = True) -> Sam
     if isinstance(data, Path) and data.suffix.lower() in TABLE_SUFFIXES:
         if holds_texts(data, columns):
             return read_text_table(data, columns, labelled)
-        return read_image_tables([data], data.parent, columns)
+        if not holds_measurements(data, columns):
+            return read_image_tables([data], data.parent, columns)
+    return _read_features(data, columns, labelled)
+
+
+def _read_features(data: Any, columns: Columns, labelled: bool | None) -> Samples:
+    if are_cells(data):
+        return read_cells(data, columns, labelled)
+    if isinstance(data, Path) and data.suffix.lower() in TABLE_SUFFIXES:
+        return read_measurements(data, columns, labelled)
+    is_frame = hasattr(data, "iloc") and data.ndim == 2 and feature_names(data)
+    if is_frame and (columns.features or columns.need_table or (labelled and not has_texts(data))):
+        return read_frame(data, columns, labelled)
+    if labelled and isinstance(data, tuple) and hasattr(data[0], "select_dtypes"):
+        warn_of_ids(data[0])
     return read_arrays(data, labelled=labelled, columns=columns)
 
 
@@ -247,20 +267,24 @@ def _text_inputs(data: Any, columns: Columns) -> Samples:
 
 def as_input(word: str) -> str | Path:
     """For a model of texts: a path if the word names a file or a folder, or ends as a data file's name does."""
-    is_path = os.path.exists(word) or word.lower().endswith((*TABLE_SUFFIXES, ".json", ".npz", ".xls", ".parquet"))  # noqa: PTH110
+    is_path = os.path.exists(word) or word.lower().endswith((*_DATA_SUFFIXES, ".json", ".xls", ".parquet"))  # noqa: PTH110
     return Path(word) if is_path else word
 
 
-def _feature_inputs(given: Any) -> Samples:
+def _feature_inputs(given: Any, columns: Columns) -> Samples:
     if not (isinstance(given, list | tuple) and given and isinstance(given[0], str | os.PathLike | Image.Image)):
-        return read_arrays(given, labelled=False)
-    if others := [one for one in given if not str(one).lower().endswith(".npz")]:
-        raise HastcwError(f"This model takes rows of features, not {listing(others, 3)}. Give an .npz file with `x`.")
-    parts = [read_arrays(_located(path), labelled=False) for path in given]
+        return _read_features(given, columns, False)
+    if others := [one for one in given if not str(one).lower().endswith(_DATA_SUFFIXES)]:
+        raise HastcwError(
+            f"This model takes rows of features, not {listing(others, 3)}. Give a table, an .h5ad, or an .npz with `x`."
+        )
+    parts = [_read_features(_located(path), columns, False) for path in given]
     if len(parts) == 1:
         return parts[0]
     if len(widths := {part.width for part in parts}) > 1:
         raise HastcwError(f"The rows of {listing(given)} differ in width ({listing(widths)}). Give one kind at a time.")
+    if len({part.feature_names for part in parts}) > 1 or any(part.origin for part in parts):
+        raise HastcwError(f"The columns or the scales of {listing(given)} may differ. Give one file at a time.")
     ids = tuple(f"{path}:{id_}" for path, part in zip(given, parts, strict=True) for id_ in part.ids)
     return replace(reduce(Samples.followed_by, parts), ids=ids)
 

@@ -13,6 +13,8 @@ import numpy as np
 
 from hastcw.data.cache import image_digests
 from hastcw.data.decoding import Picture
+from hastcw.data.expression import Scale
+from hastcw.data.matrix import Matrix, blocks, row_digests
 from hastcw.errors import HastcwError
 from hastcw.formats.paths import graph_from_paths
 from hastcw.graph.concept_graph import ConceptGraph
@@ -65,8 +67,8 @@ def label_set(labels: Iterable[str]) -> tuple[str, ...]:
 class Samples:
     """Inputs, each with a set of labels, a split and perhaps a group."""
 
-    inputs: np.ndarray | tuple[Picture, ...] | Texts
-    """Features (samples, width) as float32, pictures or texts."""
+    inputs: np.ndarray | Matrix | tuple[Picture, ...] | Texts
+    """Features (samples, width) as float32, pictures or texts. Only features that have names may be NaN."""
     ids: tuple[str, ...]
     """A photo's path. A row's id, or else its number."""
     labels: tuple[tuple[str, ...], ...]
@@ -83,7 +85,10 @@ class Samples:
     drawn: bool = False
     """Whether the splits were drawn here, and not given."""
     feature_names: tuple[str, ...] | None = None
-    """The columns of the data frame that the features came in."""
+    origin: str | None = None
+    """The matrix of the AnnData that the features came in: `X`, `raw`, `layers/NAME` or `obsm/NAME`."""
+    scale: Scale | None = None
+    """That of a query's expression values, once a model has looked at them."""
     concept_features: Mapping[str, np.ndarray] | None = None
     """By a concept's id or name, its text as the user's own encoder embeds it."""
 
@@ -102,7 +107,7 @@ class Samples:
 
     @property
     def kind(self) -> Kind:
-        if isinstance(self.inputs, np.ndarray):
+        if isinstance(self.inputs, np.ndarray | Matrix):
             return "arrays"
         return "texts" if isinstance(self.inputs, Texts) else "photos"
 
@@ -119,7 +124,13 @@ class Samples:
     @property
     def width(self) -> int | None:
         """The number of features, if the inputs are features."""
-        return self.inputs.shape[1] if isinstance(self.inputs, np.ndarray) else None
+        return self.rows.shape[1] if self.kind == "arrays" else None
+
+    @property
+    def rows(self) -> np.ndarray | Matrix:
+        self.check_kind("arrays")
+        assert isinstance(self.inputs, np.ndarray | Matrix)
+        return self.inputs
 
     @property
     def noun(self) -> str:
@@ -128,7 +139,12 @@ class Samples:
 
     @property
     def files(self) -> list[Path]:
-        return [one for one in self.inputs if isinstance(one, Path)] if self.kind == "photos" else []
+        return [one for one in self.each if isinstance(one, Path)]
+
+    @property
+    def each(self) -> Sequence[Any]:
+        """The pictures or the texts. There are none among rows of features."""
+        return self.inputs if isinstance(self.inputs, tuple) else ()
 
     @property
     def texts(self) -> Texts:
@@ -151,15 +167,18 @@ class Samples:
         def taken(column: Sequence) -> tuple:
             return tuple(column[row] for row in rows)
 
-        inputs = self.inputs[rows] if isinstance(self.inputs, np.ndarray) else type(self.inputs)(taken(self.inputs))
+        inputs = type(self.inputs)(taken(self.inputs)) if isinstance(self.inputs, tuple) else self.inputs[rows]
         ids, labels, splits = map(taken, (self.ids, self.labels, self.splits))
         groups = self.groups and taken(self.groups)
         return replace(self, inputs=inputs, ids=ids, labels=labels, splits=splits, groups=groups)
 
     def followed_by(self, more: Self) -> Self:
-        """With more samples of the same kind at the end."""
+        """With more samples of the same kind at the end. Rows of a `Matrix` must be of the same one."""
         inputs: Any = [self.inputs, more.inputs]
-        inputs = np.concatenate(inputs) if self.kind == "arrays" else type(inputs[0])(chain(*inputs))
+        if isinstance(self.inputs, Matrix):
+            inputs = replace(self.inputs, rows=np.concatenate([part.rows for part in inputs]))
+        else:
+            inputs = np.concatenate(inputs) if self.kind == "arrays" else type(inputs[0])(chain(*inputs))
         ids, labels, splits = self.ids + more.ids, self.labels + more.labels, self.splits + more.splits
         groups = self.groups and self.groups + (more.groups or ())
         return replace(self, inputs=inputs, ids=ids, labels=labels, splits=splits, groups=groups)
@@ -192,5 +211,7 @@ class Samples:
         """Of each input's content."""
         if isinstance(self.inputs, Texts):
             return [text_digest(text).hex() for text in self.inputs]
+        if isinstance(self.inputs, Matrix):
+            return [digest for block in blocks(self.inputs) for digest in row_digests(block)]
         files = image_digests(self.files)[0]
         return [files[one] if isinstance(one, Path) else sha256(one.tobytes()).hexdigest() for one in self.inputs]

@@ -1,5 +1,6 @@
 """Texts listed in a table, with their labels and perhaps their splits, groups and ids."""
 
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +18,8 @@ def holds_texts(source: Path, columns: Columns) -> bool:
     """Beside a column of photos, one of texts is taken for their captions, unless it is named."""
     if "text" in columns.names or "path" in columns.names:
         return "text" in columns.names
+    if columns.features or "x" in columns.names or "ignore" in columns.names:
+        return False
     try:
         table = _table(source, columns)
     except HastcwError:  # which the reader of photos' tables, that may have no header, will judge
@@ -34,16 +37,23 @@ def read_text_table(source: Path, columns: Columns, labelled: bool | None = True
     given: dict[str, Any] = {"x": Texts(texts)}
     if (at := table.column("id")) is not None and at not in set().union(*roles.values()):
         given["ids"] = table.cells(at)
+    given |= row_facts(table, roles, columns)
+    return read_arrays(given, labelled=labelled, columns=Columns({"keep": columns.keep}), source=source)
+
+
+def row_facts(table: Table, roles: Mapping[str, list[int]], columns: Columns) -> dict[str, Any]:
+    """The labels, splits and groups in the columns of these roles, as `read_arrays` takes them."""
+    given: dict[str, Any] = {}
     if by_column := columns.labels(table, roles):
         rows = zip(table.rows, *by_column.values(), strict=True)
         given["labels"] = [
-            _labels(parts, bool(roles["labels"]), f"{source}, line {line}") for (line, _), *parts in rows
+            _labels(parts, bool(roles["labels"]), f"{table.source}, line {line}") for (line, _), *parts in rows
         ]
     if roles["split"]:
         given["split"] = splits_in(table, roles["split"][0])
     if roles["group"]:
         given["groups"] = table.cells(roles["group"][0])
-    return read_arrays(given, labelled=labelled, columns=Columns({"keep": columns.keep}), source=source)
+    return given
 
 
 def _labels(parts: list[list[str] | None], are_lists: bool, place: str) -> list[str] | str:

@@ -5,15 +5,17 @@ from __future__ import annotations
 import hashlib
 import json
 from abc import ABC, abstractmethod
-from collections import Counter
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
 
-from hastcw.data.columns import ColumnSpecs
+from hastcw.data.arrays import as_features
+from hastcw.data.columns import Columns, ColumnSpecs
+from hastcw.data.matrix import Matrix, dense
 from hastcw.data.reading import read_inputs
 from hastcw.data.samples import Kind, Samples
+from hastcw.encoders.naming import ABSENT, columns_of
 from hastcw.errors import HastcwError, listing
 from hastcw.graph.tree import ConceptTree
 
@@ -26,7 +28,8 @@ SHARPNESS = 20
 
 def kind_of(recipe: dict[str, Any] | None) -> Kind:
     """What the encoder with this recipe takes."""
-    return "arrays" if recipe is None else "texts" if recipe.get("library") == "sentences" else "photos"
+    kinds: dict[str, Kind] = {"sentences": "texts", "measurements": "arrays"}
+    return "arrays" if recipe is None else kinds.get(recipe.get("library", ""), "photos")
 
 
 class Rows(Protocol):
@@ -73,9 +76,21 @@ class Encoder(ABC):
         """
         return None
 
+    def columns(self, given: ColumnSpecs | None) -> Columns:
+        """How a query's columns are to be read."""
+        return replace(Columns.of(given), features=self.names)
+
     def conformed(self, samples: Samples) -> Samples:
-        """With the inputs laid out as in training."""
+        """A query, checked and ready to be encoded."""
         return samples
+
+    def overlap(self, samples: Samples) -> float:
+        """The share of its features that a query has."""
+        return 1
+
+    def digests(self, samples: Samples) -> list[str]:
+        """By which a sample is known again."""
+        return samples.digests()
 
     def views(self, samples: Samples, *, mirror: bool) -> list[Rows]:
         """Each way in which training may see the samples. The first is what `encode` gives."""
@@ -89,7 +104,7 @@ class Encoder(ABC):
         return digest.hexdigest()
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class ArrayEncoder(Encoder):
     """Where both training and a query name their columns, those are matched by name."""
 
@@ -97,33 +112,49 @@ class ArrayEncoder(Encoder):
     names: tuple[str, ...] | None = None
 
     def read(self, inputs: Any, skip_unreadable: bool = False, columns: ColumnSpecs | None = None) -> Samples:
-        return self.conformed(read_inputs(inputs, "arrays"))
+        return self.conformed(read_inputs(inputs, "arrays", columns=self.columns(columns)))
 
     def conformed(self, samples: Samples) -> Samples:
-        return replace(samples, inputs=self.encode(samples), feature_names=self.names)
+        places = self._places(samples)
+        if ABSENT in places:
+            missing = listing(name for name, place in zip(self.names or (), places, strict=True) if place == ABSENT)
+            raise HastcwError(f"The data lacks columns that the model was trained on: {missing}. Add them.")
+        return samples
 
-    def encode(self, samples: Samples, *, cached: bool = True) -> np.ndarray:
-        samples.check_kind("arrays")
-        rows, names = np.asarray(samples.inputs), samples.feature_names
-        if self.names and names and names != self.names:
-            return rows[:, self._columns_among(names)]
-        if not self.names and names and sorted(names) == sorted(map(str, range(self.width))):
-            return rows[:, np.argsort(np.array(names, int))]
-        if rows.shape[1] != self.width:
+    def encode(self, samples: Samples, *, cached: bool = True) -> Rows:
+        features = _Features(samples.rows, self._places(samples))
+        return features[:] if cached else features
+
+    def digests(self, samples: Samples) -> list[str]:
+        return replace(samples, inputs=self.encode(samples)[:]).digests()
+
+    def digest(self, tree_json: str, samples: Samples) -> str:
+        return super().digest(tree_json, replace(samples, inputs=dense(samples.rows)))
+
+    def _places(self, samples: Samples) -> np.ndarray:
+        """Of each feature among the samples' columns. Features that have no names go by their numbers."""
+        names, numbers = samples.feature_names, tuple(map(str, range(self.width))) if samples.feature_names else ()
+        if names and (self.names or sorted(names) == sorted(numbers)):
+            return columns_of(self.names or numbers, names)
+        if (width := samples.rows.shape[1]) != self.width:
             raise HastcwError(
-                f"The model was trained on rows of {self.width:,} features, but these have {rows.shape[1]:,}. "
+                f"The model was trained on rows of {self.width:,} features, but these have {width:,}. "
                 "Give features that were made in the same way, with a row for each sample."
             )
-        return rows
+        return np.arange(self.width)
 
-    def _columns_among(self, names: tuple[str, ...]) -> list[int]:
-        wanted, counts = Counter(self.names), Counter(names)
-        if missing := [name for name in wanted if name not in counts]:
-            raise HastcwError(f"The data lacks columns that the model was trained on: {listing(missing)}. Add them.")
-        if repeated := [name for name in wanted if wanted[name] + counts[name] > 2]:
-            raise HastcwError(
-                f"The columns differ from those in training, and these names are repeated: {listing(repeated)}. "
-                "Give the columns as in training, or a name of its own to each."
-            )
-        column = {name: number for number, name in enumerate(names)}
-        return [column[name] for name in wanted]
+
+@dataclass(frozen=True, eq=False)
+class _Features:
+    """Sparse rows are made dense only as they are asked for."""
+
+    rows: np.ndarray | Matrix
+    places: np.ndarray
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def __getitem__(self, some: Any) -> np.ndarray:
+        rows = dense(self.rows[some])
+        rows = rows if np.array_equal(self.places, np.arange(rows.shape[1])) else rows[:, self.places]
+        return as_features(rows) if len(rows) else rows

@@ -42,7 +42,7 @@ class PhotoEncoder(Encoder):
 
     def pictures(self, samples: Samples) -> Sequence[Picture]:
         samples.check_kind("photos")
-        return [one for one in samples.inputs if isinstance(one, Picture)]
+        return [one for one in samples.each if isinstance(one, Picture)]
 
     def encode(self, samples: Samples, *, cached: bool = True) -> Rows:
         pictures = self.pictures(samples)

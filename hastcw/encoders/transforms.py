@@ -43,6 +43,8 @@ class Preprocessing(BaseModel):
     fit: Literal["whole", "stretch", "crop", "squash", "pad"] = "crop"
     """`whole` keeps the resized picture, and `stretch` resizes it to the square. The others cut the square from its
     middle: `squash` resizes the long side to `short_side` too, and `pad` only the long side."""
+    middle_weight: float = 0
+    """The share in the features of a whole picture's middle square, which the backbone cuts out by itself."""
     interpolation: Literal["nearest", "lanczos", "bilinear", "bicubic", "box", "hamming"] = "bilinear"
     centring: Literal["round", "floor"] = "round"
     """Where an odd number of pixels is cut off: torchvision rounds the margin, and transformers rounds it down."""

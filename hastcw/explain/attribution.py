@@ -64,7 +64,7 @@ def one_input(study: Study, given: Any) -> Input:
 
 def seen_as(study: Study, samples: Samples) -> list[Any]:
     """Photos as they are, and other inputs as their features."""
-    return list(samples.inputs if study.has_photos else study.run.fitted.encoder.encode(samples, cached=False)[:])
+    return list(samples.each if study.has_photos else study.run.fitted.encoder.encode(samples, cached=False)[:])
 
 
 @torch.enable_grad()
@@ -72,7 +72,8 @@ def attribute(study: Study, given: Input, concepts: Sequence[int] | None = None)
     """The maps are those of `concepts`, or else of the answer's most specific concepts. Only a photo has any."""
     if isinstance(given, int):
         return next(replay(study, [given]))[0]
-    model, inputs, head = study.run.model, _batch(study, given), study.run.fitted.head
+    model = study.run.model if study.has_photos else study.run.model.learner
+    inputs, head = _batch(study, given), study.run.fitted.head
     if head.keeps_evidence:
         features = model.backbone(inputs) if isinstance(model, Headed) else inputs
         predictions = next(head.infer(features.detach().cpu().numpy()))
@@ -166,7 +167,7 @@ def _batch(study: Study, given: Picture | np.ndarray) -> Tensor:
     """What the model takes."""
     model = study.run.model
     if isinstance(given, np.ndarray):
-        return model.centre.new_tensor(given[None])
+        return model.learner.centre.new_tensor(given[None])
     preprocessing = model.backbone.preprocessing
     return preprocessing.normalise(np.array(preprocessing.view(given))[None]).to(model.learner.temperature.device)
 

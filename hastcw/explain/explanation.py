@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 import sys
 from collections.abc import Iterable
+from itertools import zip_longest
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -138,7 +139,7 @@ def save_explanations(
     study, taken = Study.of(run), dict[str, Path]()
     mapped = _mapped(study, concepts)
     samples = study.run.fitted.encoder.read(inputs, skip_unreadable, columns)
-    for given, id_ in zip(samples.inputs, samples.ids, strict=True):
+    for given, id_ in zip_longest(samples.each, samples.ids):
         # An id is any text, and must not lead out of the folder.
         name = stem = given.stem if isinstance(given, Path) else re.sub(r"[^\w-]+", "_", id_)[-_LONGEST_NAME:] or "_"
         number = 1
@@ -187,13 +188,13 @@ def _evidence_terms(study: Study, seen: Attribution, evidence: np.ndarray) -> li
     if seen.runner_up is None:
         misses = [at for at in np.argsort(-evidence, kind="stable") if at not in asserted][:_MISSES]
         return [
-            *(_signed(names[at], evidence[at]) for at in asserted),
+            *(signed(names[at], evidence[at]) for at in asserted),
             *((f"{names[at]} (left out)", evidence[at], GREY) for at in misses),
         ]
     other = [study.column[concept] for concept in study.over([seen.runner_up]) if concept in study.column]
     return [
-        *(_signed(names[at], evidence[at]) for at in asserted if at not in other),
-        *(_signed(f"not {names[at]}", -evidence[at]) for at in other if at not in asserted),
+        *(signed(names[at], evidence[at]) for at in asserted if at not in other),
+        *(signed(f"not {names[at]}", -evidence[at]) for at in other if at not in asserted),
     ]
 
 
@@ -204,7 +205,7 @@ def _classifier_terms(study: Study, seen: Attribution) -> list[Bar]:
     largest, smaller = sorted(order[:_NAMED], key=lambda column: -named[column]), order[_NAMED:]
     # An axis can speak for a class by being lower than usual.
     states = np.where(seen.z < study.usual, " (off)", "")
-    bars = [_signed(f"{study.names[study.axes[at]]}{states[at]}", named[at]) for at in largest]
+    bars = [signed(f"{study.names[study.axes[at]]}{states[at]}", named[at]) for at in largest]
     if len(smaller):
         bars.append((f"Other concepts ({len(smaller):,})", named[smaller].sum(), GREY))
     if len(unnamed):
@@ -213,7 +214,7 @@ def _classifier_terms(study: Study, seen: Attribution) -> list[Bar]:
     return [*bars, (rest, seen.lead - seen.shares.sum(), GREY)]
 
 
-def _signed(name: str, value: float) -> Bar:
+def signed(name: str, value: float) -> Bar:
     return name, value, BLUE if value > 0 else ORANGE
 
 

@@ -2,7 +2,7 @@
 
 import base64
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, NamedTuple
@@ -15,6 +15,7 @@ from hastcw.explain.answers import Answers
 from hastcw.explain.curves import training_curves
 from hastcw.explain.distances import tree_distances
 from hastcw.explain.explanation import contribution_bars, contribution_heading, contribution_terms, heat_maps, overlay
+from hastcw.explain.features import feature_bars, marker_rows
 from hastcw.explain.findings import findings, spread_out
 from hastcw.explain.galleries import Ranked, one_a_class, strongest
 from hastcw.explain.matrices import axis_correlations, confusions
@@ -54,6 +55,7 @@ class Example:
     activations: Drawn
     heading: str = "What each concept adds to the decision"
     contributions: Drawn | None = None
+    features: Drawn | None = None
     overlays: list[tuple[str, str]] = field(default_factory=list)
     """Each heat map's concept and URI."""
 
@@ -72,7 +74,10 @@ class Sections:
         self.answers = Answers(study)
         self.orders, self.lack = self.answers.orders, without_folders(self.answers.lack)
         self.galleries = {name: one_a_class(study, rows) for name, rows in self.orders.items() if name != "all"}
-        self.examples = [self._example(row) for row in _spread_over_tree(study)] if study.column else []
+        self._by_feature = feature_bars(study)
+        rows = _spread_over_tree(study, [*self._by_feature] or range(len(study.ids)))
+        self.examples = [self._example(row) for row in rows] if study.column else []
+        self.markers = marker_rows(study, MOST_GALLERY_ROWS)
 
         self.show(study.dots.tolist(), GLIMPSE)
         self.show([example.row for example in self.examples], LARGE)
@@ -115,6 +120,8 @@ class Sections:
 
         study = self.study
         example = Example(row, self._drawn(partial(activation_tree, study, row)))
+        if shares := self._by_feature.get(row):
+            example.features = self._drawn(lambda: finished(study, contribution_bars(shares), "Evidence by feature"))
         try:
             seen = attribute(study, study.file(row) if study.has_photos else row)
         except HastcwError as reason:
@@ -176,8 +183,8 @@ def _strips(run: Sections, id_: str) -> dict[str, list[Ranked]]:
     return strips
 
 
-def _spread_over_tree(study: Study) -> list[int]:
+def _spread_over_tree(study: Study, rows: Iterable[int]) -> list[int]:
     """Rows at even steps through the tree. The model has no say, so runs that share held-out samples share these."""
     ranks = {label: sorted(study.rank[study.labels_of(label)]) for label in np.unique(study.labels)}
-    in_order = sorted(range(len(study.labels)), key=lambda row: ranks[study.labels[row]])
+    in_order = sorted(rows, key=lambda row: ranks[study.labels[row]])
     return [int(part[len(part) // 2]) for part in np.array_split(in_order, min(EXAMPLES, len(in_order)))]

@@ -5,6 +5,7 @@ import unicodedata
 from pathlib import Path
 
 from hastcw.errors import HastcwError
+from hastcw.formats import workbook
 from hastcw.outputs import note_inputs
 
 MOST_BYTES = 10**9
@@ -14,9 +15,11 @@ def read_text(path: Path) -> str:
     note_inputs(path)
     if (size := path.stat().st_size) > MOST_BYTES:
         raise HastcwError(f"{path} is too large: {size / 1e9:.1f} GB, and the limit for a text file is 1 GB.")
+    if path.suffix.lower() == workbook.SUFFIX:
+        return workbook.sheet_text(path)
     with path.open("rb") as file:
         if file.read(4).startswith((b"PK\x03\x04", b"\x1f\x8b", b"\xd0\xcf\x11\xe0")):
-            raise HastcwError(f"{path} is an archive or a workbook. Unpack it, or save the sheet as CSV in UTF-8.")
+            raise HastcwError(f"{path} is an archive or a workbook. Unpack it, or save the sheet as .xlsx or CSV.")
     try:
         text = path.read_text(encoding="utf-8-sig")
     except UnicodeDecodeError as fault:

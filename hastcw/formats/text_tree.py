@@ -13,7 +13,7 @@ from hastcw.formats.table_tree import read_rows, tabulated
 from hastcw.formats.text import read_text, unfenced
 from hastcw.graph.concept_graph import ConceptGraph
 
-TABLES = (".csv", ".tsv", ".tab", ".psv", ".dmp")
+TABLES = (".csv", ".tsv", ".tab", ".psv", ".dmp", ".xlsx")
 """Extensions under which cells are looked for first."""
 
 

@@ -1,21 +1,25 @@
 """What a model says of an input: the answer with the path down to it, why, and whether to trust it."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from hastcw.data.samples import Samples
+from hastcw.errors import HastcwError
 from hastcw.graph.tree import JOINER, NO_CONCEPT, ConceptTree
 from hastcw.labels.predictions import Answer, Predictions
+from hastcw.model.by_feature import SHOWN, ByFeature, Shares
 from hastcw.model.calibration import UNFAMILIAR_BELOW
 from hastcw.model.fitted import Fitted
 from hastcw.model.head import with_rows
 from hastcw.model.question import Question
 from hastcw.model.training_data import TrainingData
 from hastcw.terminal import printable
+from hastcw.training.progress import Marker
 
 CANDIDATES = 3
+_OVERLAP_TO_GUARANTEE = 0.98
 
 
 @dataclass(frozen=True)
@@ -95,6 +99,10 @@ class Prediction:
     nearest: tuple[Neighbour, ...] = ()
     unseen: bool = False
     """Whether the answer is a class that had no training samples, and is known only from the ontology."""
+    features: Shares | None = None
+    """With the evidence, if the features have names: those that add up to it."""
+    markers: tuple[Marker, ...] = ()
+    """With those: the features that part the answer from its brothers, in the training data."""
 
     def __str__(self) -> str:
         """The path, any other concepts, and the candidates unless the answer is the first of them."""
@@ -108,12 +116,39 @@ class Prediction:
         if self.unfamiliar:
             guess = printable(self.name or self.candidates[0].name)
             text = f"unfamiliar: unlike the training data (familiarity {self.familiarity:.2f}; best guess: {guess})"
-        return "\n  ".join(map(str, filter(None, [text, self.contrast, *self.nearest])))
+        return "\n  ".join(map(str, filter(None, [text, self.contrast, self.features, *self.nearest])))
 
 
 def answer_samples(model: Fitted, samples: Samples, question: Question) -> list[Prediction]:
-    batches = with_rows(model.infer(samples))
-    return [one for rows, batch in batches for one in _rows(model, batch, samples.ids[rows], question)]
+    return [one for _, _, answers in answer_batches(model, samples, question) for one in answers]
+
+
+def answer_batches(
+    model: Fitted, samples: Samples, question: Question
+) -> Iterator[tuple[slice, Predictions, list[Prediction]]]:
+    if question.is_guaranteed and (overlap := model.encoder.overlap(samples)) < _OVERLAP_TO_GUARANTEE:
+        raise HastcwError(
+            f"The guarantee was calibrated with every feature, and the data has only {overlap:.0%} of them. "
+            "Train on the features that both have, or use --confidence."
+        )
+    by_feature = ByFeature.of(model) if question.evidence else None
+    for rows, batch in with_rows(model.infer(samples)):
+        answers = list(_rows(model, batch, samples.ids[rows], question))
+        if by_feature:
+            values = by_feature.encoder.values(samples.take(range(rows.start, rows.stop)))
+            answers = list(_with_features(answers, by_feature, values, model.summary.markers))
+        yield rows, batch, answers
+
+
+def _with_features(
+    answers: list[Prediction], by_feature: ByFeature, values: np.ndarray, markers: Mapping[str, list[Marker]]
+) -> Iterator[Prediction]:
+    space = by_feature.head.space
+    asserted = space.rows([space.positions([step.id for step in one.concepts]) for one in answers]).toarray()
+    for one, shares in zip(answers, by_feature.shares(values, asserted[:, space.first_axis :]), strict=True):
+        yield (
+            replace(one, features=shares, markers=tuple(markers.get(one.path[-1].id, ()))[:SHOWN]) if one.path else one
+        )
 
 
 def _rows(model: Fitted, predictions: Predictions, ids: Sequence[str], question: Question) -> Iterator[Prediction]:

@@ -16,6 +16,9 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import _check_feature_names_in, check_is_fitted, validate_data
 
 from hastcw.data.arrays import aligned, are_texts, as_array, feature_names, label_sets, read_arrays
+from hastcw.data.cells import KEY, add_to_cells, are_cells, read_cells
+from hastcw.data.columns import Columns
+from hastcw.data.measurements import warn_of_ids
 from hastcw.data.trees import Sources, all_labels
 from hastcw.encoders.encoder import ArrayEncoder
 from hastcw.errors import HastcwError, listing, refuse
@@ -43,8 +46,8 @@ if TYPE_CHECKING:
 class ConceptClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):
     """A classifier that decides through the concepts of a tree, and a transformer to latents whose axes they are.
 
-    X is rows of features, or texts. `fit` calibrates out of fold, and then learns from every sample. A blank
-    label marks an unlabelled one.
+    X is rows of features, a data frame, an AnnData or texts. `fit` calibrates out of fold, and then learns from every
+    sample. A blank label marks an unlabelled one.
 
     A sample may have several labels, as a list or joined by `|`. `predict` then gives joined labels, `predict_proba`
     the probability of each label by itself, and `score` the share of samples whose whole set is right.
@@ -119,13 +122,20 @@ class ConceptClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):
         """
         if hasattr(X, "iloc") and X.shape[1:] == (1,) and are_texts(X.iloc[:, 0]):
             X = X.iloc[:, 0]
-        columns = aligned(X, labels=y, groups=groups)
-        if not are_texts(X):
+        columns = aligned(X.obs if are_cells(X) else X, labels=y, groups=groups)
+        cells = read_cells(X, Columns({}), False) if are_cells(X) else None
+        if cells:
+            X, self.n_features_in_ = cells.rows, cells.width
+            columns |= {"ids": cells.ids, "feature_names": cells.feature_names}
+        elif not are_texts(X):
             options = {"skip_check_array": True} if feature_names(X) else {"accept_sparse": "csr"}
             X = validate_data(self, _as_numbers(X), None if y is None else "no_validation", **options)
+        if hasattr(X, "select_dtypes"):
+            warn_of_ids(X)
         classes = _classes(columns["labels"])
-        check_consistent_length(X, columns["labels"])
+        check_consistent_length(cells.ids if cells else X, columns["labels"])
         samples = read_arrays({"x": X, "concept_ids": concept_ids, "concept_x": concept_x} | columns)
+        samples = replace(samples, origin=cells.origin) if cells else samples
         config = self._config().for_inputs(samples.kind)
         if len({*samples.split("train").labels}) < 2 and config.classes != "all":
             raise HastcwError("The samples are all of one class. A classifier needs at least two.")
@@ -147,7 +157,7 @@ class ConceptClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):
 
     @property
     def model_(self) -> Any:
-        return self.fitted_.head.module(self.fitted_.encoder.backbone)
+        return self.fitted_.module()
 
     @property
     def held_out_(self) -> Latents | None:
@@ -171,7 +181,7 @@ class ConceptClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The share of the labelled samples whose labels are all right. Naming a label's ancestor adds nothing."""
-        columns = aligned(X, y=y, sample_weight=sample_weight)
+        columns = aligned(X.obs if are_cells(X) else X, y=y, sample_weight=sample_weight)
         predicted, ids = label_sets(self.predict(X)), all_labels(self.tree_)
         truth = read_arrays({"x": np.zeros((len(predicted), 1)), "labels": columns["y"]})
 
@@ -202,20 +212,51 @@ class ConceptClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):
         """For each input, the likeliest answer with the path down to it, and how familiar the input is.
 
         Args:
-            inputs: x or an `.npz` file; texts or a table; or image files, folders, PIL images or pixel arrays.
+            inputs: x, a data frame or an AnnData, or a file of one; texts or a table; or image files, folders,
+                PIL images or pixel arrays.
             confidence: Stop at the deepest concept that is at least so probable.
             least_cost: Choose the answer that is expected to cost least. With True a mistake costs its severity.
                 `{"disease": 10}` makes missing a disease cost ten, and `{("disease", "healthy"): 10}` calling it
                 healthy. Other mistakes then cost one.
             guarantee: Stop at the most specific concept that keeps this share of the answers true.
             given, given_not: Concepts that every input is known to fall under, or known not to.
-            evidence: Give each concept's evidence, whose sums are the logits.
+            evidence: Give each concept's evidence, whose sums are the logits, and that of features with names.
             nearest: Name so many of the most similar training samples.
             skip_unreadable: Leave out the images that cannot be read, instead of stopping.
         """
         check_is_fitted(self)
         question = Question.of(self.fitted_, confidence, least_cost, guarantee, given, given_not, evidence, nearest)
         return answer_samples(self.fitted_, self.fitted_.encoder.read(inputs, skip_unreadable), question)
+
+    def annotate(self, data: Any, *, key: str = KEY, columns: ColumnSpecs | None = None, **options: Any) -> Any:
+        """The answers as a data frame, with the index of the data. The options are those of `answer`.
+
+        An AnnData also gets its columns in `obs`, as `hastcw_name` and so on, and the latents in `obsm["X_hastcw"]`.
+        `key` replaces `hastcw` in those names.
+        """
+        from hastcw.model.frames import answer_frame
+
+        check_is_fitted(self)
+        model, skip_unreadable = self.fitted_, options.pop("skip_unreadable", False)
+        question = Question.of(model, **options)
+        answers, z = answer_frame(model, model.encoder.read(data, skip_unreadable, columns), question, data)
+        if hasattr(data, "obsm"):
+            add_to_cells(data, key, answers, z, model.head.axis_names)
+        return answers
+
+    def feature_evidence(self, data: Any, concept: str | None = None, *, columns: ColumnSpecs | None = None) -> Any:
+        """A data frame of inputs × features, and a baseline. A row adds up to the concept's or answer's evidence."""
+        from hastcw.model.frames import evidence_frame
+
+        check_is_fitted(self)
+        return evidence_frame(self.fitted_, self.fitted_.encoder.read(data, columns=columns), concept, data)
+
+    def markers(self, concept: str) -> Any:
+        """A data frame of the features that part the concept from its brothers, the most telling first."""
+        from hastcw.model.frames import marker_frame
+
+        check_is_fitted(self)
+        return marker_frame(self.fitted_, concept)
 
     def embed(self, data: Any, *, columns: ColumnSpecs | None = None, skip_unreadable: bool = False) -> Latents:
         """The latents of every sample of data such as `train` takes, ready to be scored. Arrays need no labels.
@@ -236,9 +277,7 @@ class ConceptClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):
         """The name of each axis's concept, and then `unnamed0`, `unnamed1`..."""
         check_is_fitted(self)
         _check_feature_names_in(self, input_features, generate_names=False)
-        head = self.fitted_.head
-        names = [self.tree_.class_names[at] for at in head.space.positions(head.named_axes)]
-        return np.array([*names, *(f"unnamed{number}" for number in range(head.dimensions - len(names)))], dtype=object)
+        return np.array(self.fitted_.head.axis_names, dtype=object)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -289,7 +328,7 @@ class ConceptClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):
 
     def _infer(self, X: Any) -> Iterator[Predictions]:
         check_is_fitted(self)
-        if isinstance(encoder := self.fitted_.encoder, ArrayEncoder) and not feature_names(X):
+        if isinstance(encoder := self.fitted_.encoder, ArrayEncoder) and not (feature_names(X) or are_cells(X)):
             X = validate_data(self, _as_numbers(X), accept_sparse="csr", reset=False)
         return self.fitted_.infer(encoder.read(X))
 

@@ -29,7 +29,7 @@ GUARANTEES = 0.8, 0.9, 0.95, 0.99
 
 def embed_data(model: Fitted, data: Any, columns: ColumnSpecs | None, skip_unreadable: bool) -> Latents:
     """Of anything that `train` takes. The samples that the model learned from are marked, so that none is scored."""
-    found = read_labelled(data, model.summary.nesting, columns=columns)
+    found = read_labelled(data, model.summary.nesting, columns=model.encoder.columns(columns))
     ids = _concepts_of(found.label_names, model)
     if not (samples := found.only(ids)):
         raise HastcwError("The data holds only classes that the run skipped.")
@@ -42,7 +42,7 @@ def embed_data(model: Fitted, data: Any, columns: ColumnSpecs | None, skip_unrea
         if any(truth) and len(model.summary.unseen) < len(model.tree.classes):
             warn("It is not known here which samples the model learned from. Score only samples that are new to it.")
         return latents
-    learned = np.isin(sample_digests(samples), model.training_data.digests)
+    learned = np.isin(sample_digests(samples, model.encoder), model.training_data.digests)
     return replace(latents, trained_on=learned) if learned.any() else latents
 
 

@@ -4,11 +4,13 @@ import os
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from hastcw.data.samples import Samples
 from hastcw.encoders.encoder import Encoder
+from hastcw.encoders.measurements import MeasurementEncoder
 from hastcw.graph.tree import ConceptTree
 from hastcw.labels.predictions import Predictions
 from hastcw.metrics.latents import Latents
@@ -45,6 +47,15 @@ class Fitted:
     def weights(self) -> dict[str, np.ndarray]:
         own = {ENCODER + name: array for name, array in self.encoder.arrays().items()}
         return self.head.weights(self.encoder.backbone) | own
+
+    def module(self) -> Any:
+        """The whole model in torch: images or rows → (logits, z, activations by layer)."""
+        module = self.head.module(self.encoder.backbone)
+        if not (isinstance(self.encoder, MeasurementEncoder) and self.encoder.changes_rows):
+            return module
+        from hastcw.model.prepared import Prepared
+
+        return Prepared(self.encoder, module).eval()
 
     def portable_latents(self) -> tuple[Latents | None, Path | None]:
         """The latents with no absolute path, and the folder that their photos' paths then start from."""

@@ -7,17 +7,20 @@ from typing import Any
 
 import numpy as np
 
+from hastcw.data.matrix import MOST_DENSE
 from hastcw.data.samples import UNLABELLED
 from hastcw.encoders.encoder import SHARPNESS, ArrayEncoder, Encoder
+from hastcw.encoders.measurements import MeasurementEncoder
 from hastcw.errors import HastcwError, listing, refuse, warn
 from hastcw.graph.relations import TOP
+from hastcw.model.by_feature import ByFeature
 from hastcw.model.dataset import Dataset, Split, enough_of
 from hastcw.model.fitted import Fitted
 from hastcw.model.head import Head
 from hastcw.model.judging import Trial, judge, some_of
 from hastcw.model.prior.basis import unit_rows
 from hastcw.model.prior.search import Solver
-from hastcw.model.training_data import sample_digests
+from hastcw.model.training_data import evenly, sample_digests
 from hastcw.model.withholding import withheld
 from hastcw.terminal import say, track
 from hastcw.training.alone import alone
@@ -25,6 +28,7 @@ from hastcw.training.config import Config
 from hastcw.training.progress import Summary
 
 FOLDS = 5
+_EXAMPLES = 100
 _MOST_LATENTS = 2**25
 """Once the out-of-fold latents hold so many numbers, the other folds would add only time."""
 _MOST_LOGITS = 2**21
@@ -33,7 +37,6 @@ _MOST_LOGITS = 2**21
 
 def fit(data: Dataset, encoder: Encoder, config: Config, device: str | None = None) -> Fitted:
     """The validation split chooses and calibrates, or else folds do."""
-    encoded, views, texts = encode(data, encoder, config)
     learned, val = data.rows("train", "val", UNLABELLED), data.rows("val")
     if data.space.multi_label or not config.is_solved:
         learned = learned[data.labels[learned] != TOP]
@@ -41,8 +44,12 @@ def fit(data: Dataset, encoder: Encoder, config: Config, device: str | None = No
     splits = [(rows, data.judged(rows, held_out)) for rows, held_out in drawn or [(np.setdiff1d(learned, val), val)]]
     splits = [(rows, held_out) for rows, held_out in splits if len(held_out) and (data.labels[rows] != TOP).sum() > 1]
     # A trained head takes too long to be fitted for every fold, and one calibrates it.
-    enough = _MOST_LATENTS // len(data.tree) if config.is_solved else 0
-    used = enough_of(splits, enough)
+    used = enough_of(splits, _MOST_LATENTS // len(data.tree) if config.is_solved else 0)
+    if isinstance(encoder, MeasurementEncoder) and encoder.projects and used:
+        used = used[:1]  # as the others' labels go into the projection
+        rows = used[0][0][data.labels[used[0][0]] != TOP]
+        encoder = encoder.towards(data.samples.take(rows), data.space.targets(data.labels[rows]), config.seed)
+    encoded, views, texts = encode(data, encoder, config)
 
     settled = config.settle(len(learned), data.tree, encoded.samples.width)
     summary = Summary(config=settled, method=settled.method_for(len(data.tree.axes)), unseen=data.unseen)
@@ -59,9 +66,23 @@ def fit(data: Dataset, encoder: Encoder, config: Config, device: str | None = No
         summary.unscored = _unscored(data, splits)
     with alone():
         (*trials, final), summary.solver = cross_validate(encoded, views, texts, used, config, device, (learned, test))
-        digests = sample_digests(data.samples.take(learned))
+        digests = sample_digests(data.samples.take(learned), encoder)
         model = judge(encoded, ArrayEncoder(width := views[0].shape[1]), final, trials, summary, digests)
-    return replace(withheld(model, width) if config.is_solved else model, encoder=encoder)
+    model = replace(withheld(model, width) if config.is_solved else model, encoder=encoder)
+    scored = np.sort(np.hstack([test, *(held_out for _, held_out in used if not len(test))]))
+    return _with_markers(model, data, learned[data.labels[learned] != TOP], scored)
+
+
+def _with_markers(model: Fitted, data: Dataset, learned: np.ndarray, scored: np.ndarray) -> Fitted:
+    """And with a few of the scored samples' values, whose evidence the report parts by feature."""
+    if not (by_feature := ByFeature.of(model)) or not model.training_data or not model.latents:
+        return model
+    rows = learned[evenly(data.labels[learned], MOST_DENSE // len(by_feature.names))]
+    values, order = by_feature.encoder.values(data.samples.take(rows)), np.random.default_rng(0).permutation(len(rows))
+    model.summary.markers = by_feature.markers(values[order], data.labels[rows[order]])
+    examples = evenly(model.latents.labels, _EXAMPLES)
+    values = by_feature.encoder.values(data.samples.take(scored[examples]))
+    return replace(model, training_data=replace(model.training_data, examples=examples, example_values=values))
 
 
 def encode(data: Dataset, encoder: Encoder, config: Config) -> tuple[Dataset, list[np.ndarray], np.ndarray | None]:
@@ -77,13 +98,17 @@ def encode(data: Dataset, encoder: Encoder, config: Config) -> tuple[Dataset, li
         views = [view[:] for view in encoder.views(data.samples, mirror=mirror)]
     else:
         views = [texts[:0]]
-    return replace(data, samples=replace(data.samples, inputs=views[0], feature_names=None)), views, texts
+    return replace(data, samples=replace(data.samples, inputs=views[0], feature_names=None, origin=None)), views, texts
 
 
 def _concept_vectors(data: Dataset, encoder: Encoder) -> np.ndarray | None:
     """The user's own, if there are any. They may be those of a whole ontology, of which the tree is a part."""
     if not (given := data.samples.concept_features):
         return encoder.concept_vectors(data.tree)
+    if isinstance(encoder, MeasurementEncoder) and encoder.changes_rows:
+        raise HastcwError(
+            "`concept_x` goes with embeddings, and these features would be normalised or reduced. Set prepare=False."
+        )
     tree, vectors = data.tree, np.zeros((len(data.tree), data.samples.width or 0), np.float32)
     meanings = {name: [name] if name in tree else tree.meanings(name) for name in given}
     refuse(

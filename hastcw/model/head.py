@@ -33,6 +33,12 @@ class Head(ABC):
         """The concepts of the first columns of the latents."""
         return self.space.tree.axes
 
+    @property
+    def axis_names(self) -> list[str]:
+        """Of every column of the latents: its concept's name, or else `unnamed0`, `unnamed1`..."""
+        names = [self.space.tree.class_names[at] for at in self.space.positions(self.named_axes)]
+        return [*names, *(f"unnamed{number}" for number in range(self.dimensions - len(names)))]
+
     def inputs(self, encoder: Encoder, samples: Samples, *, cached: bool = True) -> Any:
         """What `infer` takes."""
         return encoder.encode(samples, cached=cached)

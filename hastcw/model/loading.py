@@ -8,6 +8,7 @@ import numpy as np
 from hastcw.data.cache import image_tones
 from hastcw.data.samples import Samples
 from hastcw.encoders.encoder import ArrayEncoder, Encoder, kind_of
+from hastcw.encoders.measurements import MeasurementEncoder
 from hastcw.graph.tree import ConceptTree
 from hastcw.labels import label_space
 from hastcw.labels.space import LabelSpace
@@ -47,6 +48,8 @@ def load_model(
         )
     if recipe is None:
         encoder = ArrayEncoder(len(weights["centre"]), feature_names)
+    elif kind_of(recipe) == "arrays":
+        encoder = MeasurementEncoder.of(recipe, feature_names, part(ENCODER))
     else:
         from hastcw.encoders.sentence_model import SentenceModel
         from hastcw.encoders.texts import TextEncoder
@@ -81,6 +84,8 @@ def new_encoder(
 ) -> tuple[Encoder, Config]:
     """The encoder that the settings name, and those with its size. A resumed run gives its backbone's `recipe`."""
     if config.backbone is None:
+        if config.prepare and MeasurementEncoder.suits(samples):
+            return MeasurementEncoder.fitted(samples, config.seed), config
         return ArrayEncoder(samples.width or 0, samples.feature_names), config
     if samples.kind == "texts":
         return _new_text_encoder(config.backbone, config.precision, device), config
@@ -101,7 +106,7 @@ def new_encoder(
         precision = "float32" if config.trains_backbone else _precision(backbone, config.precision)
         backbone.adopt({"preprocessing": {"tones": image_tones(samples.files)}, "precision": precision})
         if not config.centre_crop:
-            backbone.see_whole()
+            backbone.see_whole(frozen=not config.trains_backbone)
     return PhotoEncoder(backbone), config.model_copy(update={"image_size": backbone.preprocessing.image_size})
 
 

@@ -25,6 +25,7 @@ class Question:
     """The probability that an answer must exceed. Below it an empty one means "unsure", and not "none of these"."""
     evidence: bool
     nearest: int
+    is_guaranteed: bool
 
     @classmethod
     def of(
@@ -64,7 +65,7 @@ class Question:
                     "The guarantee was calibrated with nothing given, so it would not hold for these answers. "
                     "Use --confidence with --given and --given-not."
                 )
-        return cls(space.rows([present]), absent, choose, bar, evidence, nearest)
+        return cls(space.rows([present]), absent, choose, bar, evidence, nearest, guarantee is not None)
 
 
 def _check_available(model: Fitted, guarantee: float | None, evidence: bool, nearest: int) -> None:

@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from hastcw.data.samples import Samples
+from hastcw.encoders.encoder import Encoder
 from hastcw.model.prior.basis import unit_rows
 
 MOST_NUMBERS = 2**26
@@ -29,6 +30,9 @@ class TrainingData:
     """Of all the samples that were learned from."""
     evidence: np.ndarray | None = None
     """That of the held-out samples, if it is withheld from their latents."""
+    examples: np.ndarray | None = None
+    """The rows among the latents of a few samples, if the evidence can be parted by feature."""
+    example_values: np.ndarray | None = None
 
     def nearest(self, features: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
         """(N, count) The rows of the learned samples with the highest cosines to each input, and those cosines."""
@@ -42,9 +46,9 @@ class TrainingData:
         return np.flatnonzero(self.learned), unit_rows(self.features[self.learned].astype(np.float32))
 
 
-def sample_digests(samples: Samples) -> np.ndarray:
+def sample_digests(samples: Samples, encoder: Encoder) -> np.ndarray:
     """(N,) Short enough to keep one for every sample."""
-    return np.array(samples.digests(), "S16")
+    return np.array(encoder.digests(samples), "S16")
 
 
 def evenly(labels: np.ndarray, most: int) -> np.ndarray:

@@ -102,7 +102,7 @@ def _suspects(data: Dataset, trial: Trial) -> list[Suspect]:
     label_of, samples = {id_: label for label, id_ in reversed(tree.labels.items())}, data.samples.take(rows)
     written = [tuple(sorted(labels)) for labels in tree.membership.labels[data.labels[rows]].tolil().rows]
     found = []
-    for part, batch in with_rows(trial.head.infer(samples.inputs) if len(rows) else iter(())):
+    for part, batch in with_rows(trial.head.infer(samples.rows) if len(rows) else iter(())):
         answers = batch.likeliest()
         odds = zip(
             batch.set_probabilities(written[part]).tolist(), batch.set_probabilities(answers).tolist(), strict=True

@@ -54,7 +54,7 @@ def export(model: Any, tree: ConceptTree, feature_names: Sequence[str] | None, p
     }
     deployed = _Deployed(copy.deepcopy(model).cpu()).eval()
     if backbone is None:
-        shape, free = [2, model.learner.width], [0]
+        shape, free = [2, model.width], [0]
     elif backbone.preprocessing.fit == "whole":
         shape, free = [2, 3, backbone.preprocessing.short_side, 2 * backbone.preprocessing.short_side], [0, 2, 3]
     else:

@@ -101,7 +101,7 @@ class Run:
         """The torch module, in evaluation mode: images or features → (logits, z, activations by layer)."""
         from hastcw.training.processes import choose_device
 
-        return self.fitted.head.module(self.fitted.encoder.backbone).to(choose_device(self._device))
+        return self.fitted.module().to(choose_device(self._device))
 
     def score(self, *, under: str | Iterable[str] = ()) -> Scores:
         """Every metric of `hastcw.score`, on the held-out samples."""
@@ -145,6 +145,18 @@ class Run:
         model = replace(self.fitted, training_data=self.training_data) if options.get("nearest") else self.fitted
         question = Question.of(model, **options)
         return answer_samples(model, model.encoder.read(images, skip_unreadable, columns), question)
+
+    def annotate(self, data: Any, **options: Any) -> Any:
+        """As `ConceptClassifier.annotate`: the answers as a data frame, which an AnnData also gets in `obs`."""
+        return self.classifier.annotate(data, **options)
+
+    def feature_evidence(self, data: Any, concept: str | None = None, *, columns: ColumnSpecs | None = None) -> Any:
+        """As `ConceptClassifier.feature_evidence`: what each feature adds to each input's evidence."""
+        return self.classifier.feature_evidence(data, concept, columns=columns)
+
+    def markers(self, concept: str) -> Any:
+        """As `ConceptClassifier.markers`: the features that part a concept from its brothers."""
+        return self.classifier.markers(concept)
 
     def export(self, path: str | Path) -> None:
         """Save the model as ONNX (`.onnx`) or as a `torch.export` program (`.pt2`), which need no hastcw to run."""

@@ -148,7 +148,7 @@ def _from_format_1(stored: dict[str, Any]) -> dict[str, Any]:
 def _from_format_2(stored: dict[str, Any]) -> dict[str, Any]:
     """A checkpoint had no recipe for its backbone, and a setting said whether it cropped and pooled as in format 1."""
     config, recipe = dict(stored["config"]), {}
-    config["centre_crop"] = bool(config.get("backbone"))
+    config |= {"centre_crop": bool(config.get("backbone")), "prepare": bool(config.get("backbone"))}
     if not config.pop("own_pipeline", True):
         short_side = round((config.get("image_size") or 224) * 256 / 224)
         crop = {"short_side": short_side, "fit": "crop", "interpolation": "bilinear", "centring": "round"}

@@ -55,7 +55,7 @@ FOR_TEXTS = "sentence-transformers/all-MiniLM-L6-v2"
 _NOT_SETTINGS = {"tree", "out", "labels", "root", "pin", "reason", "skip_unmatched", "skip_unreadable", "device"}
 _NOT_SETTINGS |= {"parents", "keep", "columns", "tree_columns", "inputs"}
 _OF_EVERY_METHOD = {"method", "backbone", "weights", "image_size", "centre_crop", "mirror", "coarse_labels", "seed"}
-_OF_EVERY_METHOD |= {"classes", "precision"}
+_OF_EVERY_METHOD |= {"classes", "precision", "prepare"}
 _OF_IMAGES = "weights", "layers", "fine_tune", "image_size", "centre_crop", "crop", "mirror"
 
 
@@ -74,6 +74,8 @@ class Config(BaseModel):
     """By default the backbone's own, which a run on photos then records."""
     centre_crop: bool = False
     """Prepare photos as the backbone's own library does, and not whole."""
+    prepare: bool = True
+    """Normalise counts, fill in missing features, and reduce a large sparse matrix."""
     coarse_labels: bool = False
     classes: Literal["labelled", "all"] = "labelled"
     """With `all`, every leaf of the tree is a class, with or without samples."""

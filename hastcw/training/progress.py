@@ -1,9 +1,11 @@
 """How far a training has come, and how it went."""
 
+from dataclasses import dataclass
 from typing import Any
 
 from pydantic import BaseModel
 
+from hastcw.terminal import printable
 from hastcw.training.config import Config
 from hastcw.training.methods import Method
 
@@ -14,6 +16,18 @@ class Epoch(BaseModel):
     validation: dict[str, float | None]
     """Core scores on the validation split. Empty if there is none, and after epochs that were not scored."""
     seconds: float
+
+
+@dataclass(frozen=True)
+class Marker:
+    feature: str
+    evidence: float
+    """What it adds to the gap in mean evidence between a concept's samples and its brothers'."""
+    high: bool
+    """Whether it is higher in the concept."""
+
+    def __str__(self) -> str:
+        return f"{'' if self.high else 'low '}{printable(self.feature)}"
 
 
 class Summary(BaseModel):
@@ -38,6 +52,8 @@ class Summary(BaseModel):
     """Into how many parts the samples were divided, if the scores are out of fold."""
     solver: dict[str, Any] | None = None
     """The solver's settings, as held-out samples chose them."""
+    markers: dict[str, list[Marker]] = {}
+    """By concept id, the features that part it from its brothers, if they have names."""
     device: str = "cpu"
     precision: str = "float32"
     processes: int = 1

@@ -64,8 +64,10 @@ def test_a_network_of_one_size_gets_the_whole_photo_too(tipped, tmp_path, name, 
 
 def test_resnet18_sees_whole_photos_at_the_scale_of_its_own_crop(tmp_path):
     torch.save(timm.create_model("resnet18.a1_in1k").state_dict(), tmp_path / "weights.pt")
-    (backbone := load_backbone("resnet18.a1_in1k", weights=tmp_path / "weights.pt")).see_whole()
+    (backbone := load_backbone("resnet18.a1_in1k", weights=tmp_path / "weights.pt")).see_whole(frozen=True)
     assert backbone.preprocessing.view(Image.new("RGB", (1024, 512))).size == (512, 256)
+    whole, middle = map(backbone.network, [images := torch.rand(1, 3, 256, 320), images[..., 16:240, 48:272]])
+    torch.testing.assert_close(backbone(images), (2 * whole + middle) / 3)
 
 
 def test_a_network_that_pools_to_a_grid_takes_one_shape():

@@ -32,7 +32,7 @@ def test_training_sees_mirror_images_only_if_allowed(tmp_path, mirror):
 def test_evaluation_sees_each_picture_whole_and_statistics_their_common_middle():
     shapes = [(36, 18), (36, 18), (18, 18), (18, 27), (36, 18)]
     backbone = load_backbone("small-cnn", image_size=16)
-    backbone.see_whole()
+    backbone.see_whole(frozen=False)
     feed = PixelFeed([Image.new("RGB", shape) for shape in shapes], backbone, Config())
     assert [(image.shape[2], image.shape[1]) for images, _ in feed.over() for image in images] == shapes
     assert [images.shape for images, _ in feed.over(np.arange(5))] == [(5, 3, 18, 18)]

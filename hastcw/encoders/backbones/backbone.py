@@ -18,6 +18,8 @@ from hastcw.errors import HastcwError, listing, refuse
 from hastcw.graph.concept_graph import Concept
 from hastcw.nn.convert import candidate_layers
 
+_MIDDLE_WEIGHT = 1 / 3
+
 
 class Backbone(nn.Module, ABC):
     """Images (N, 3, H, W) to pooled features (N, width). It starts in evaluation mode.
@@ -57,12 +59,24 @@ class Backbone(nn.Module, ABC):
     def feature_map(self, images: Tensor) -> Tensor:
         """The last map before pooling, (N, C, h, w). A transformer's patch tokens are laid out as one."""
 
-    def forward(self, images: Tensor) -> Tensor:
+    def pooled(self, images: Tensor) -> Tensor:
         return self.network(images)
 
-    def see_whole(self) -> None:
-        """Take whole photos from now on, in place of the library's crop."""
-        self.adopt({"preprocessing": {"fit": "whole" if self.pools_any_shape() else "stretch"}})
+    def forward(self, images: Tensor) -> Tensor:
+        if not (weight := self.preprocessing.middle_weight):
+            return self.pooled(images)
+        size = self.preprocessing.image_size
+        top, left = ((length - size) // 2 for length in images.shape[2:])
+        return self.pooled(images).lerp(self.pooled(images[:, :, top : top + size, left : left + size]), weight)
+
+    def see_whole(self, *, frozen: bool) -> None:
+        """Take whole photos from now on, in place of the library's crop.
+
+        A mean over all places drowns the subject in its background. So a frozen network looks at the middle again.
+        """
+        fit, sizes = "whole" if self.pools_any_shape() else "stretch", self.preprocessing
+        looks_again = frozen and fit == "whole" and sizes.image_size <= sizes.short_side
+        self.adopt({"preprocessing": {"fit": fit, "middle_weight": _MIDDLE_WEIGHT if looks_again else 0}})
 
     def pools_any_shape(self) -> bool:
         """Whether it is convolutional and averages over all places. Attention and grids of cells suit one shape."""

@@ -112,7 +112,7 @@ class HuggingFace(Backbone):
     def _unmasked(self) -> bool:
         return self.network.config.model_type == "vit_mae" and not self.network.config.mask_ratio
 
-    def forward(self, images: Tensor) -> Tensor:
+    def pooled(self, images: Tensor) -> Tensor:
         """The pooler's output, or else the class token if there is one, or else the mean over places."""
         outputs = self._outputs(images)
         if self.use_pooler and outputs.get("pooler_output") is not None:

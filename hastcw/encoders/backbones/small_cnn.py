@@ -25,7 +25,7 @@ class SmallCnn(Backbone):
     def build(cls, recipe: dict[str, Any], preprocessing: Preprocessing) -> Self:
         return cls(recipe["name"], _stages(), preprocessing)
 
-    def forward(self, images: Tensor) -> Tensor:
+    def pooled(self, images: Tensor) -> Tensor:
         return self.network(images).mean((2, 3))
 
     def feature_map(self, images: Tensor) -> Tensor:

@@ -62,6 +62,20 @@ class Basis:
             return values
         return np.hstack([values, np.cos(values @ self.frequencies + self.phases)], dtype=features.dtype)
 
+    def lengths(self, features: np.ndarray) -> np.ndarray:
+        """(N, 1) By which the rows are divided."""
+        lengths = np.linalg.norm(features * (self.scale > 0), axis=1, keepdims=True)
+        return np.where(self.unit_length & (lengths > 0), lengths, 1)
+
+    def parts(self, features: np.ndarray, slopes: np.ndarray) -> np.ndarray:
+        """(N, width) What each feature adds to `slopes` · basis(x), beyond what the centre gives.
+
+        A wave's change is shared out by its mean gradient on the way from the centre (integrated gradients).
+        """
+        values, (direct, of_waves) = self(features)[:, : len(self.centre)], np.hsplit(slopes, [len(self.centre)])
+        half = values @ self.frequencies / 2
+        return values * (direct - (of_waves * np.sin(self.phases + half) * np.sinc(half / np.pi)) @ self.frequencies.T)
+
 
 def _unit_in(features: np.ndarray, columns: np.ndarray) -> np.ndarray:
     return unit_rows(features if columns.all() else features * columns)

@@ -1,0 +1,223 @@
+"""Tables of measurements, in a file or a data frame: which columns are features, and which say what a row is."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from shlex import quote
+from typing import Any
+
+import numpy as np
+
+from hastcw.data.arrays import as_text, read_arrays
+from hastcw.data.columns import HEADINGS, Columns, may_have_role
+from hastcw.data.decoding import IMAGE_SUFFIXES
+from hastcw.data.image_table import json_lines
+from hastcw.data.samples import Samples
+from hastcw.data.text_table import row_facts
+from hastcw.errors import HastcwError, listing, plural, warn
+from hastcw.formats.numbers import Unclear, decimal_marks, is_blank, numbers_in
+from hastcw.formats.table import Table, read_table
+from hastcw.graph.names import fold, words
+from hastcw.terminal import say
+
+_ID = re.compile(r"(.* )?(u?u?id|ids|barcode|accession)|(sample|row|cell|case|record|specimen|patient|subject) ?(id)?")
+_ID_IF_DISTINCT = re.compile(r"|#|n|unnamed 0|name|(.* )?(no|nr|number|index|code|key)")
+_DATE = re.compile(r"\b(date|datetime|timestamp|year)\b")
+_BATCH = re.compile(r"(.* )?(batch|plate|run|lane|well|replicate|zip|postcode)( (no|nr|number|code))?")
+_SUMMARIES = ("total", "totals", "grand total", "sum", "mean", "average")
+
+
+@dataclass(frozen=True, eq=False)
+class Column:
+    heading: str
+    values: Any
+    """Its cells as they were written, or a pandas column."""
+    numbers: np.ndarray | None = None
+
+    @cached_property
+    def cells(self) -> list[str]:
+        return [*map(as_text, self.values)] if hasattr(self.values, "iloc") else [*self.values]
+
+    @cached_property
+    def objection(self) -> str:
+        """Why it is not to be learned from, if it is not."""
+        if self.numbers is None:
+            return "not numbers"
+        numbers, heading = self.numbers[~np.isnan(self.numbers)], words(re.sub(r"(?<=[a-z])ID$", " id", self.heading))
+        if not len(numbers):
+            return "empty"
+        if _DATE.search(heading):
+            return "dates"
+        if (numbers != numbers.round()).any():
+            return ""
+        if len(numbers) > 9 and (np.diff(numbers) == 1).all():
+            return "row numbers"
+        if _ID.fullmatch(heading) or _BATCH.fullmatch(heading):
+            return "ids"
+        if _ID_IF_DISTINCT.fullmatch(heading) and len(np.unique(numbers)) == len(numbers):
+            return "ids"
+        is_date = numbers.min() > 19e6 and all(
+            re.fullmatch(r"(19|20)\d\d[01]\d[0-3]\d", f"{one:.0f}") for one in numbers
+        )
+        return "dates" if is_date else ""
+
+
+def holds_measurements(source: Path, columns: Columns) -> bool:
+    """For a table that holds no texts: whether it names no photos either."""
+    if "path" in columns.names or columns.features or columns.names.keys() & {"x", "id", "ignore"}:
+        return "path" not in columns.names
+    try:
+        table = _table(source, columns)
+    except HastcwError:  # which the reader of photos' tables, that may have no header, will judge
+        return False
+    cells = [*table.header, *(cell for _, cells in table.rows[:3] for cell in cells)]
+    return table.column(*HEADINGS["path"]) is None and not any(c.lower().endswith(tuple(IMAGE_SUFFIXES)) for c in cells)
+
+
+def read_measurements(source: Path, columns: Columns, labelled: bool | None = True) -> Samples:
+    """`labelled` is as in `read_arrays`."""
+    table = _table(source, columns)
+    while table.rows and words(table.rows[-1][1][0]).rstrip(":") in _SUMMARIES:
+        say(f"{source}, line {table.rows[-1][0]}: {table.rows[-1][1][0]!r} sums the table up, and is left out.")
+        table = replace(table, rows=table.rows[:-1])
+    if len(table.rows) > 2 and _is_units(table.rows[0][1], table.rows[1][1]):
+        say(f"{source}, line {table.rows[0][0]}: this holds no number, so it is taken for the units, and left out.")
+        table = replace(table, rows=table.rows[1:])
+    columns = columns.by_heading(table)
+    written = [*zip(*(cells for _, cells in table.rows), strict=True)] or [()] * len(table.header)
+    marks, found, faults = decimal_marks(written), [], {}
+    for heading, cells in zip(table.header, written, strict=True):
+        try:
+            found.append(Column(heading, cells, numbers_in(cells, marks)))
+        except Unclear as fault:
+            found.append(Column(heading, cells))
+            place = f"{source}, line {table.rows[fault.row][0]}: {cells[fault.row]!r} in the column {heading!r}"
+            faults[found[-1]] = f"{place} {fault}. --columns {quote(f'ignore={heading}')} leaves the column out."
+    return _samples(found, [line for line, _ in table.rows], source, columns, labelled, faults)
+
+
+def read_frame(frame: Any, columns: Columns, labelled: bool | None = True) -> Samples:
+    """A data frame that may hold labels and other columns beside its features."""
+    source, found = Path("The data frame"), frame_columns(frame)
+    columns = columns.by_heading(Table(source, [one.heading for one in found], []))
+    return replace(_samples(found, range(len(frame)), source, columns, labelled, {}, frame.index), root=None)
+
+
+def frame_columns(frame: Any) -> list[Column]:
+    def numbers(values: Any) -> np.ndarray | None:
+        if values.dtype == object:
+            values = values.infer_objects()
+        return values.to_numpy(float, na_value=np.nan) if values.dtype.kind in "biuf" else None
+
+    return [Column(as_text(heading), values, numbers(values)) for heading, values in frame.items()]
+
+
+def warn_of_ids(frame: Any) -> None:
+    """For a data frame that was given as the features themselves."""
+    whole = frame.select_dtypes("integer")
+    if odd := [f"{one.heading} ({one.objection})" for one in frame_columns(whole) if one.objection]:
+        warn(f"These columns are learned from, and seem to be no measurements: {listing(odd)}. Drop them, if so.")
+
+
+def described(
+    found: Sequence[Column], lines: Sequence[int], source: Path, columns: Columns, labelled: bool | None
+) -> tuple[dict[str, Any], list[Column]]:
+    """The rows' labels, splits and groups as `read_arrays` takes them, and the columns that those leave."""
+    named = {name for role, names in columns.names.items() if role not in ("x", "keep", "ignore") for name in names}
+    passed_over = {*columns.names.get("ignore", ()), *columns.names.get("x", ()), *(columns.features or ())} - named
+
+    def may_describe(one: Column) -> bool:
+        if one.heading in named or one.heading in passed_over:
+            return one.heading in named
+        if one.numbers is None:
+            return True
+        return may_have_role(one.heading) and not np.nan_to_num(one.numbers % 1).any()
+
+    # With no label among them, the message is to show every column.
+    some = [one for one in found if may_describe(one)]
+    shown = Table(source, [one.heading for one in found], [(0, row) for row in _rows(found, min(len(lines), 5))])
+    table = Table(source, [one.heading for one in some], [*zip(lines, _rows(some, len(lines)), strict=True)])
+    roles = columns.places(table, None, labelled, shown)
+    taken = {some[at] for places in roles.values() for at in places}
+    return row_facts(table, roles, columns) if labelled is not False else {}, [c for c in found if c not in taken]
+
+
+def _is_units(cells: list[str], below: list[str]) -> bool:
+    """Whether a row has no number where the next has them, and no text where that has any."""
+    has, has_below = ([bool(re.match(r"[-−+.]?\d", cell)) for cell in row] for row in (cells, below))
+    pairs = list(zip(cells, has_below, strict=True))
+    return not any(has) and all(is_blank(cell) for cell, number in pairs if not number) and any(has_below)
+
+
+def _rows(found: Sequence[Column], count: int) -> list[list[str]]:
+    if not found:
+        return [[] for _ in range(count)]
+    return [*map(list, zip(*(Column("", one.values[:count]).cells for one in found), strict=True))]
+
+
+def _table(source: Path, columns: Columns) -> Table:
+    if source.suffix.lower() == ".jsonl":
+        return json_lines(source)
+    named = [name for names in columns.names.values() for name in names]
+    return read_table(source, expected=[*HEADINGS["label"], "id", *named, *(columns.features or ())])
+
+
+def _samples(
+    found: list[Column],
+    lines: Sequence[int],
+    source: Path,
+    columns: Columns,
+    labelled: bool | None,
+    faults: dict[Column, str],
+    index: Any = None,
+) -> Samples:
+    """`faults` holds what is wrong with the columns that are numbers for the most part."""
+    given, free = described(found, lines, source, columns, labelled)
+    ids = next((one for one in free if _names_rows(one, columns)), None)
+    free = [one for one in free if one.heading not in (*columns.names.get("ignore", ()), *columns.names.get("id", ()))]
+    chosen = _features(free, source, columns, faults)
+    x = np.empty((len(lines), len(chosen)), np.float32)
+    for at, one in enumerate(chosen):
+        if one.numbers is None:
+            example = next(cell for cell in one.cells if not is_blank(cell)) if any(one.cells) else ""
+            fault = f"{source}: the column {one.heading!r} must hold numbers, but holds {example!r}."
+            raise HastcwError(faults.get(one, fault))
+        with np.errstate(over="ignore"):
+            x[:, at] = one.numbers
+    if ids or index is not None:
+        given["ids"] = ids.cells if ids else [*map(as_text, index)]
+    given |= {"x": x, "feature_names": [one.heading for one in chosen]}
+    return read_arrays(given, labelled=labelled, columns=Columns({"keep": columns.keep}), source=source)
+
+
+def _names_rows(column: Column, columns: Columns) -> bool:
+    if "id" in columns.names:
+        return column.heading in columns.names["id"]
+    heading = words(re.sub(r"(?<=[a-z])ID$", " id", column.heading))
+    is_called = _ID.fullmatch(heading) or heading in ("", "unnamed 0")
+    return bool(is_called and column.objection) and len(set(column.cells) - {""}) == len(column.cells)
+
+
+def _features(free: list[Column], source: Path, columns: Columns, faults: dict[Column, str]) -> list[Column]:
+    """Those that are named, or those that a model knows, or else those that seem to be measurements."""
+    if named := columns.names.get("x"):
+        return [one for one in free if one.heading in named]
+    if known := {*map(fold, columns.features or ())}:
+        # With none of them, the encoder is to say how the names differ.
+        if chosen := [one for one in free if fold(one.heading) in known] or [c for c in free if not c.objection]:
+            return chosen
+        raise HastcwError(f"{source} has none of the columns that the model was trained on, such as {min(known)}.")
+    objections = {one: "" if one.heading in columns.keep or one in faults else one.objection for one in free}
+    objections |= {one: "ids" for one in faults if one in objections and _ID.fullmatch(words(one.heading))}
+    left_out = listing((f"{one.heading or 'unnamed'} ({why})" for one, why in objections.items() if why), 20)
+    if not (chosen := [one for one, why in objections.items() if not why]):
+        raise HastcwError(
+            f"{source} has no column of measurements, and is not a table of images or texts. Its other columns are: "
+            f"{left_out or 'none'}.\nName one with --columns path=NAME for photos, text=NAME, or x=NAME for numbers."
+        )
+    say(f"{source}: {plural(len(chosen), 'feature')}: {listing(one.heading for one in chosen)}")
+    if left_out:
+        say(f"Left out as no measurements: {left_out}. --columns keep=NAME learns from a column of numbers.")
+    return chosen
