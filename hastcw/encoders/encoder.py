@@ -48,6 +48,11 @@ class Encoder(ABC):
     """Of the features, if they have any."""
 
     @property
+    def gives_genes(self) -> bool:
+        """Whether the features are known to be expression values, and so no embedding."""
+        return False
+
+    @property
     def fingerprint(self) -> str:
         """Of the weights, if it has any."""
         return ""

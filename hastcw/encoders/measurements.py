@@ -126,6 +126,10 @@ class MeasurementEncoder(ArrayEncoder):
         return self.settings.model_dump()
 
     @property
+    def gives_genes(self) -> bool:
+        return bool(self.settings.total or self.settings.scaled_rows) and not self.projects
+
+    @property
     def projects(self) -> bool:
         return self.projection.size > 0
 

@@ -3,8 +3,7 @@
 import math
 import warnings
 from dataclasses import dataclass, replace
-from functools import cache
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
@@ -19,7 +18,7 @@ from hastcw.metrics.latents import Latents
 from hastcw.model.prior.basis import Basis, Scaling
 from hastcw.model.training_data import TrainingData
 
-_STRENGTHS = 30, 300, 3, 3000, 0.3
+_CHANGES: list[dict[str, Any]] = [{"scaling": "standard"}, *({"strength": other} for other in (300, 3, 3000, 0.3))]
 
 
 def baseline_latents(data: TrainingData, tree: ConceptTree) -> Latents:
@@ -50,22 +49,26 @@ class Regression:
 
     @classmethod
     def tuned(cls, features: np.ndarray, labels: np.ndarray, space: LabelSpace, validation: np.ndarray) -> Self:
-        """The scaling and the C that do best on the `validation` rows, or else on a thousand held-out ones."""
+        """The scaling and the C that do best on the `validation` rows, or else on a thousand held-out ones.
+
+        A validation split is often small, so there a change must win by a standard error, as for the default method.
+        """
         folds = np.argsort(np.argsort(labels, kind="stable")) % 5
         held_out = [folds == fold for fold in range(min(5, math.ceil(5000 / len(labels)), len(labels)))]
-        if validation.any() and not validation.all():
+        if is_validated := bool(validation.any() and not validation.all()):
             held_out = [validation]
 
-        @cache
-        def hits(regression: Self) -> int:
+        def hits(regression: Self) -> np.ndarray:
             found = [regression.predict(features[~rows], labels[~rows], space, features[rows]) for rows in held_out]
             answers = np.hstack([one.ids(one.likeliest()) for one in found])
-            return int(
-                (answers == np.array(space.tree.class_ids)[np.hstack([labels[rows] for rows in held_out])]).sum()
-            )
+            return 1 * (answers == np.array(space.tree.class_ids)[np.hstack([labels[rows] for rows in held_out])])
 
-        scaled = max(cls("unit"), cls("standard"), key=hits)
-        return max((replace(scaled, strength=strength) for strength in _STRENGTHS), key=hits)
+        best, best_hits = cls(), hits(cls())
+        for change in _CHANGES:
+            gains = (rival_hits := hits(rival := replace(best, **change))) - best_hits
+            if gains.sum() > is_validated * np.linalg.norm(gains):
+                best, best_hits = rival, rival_hits
+        return best
 
     def predict(self, features: np.ndarray, labels: np.ndarray, space: LabelSpace, inputs: np.ndarray) -> Predictions:
         """Learn from the features, and answer the inputs. The latents are the summed probabilities."""

@@ -65,7 +65,9 @@ def fit(data: Dataset, encoder: Encoder, config: Config, device: str | None = No
     elif not len(test):
         summary.unscored = _unscored(data, splits)
     with alone():
-        (*trials, final), summary.solver = cross_validate(encoded, views, texts, used, config, device, (learned, test))
+        (*trials, final), summary.solver = cross_validate(
+            encoded, views, texts, used, config, device, (learned, test), genes=encoder.gives_genes
+        )
         digests = sample_digests(data.samples.take(learned), encoder)
         model = judge(encoded, ArrayEncoder(width := views[0].shape[1]), final, trials, summary, digests)
     model = replace(withheld(model, width) if config.is_solved else model, encoder=encoder)
@@ -131,12 +133,13 @@ def cross_validate(
     config: Config,
     device: str | None,
     *others: Split,
+    genes: bool = False,
 ) -> tuple[list[Trial], dict[str, Any] | None]:
     """A head for each split and for the `others`, and the solver's settings. Only the splits choose and calibrate."""
     judged = [(rows, data.judged(rows, held_out)) for rows, held_out in splits]
     fit_head: Callable[[np.ndarray], Head]
     if config.is_solved:
-        solver = Solver(views, data.labels, data.space, texts, config.seed)
+        solver = Solver(views, data.labels, data.space, texts, config.seed, genes=genes)
         solver.tune([(rows, held_out) for rows, held_out in judged if len(held_out)])
         fit_head, settings = solver.fit, asdict(solver.settings)
     else:

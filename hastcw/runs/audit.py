@@ -86,7 +86,7 @@ def audit(
 
     encoder, asked = new_encoder(found, asked, device)
     dataset, views, texts = encode(dataset, encoder, asked)
-    trials = cross_validate(dataset, views, texts, splits, asked, device)[0]
+    trials = cross_validate(dataset, views, texts, splits, asked, device, genes=encoder.gives_genes)[0]
     anchors = views[0][np.random.default_rng(asked.seed).permutation(len(views[0]))[:_FRAME]]
     latents = Latents.concatenate([_in_frame(dataset, trial, trials[0].head, anchors) for trial in trials])
     suspects = [suspect for trial in trials for suspect in _suspects(dataset, trial)]

@@ -32,7 +32,14 @@ class Solver:
     """Fits heads to any rows of some samples. `labels` are positions, which may be coarse, or TOP for none."""
 
     def __init__(
-        self, views: Sequence[np.ndarray], labels: np.ndarray, space: LabelSpace, texts: np.ndarray | None, seed: int
+        self,
+        views: Sequence[np.ndarray],
+        labels: np.ndarray,
+        space: LabelSpace,
+        texts: np.ndarray | None,
+        seed: int,
+        *,
+        genes: bool = False,
     ) -> None:
         """`texts` holds a vector for each concept."""
         self.views, self.labels, self.space, self.seed = views, labels, space, seed
@@ -44,6 +51,8 @@ class Solver:
         deviations = views[0][self._some].std(0, dtype=float) if len(labelled) else np.empty(0)
         is_embedding = len(deviations) > _NARROW and deviations.max() < 20 * np.median(deviations)
         self.settings = Settings(scaling="unit" if is_embedding or texts is not None else "standard")
+        if genes:  # most of which are noise, which whitening would blow up
+            self.settings = Settings(scaling="standard", shrinkage=0.95)
         if space.multi_label:  # where a logit stands alone, and not against many others
             self.settings = replace(self.settings, shrinkage=0.95, margin=3, variance=6)
         self._solved: dict[bytes, PriorHead] = {}
