@@ -43,6 +43,10 @@ PHOTO_TABLES = {
     "flags.csv": "Our leaves\nimage;rust;miner;is_valid\n1;1;0;0\n2;0;1;0\n3;1;1;1\n4;0;0;0\ntotal;2;2;1",
     "folds.csv": "file,class,patient,fold\n./1.png,1.0,7,0\n2.PNG,2.0,7,1\n3.png,1.0,8,0\n4.png,NA,9,1",
 }
+MEASUREMENTS = {
+    "plain.csv": "id,date,width,mass,label\n7,2024-01-02,1.5,1e3,a\n3,2024-01-03,,20,b\n5,2024-01-04,-2,NA,a",
+    "typed.csv": "Leaves\nwidth;mass;class;patient\ncm;;;\n1,5;1.200 g;a;1\n(2);30 g;b;2\n5%;?;a;2\nTotal;1230;;",
+}
 PHOTO_FOLDERS = {
     "splits": "train/a/1.png\ntrain/a/2.png\ntrain/b/c/1.png\nval/a/1.png\ntest/a/1.png\ntest/b/c/1.png",
     "inside": "set/a/train/1.png\nset/a/test/1.png\nset/b/train/1.png\nset/b/test/2.png\nset/notes.txt",
@@ -141,6 +145,7 @@ TARGETS = {
     "saved-tree": Target({"tree.json": SAVED_TREE}, _read_tree),
     "labels": Target({"map.csv": "label,concept,note\na,ZZ:1,GUESS\nb,pear,"}, lambda path, _: read_label_map(path)),
     "photo-table": Target(PHOTO_TABLES, _read_photo_table),
+    "measurements": Target(MEASUREMENTS, lambda path, _: read_samples(path)),
     "photo-folders": Target(PHOTO_FOLDERS, _read_photo_folders),
     "arrays": _npz(DATA, lambda path: "".join(read_samples(path).label_names).encode()),
     "latents": _npz(LATENTS, _score),

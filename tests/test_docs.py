@@ -3,15 +3,19 @@
 import re
 import shlex
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
+import anndata
 import numpy as np
 import pytest
+from matplotlib import pyplot
 from PIL import Image
 
 import hastcw
 from hastcw.cli.app import app, main
 from hastcw.encoders.backbones import load_backbone
+from tests.cells import TREE, counts
 from tests.tiny import clusters, write_images
 from tests.trees import orchard
 
@@ -104,6 +108,28 @@ def test_the_examples_on_embeddings_run(rows, capsys):
     assert re.search(r"^0: Fruit .* > Mango", capsys.readouterr().out, re.MULTILINE)
     assert names["run"].score()["top1"] > 0.9
     assert names["model"].score(rows["x"], rows["labels"]) > 0.9
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_the_page_on_cells_ends_in_a_coloured_umap(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    pyplot.switch_backend("agg")
+    named = {"Mango": "B cell"}
+    hastcw.save_tree(
+        hastcw.ConceptTree(replace(one, name=named.get(one.id, one.name)) for one in TREE.concepts), "cl.owl"
+    )
+    reference, new = counts(), counts(5, seed=1)
+    reference.obs["cell_type"] = reference.obs["kind"]
+    reference.write_h5ad("reference.h5ad")
+    new.write_h5ad("new.h5ad")
+
+    cells = follow(FENCE.findall(text("docs/cells.md")))["cells"]
+
+    expected = [named.get(kind, kind) for kind in new.obs["kind"]]
+    assert (
+        cells.obs["hastcw_name"].tolist() == anndata.read_h5ad("annotated.h5ad").obs["hastcw_name"].tolist() == expected
+    )
+    assert {label.get_text() for label in pyplot.gcf().axes[0].get_legend().get_texts()} == set(expected)
 
 
 def test_the_examples_on_another_models_latents_agree(rows, capsys):

@@ -39,8 +39,9 @@ def audit(
     """Cross-validate on all the samples, and rank the labels that are probably wrong.
 
     Args:
-        data: A folder of class folders, a table of photos or of texts, or an .npz file of x and labels.
-        columns: Which columns of the table hold what: path=NAME or text=NAME, label=NAME split=NAME group=NAME.
+        data: A folder of class folders; a table of photos, texts or measurements; an .h5ad; or an .npz file.
+        columns: Which columns of a table or of obs hold what: path=NAME or text=NAME, label=NAME split=NAME
+            group=NAME. ignore=NAME leaves a measurement out. For an .h5ad, x=NAME is raw, a layer or an embedding.
         tree: Ontologies or other hierarchies. By default, the nesting of the folders.
         classes: As in train.
         folds: Into how many parts the samples are divided. A group stays in one. By default, 5.

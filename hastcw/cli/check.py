@@ -33,8 +33,9 @@ def check(
     """Show what train would see: the counts, unmatched labels, unreadable files and near-duplicates.
 
     Args:
-        data: A folder of photos, a table of photos or of texts, or an .npz file of x and labels.
-        columns: Which columns of a table hold what: path=NAME or text=NAME, label=NAME split=NAME group=NAME.
+        data: A folder of class folders; a table of photos, texts or measurements; an .h5ad; or an .npz file.
+        columns: Which columns of a table or of obs hold what: path=NAME or text=NAME, label=NAME split=NAME
+            group=NAME. ignore=NAME leaves a measurement out. For an .h5ad, x=NAME is raw, a layer or an embedding.
         tree: Ontologies or trees to match the labels against.
         classes: As in train.
         seed: Divides a set that has no splits, as train does for a trained method. By default, 0.

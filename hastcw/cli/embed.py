@@ -22,7 +22,7 @@ def embed(
 
     Args:
         run: A run folder.
-        images: A folder of class folders, a table of photos or texts, or an .npz file with x. All of it is taken.
+        images: Data such as train takes. All of it is taken.
         out: The .npz file to write.
         columns: Which columns of the table hold what: path=NAME or text=NAME, label=NAME group=NAME.
         device: Such as cpu, cuda:1 or mps. By default, the best that there is.

@@ -44,9 +44,10 @@ def train(
     """Train a model whose latent axes are the tree's concepts.
 
     Args:
-        images: A folder of class folders, a table of photos or of texts, or an .npz file of x and labels.
+        images: A folder of class folders; a table of photos, texts or measurements; an .h5ad; or an .npz file.
         out: The folder to save the run in.
-        columns: Which columns of the table hold what: path=NAME or text=NAME, label=NAME split=NAME group=NAME.
+        columns: Which columns of a table or of obs hold what: path=NAME or text=NAME, label=NAME split=NAME
+            group=NAME. ignore=NAME leaves a measurement out. For an .h5ad, x=NAME is raw, a layer or an embedding.
         tree: Ontologies or other hierarchies. By default, the nesting of the training folders.
         classes: With all, every leaf of the tree is a class, with or without samples. By default, those labelled.
         inputs: With no data, what the model will be given. It then learns from the concepts' words alone.

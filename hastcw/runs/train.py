@@ -64,10 +64,11 @@ def train(
     """Fit a model whose latent axes are the tree's concepts, save it in the folder `out`, and return the run.
 
     Args:
-        images: The data: a folder of class folders, a table of photos or texts, an `.npz` file, a mapping with
-            its keys (`x`, `labels`, and perhaps `split`, `groups` and `ids`), or `(x, labels)`. x may be texts.
+        images: The data: a folder of class folders, a table of photos, texts or measurements, a data frame, an
+            AnnData or its file, an `.npz` file, a mapping with its keys
+            (`x`, `labels`, and perhaps `split`, `groups` and `ids`), or `(x, labels)`. x may be texts.
         inputs: With no data, what the model will be given. It then learns from the concepts' words alone.
-        columns: Which columns of a table hold what, as in docs/data.md.
+        columns: Which columns of a table hold what, as in docs/data.md, or of an AnnData, as in docs/cells.md.
         tree: A ConceptTree, or one or more sources as `load_tree` takes them. By default, the folders' nesting.
         labels, root, keep, pin, parents, tree_columns, reason, skip_unmatched: As in `load_tree`.
         skip_unreadable: Leave out the images that cannot be read, instead of stopping.
