@@ -273,7 +273,10 @@ def _samples(arrays: dict[str, Any], labelled: bool | None, columns: Columns, ro
     for row in np.flatnonzero(unlabelled):
         splits[row] = UNLABELLED_TEST if splits[row] == "test" else UNLABELLED
     if unknown := {repr(name): None for name, split in zip(written, splits, strict=True) if not split}:
-        raise HastcwError(f"`split` holds {listing(unknown)}. Write train, val or test for each row.")
+        raise HastcwError(
+            f"`split` holds {listing(unknown)}. Write train, val or test for each row. "
+            "--columns split=none ignores such a column."
+        )
     return replace(samples, labels=labels, splits=tuple(splits), groups=column("groups"))
 
 

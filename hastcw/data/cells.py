@@ -1,6 +1,7 @@
 """AnnData, in memory or as an `.h5ad` file. Of a file only the tables are loaded, and the matrix stays on disk."""
 
 import math
+import re
 import shutil
 import warnings
 from collections.abc import Callable, Iterator, Mapping
@@ -56,7 +57,22 @@ def read_cells(data: Any, columns: Columns, labelled: bool | None = True) -> Sam
     ids = next((one.cells for one in found if one.heading in roles.names.get("id", ())), parts.obs.index)
     given |= {"x": x, "ids": list(ids), "feature_names": names}
     samples = read_arrays(given, labelled=labelled, columns=Columns({"keep": columns.keep}), source=source)
-    return replace(samples, origin=origin, root=samples.root if isinstance(data, Path) else None)
+    return replace(
+        samples,
+        origin=origin,
+        named_by=next(iter(columns.names.get("names", ())), None),
+        root=samples.root if isinstance(data, Path) else None,
+    )
+
+
+def check_room(cells: Any, key: str) -> None:
+    """Refuse what cannot take the answers, or holds something else under their names."""
+    if cells.is_view and cells.isbacked:
+        raise HastcwError("A part of a backed AnnData cannot be written to. Give `.to_memory()` of it.")
+    taken = [*_earlier(cells.obs.columns, key), *({f"X_{key}"} & {*cells.obsm}), *({key} & {*cells.uns})]
+    is_ours = key == KEY or (isinstance(note := cells.uns.get(key), Mapping) and list(note) == ["axes"])
+    if taken and not is_ours:
+        raise HastcwError(f"The AnnData already has {listing(taken)}, which would be replaced. Choose another key.")
 
 
 def add_to_cells(cells: Any, key: str, answers: Any, z: np.ndarray, axes: list[str]) -> None:
@@ -97,8 +113,8 @@ def write_cells(source: Path, out: Path, key: str, answers: Any, z: np.ndarray, 
 
 def _earlier(headings: Any, key: str) -> list[str]:
     """The columns that a model wrote. Another model may have had more levels."""
-    own = {"name", "predicted", "probability", "familiarity", "unfamiliar", "unseen", "level_"}
-    return [name for name in headings if str(name).rstrip("0123456789") in {f"{key}_{one}" for one in own}]
+    own = re.compile(rf"{re.escape(key)}_(name|predicted|probability|familiarity|unfamiliar|unseen|level_\d+)")
+    return [name for name in headings if own.fullmatch(str(name))]
 
 
 @contextmanager
@@ -164,7 +180,7 @@ def _origin(parts: _Parts, columns: Columns, source: Path) -> str:
 
 
 def _gene_names(var: Any, columns: Columns, source: Path) -> list[str] | None:
-    if not (named := columns.names.get("names")):
+    if not (named := columns.names.get("names") or [name for name in var if name == columns.named_by]):
         return [*map(as_text, var.index)]
     table = _preview(var, Path(f"var of {source}"))
     return [*map(as_text, var.iloc[:, table.place(named[0], "--columns names=")])]

@@ -44,11 +44,13 @@ class Columns:
     """Those of the model that is to answer, if it knows their names."""
     origin: str | None = None
     """The matrix of an AnnData that it learned from."""
+    named_by: str | None = None
+    """The column of `var` that named its genes."""
 
     @classmethod
     def of(cls, specs: ColumnSpecs | Self | None) -> Self:
         if isinstance(specs, Columns):
-            return cls(specs.names, specs.features, specs.origin)
+            return cls(specs.names, specs.features, specs.origin, specs.named_by)
         if isinstance(specs, Mapping):
             each = {role: names if isinstance(names, list | tuple) else [names] for role, names in specs.items()}
             specs = [f"{role}={name}" for role, names in each.items() for name in names]
@@ -197,7 +199,7 @@ def _find_split(table: Table, free: Sequence[int]) -> list[int]:
 
 
 def _find_group(table: Table, free: Sequence[int]) -> list[int]:
-    evident = [at for at in free if names_groups(table.header[at])]
+    evident = [at for at in free if names_groups(table.header[at]) and len(set(table.cells(at))) > 1]
     alike = [at for at in free if _POSSIBLE_GROUP.fullmatch(words(table.header[at]))]
     return _chosen(table, "group", evident, [at for at in alike if 1 < len(set(table.cells(at))) < len(table.rows)])
 

@@ -33,6 +33,19 @@ def scale_of(rows: np.ndarray | Matrix) -> tuple[Scale, bool]:
     return "normalised counts" if is_large else "logs", False
 
 
+def is_mixed(rows: np.ndarray | Matrix) -> bool:
+    """Whether many rows are whole numbers, and many others are not."""
+    block = _some(rows)
+    whole = [(row == row.round()).all() for row in np.split(block.data, block.indptr[1:-1]) if len(row) > 10]
+    return bool(whole) and bool(0.1 < np.mean(whole) < 0.9)
+
+
+def floors(values: np.ndarray) -> np.ndarray:
+    """(width,) Each gene's least value, if several cells have it, or else NaN. After scaling, that is where 0 went."""
+    least = values.min(0)
+    return np.where((values == least).sum(0) > 2, least, np.nan)
+
+
 def usual_total(rows: np.ndarray | Matrix, scale: Scale) -> float:
     """A row's median number of counts, if its least value is one count. A far larger total would blow up that 1."""
     block = linear(_some(rows).astype(float), scale)

@@ -17,16 +17,19 @@ from hastcw.data.image_table import json_lines
 from hastcw.data.samples import Samples
 from hastcw.data.text_table import row_facts
 from hastcw.errors import HastcwError, listing, plural, warn
-from hastcw.formats.numbers import Unclear, decimal_marks, is_blank, numbers_in
-from hastcw.formats.table import Table, read_table
+from hastcw.formats import workbook
+from hastcw.formats.numbers import Unclear, decimal_marks, is_blank, numbers_in, unit_of
+from hastcw.formats.table import Table, rows_in
+from hastcw.formats.text import read_text, unfenced
 from hastcw.graph.names import fold, words
 from hastcw.terminal import say
 
 _ID = re.compile(r"(.* )?(u?u?id|ids|barcode|accession)|(sample|row|cell|case|record|specimen|patient|subject) ?(id)?")
-_ID_IF_DISTINCT = re.compile(r"|#|n|unnamed 0|name|(.* )?(no|nr|number|index|code|key)")
-_DATE = re.compile(r"\b(date|datetime|timestamp|year)\b")
+_ID_IF_DISTINCT = re.compile(r"n|name|tag|obs|.*#|(.* )?(no|nr|number|index|code|key)")
+_UNNAMED = re.compile(r"|unnamed( \d+)+")
+_DATE = re.compile(r"\b(date|datetime|timestamp)\b")
 _BATCH = re.compile(r"(.* )?(batch|plate|run|lane|well|replicate|zip|postcode)( (no|nr|number|code))?")
-_SUMMARIES = ("total", "totals", "grand total", "sum", "mean", "average")
+_SUMMARIES = ("total", "totals", "grand total", "sum", "mean", "average", "median", "sd", "std", "stdev", "se", "sem")
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,24 +38,34 @@ class Column:
     values: Any
     """Its cells as they were written, or a pandas column."""
     numbers: np.ndarray | None = None
+    unit: str = ""
+    fault: str = ""
+    """What is wrong with it, if it is numbers for the most part."""
 
     @cached_property
     def cells(self) -> list[str]:
         return [*map(as_text, self.values)] if hasattr(self.values, "iloc") else [*self.values]
+
+    @property
+    def words(self) -> str:
+        return words(re.sub(r"(?<=[a-z])(?=I[dD]$|N[or]$)", " ", self.heading))
 
     @cached_property
     def objection(self) -> str:
         """Why it is not to be learned from, if it is not."""
         if self.numbers is None:
             return "not numbers"
-        numbers, heading = self.numbers[~np.isnan(self.numbers)], words(re.sub(r"(?<=[a-z])ID$", " id", self.heading))
+        numbers, heading = self.numbers[~np.isnan(self.numbers)], self.words
         if not len(numbers):
             return "empty"
-        if _DATE.search(heading):
+        is_whole = (numbers == numbers.round()).all()
+        if _DATE.search(heading) or (
+            is_whole and ("year" in heading.split()[:1] or ("time" in heading and numbers.min() > 1e9))
+        ):
             return "dates"
-        if (numbers != numbers.round()).any():
+        if not is_whole:
             return ""
-        if len(numbers) > 9 and (np.diff(numbers) == 1).all():
+        if _UNNAMED.fullmatch(heading) or (len(numbers) > 9 and (np.diff(numbers) > 0).all()):
             return "row numbers"
         if _ID.fullmatch(heading) or _BATCH.fullmatch(heading):
             return "ids"
@@ -87,22 +100,29 @@ def read_measurements(source: Path, columns: Columns, labelled: bool | None = Tr
         table = replace(table, rows=table.rows[1:])
     columns = columns.by_heading(table)
     written = [*zip(*(cells for _, cells in table.rows), strict=True)] or [()] * len(table.header)
-    marks, found, faults = decimal_marks(written), [], {}
-    for heading, cells in zip(table.header, written, strict=True):
-        try:
-            found.append(Column(heading, cells, numbers_in(cells, marks)))
-        except Unclear as fault:
-            found.append(Column(heading, cells))
-            place = f"{source}, line {table.rows[fault.row][0]}: {cells[fault.row]!r} in the column {heading!r}"
-            faults[found[-1]] = f"{place} {fault}. --columns {quote(f'ignore={heading}')} leaves the column out."
-    return _samples(found, [line for line, _ in table.rows], source, columns, labelled, faults)
+    # A workbook's numbers are typed, and written with a point.
+    marks = {"."} if source.suffix.lower() == workbook.SUFFIX else decimal_marks(written)
+    found, lines = [*map(Column, table.header, written)], [line for line, _ in table.rows]
+    return _samples([_parsed(one, marks, lines, f"{source}, line") for one in found], lines, source, columns, labelled)
 
 
 def read_frame(frame: Any, columns: Columns, labelled: bool | None = True) -> Samples:
     """A data frame that may hold labels and other columns beside its features."""
-    source, found = Path("The data frame"), frame_columns(frame)
+    source, found, rows = Path("The data frame"), frame_columns(frame), range(len(frame))
     columns = columns.by_heading(Table(source, [one.heading for one in found], []))
-    return replace(_samples(found, range(len(frame)), source, columns, labelled, {}, frame.index), root=None)
+    texts = {one for one in found if one.numbers is None and one.values.dtype.name != "category"}
+    marks = decimal_marks(one.cells for one in texts)
+    found = [_parsed(one, marks, rows, f"{source}, row") if one in texts else one for one in found]
+    return replace(_samples(found, rows, source, columns, labelled, frame.index), root=None)
+
+
+def _parsed(column: Column, marks: set[str], lines: Sequence[int], place: str) -> Column:
+    heading, cells = column.heading, column.cells
+    try:
+        return replace(column, numbers=numbers_in(cells, marks), unit=unit_of(cells))
+    except Unclear as fault:
+        cause = f"{place} {lines[fault.row]}: {cells[fault.row]!r} in the column {heading!r} {fault}."
+        return replace(column, fault=f"{cause} --columns {quote(f'ignore={heading}')} leaves the column out.")
 
 
 def frame_columns(frame: Any) -> list[Column]:
@@ -146,9 +166,9 @@ def described(
 
 def _is_units(cells: list[str], below: list[str]) -> bool:
     """Whether a row has no number where the next has them, and no text where that has any."""
-    has, has_below = ([bool(re.match(r"[-−+.]?\d", cell)) for cell in row] for row in (cells, below))
-    pairs = list(zip(cells, has_below, strict=True))
-    return not any(has) and all(is_blank(cell) for cell, number in pairs if not number) and any(has_below)
+    are_numbers = [_has_numbers([cell]) for cell in below]
+    others = [cell for cell, is_number in zip(cells, are_numbers, strict=True) if not is_number]
+    return any(are_numbers) and not _has_numbers(cells) and all(map(is_blank, others))
 
 
 def _rows(found: Sequence[Column], count: int) -> list[list[str]]:
@@ -161,7 +181,21 @@ def _table(source: Path, columns: Columns) -> Table:
     if source.suffix.lower() == ".jsonl":
         return json_lines(source)
     named = [name for names in columns.names.values() for name in names]
-    return read_table(source, expected=[*HEADINGS["label"], "id", *named, *(columns.features or ())])
+    rows = rows_in(unfenced(read_text(source)), source)
+    (line, first), *below = rows
+    if below and len(first) + 1 == len(below[0][1]) > 2 and not _has_numbers(first) and _has_numbers(below[0][1][1:]):
+        rows[0] = line, ["", *first]  # as R writes a table, with no heading over the rows' names
+    table = Table.of(source, rows, [*HEADINGS["label"], "id", *named, *(columns.features or ())])
+    if columns.features:
+        lacks_header = all(map(str.isdecimal, columns.features)) and not {*columns.features[:2]} <= {*table.header}
+    else:
+        numbered = [int(name) - 1 for name in columns.names.get("label", ()) if name.isdecimal()]
+        lacks_header = any(at < len(table.header) and table.header[at] in table.cells(at) for at in numbered)
+    return Table.headerless(source, rows) if lacks_header and _has_numbers(first) else table
+
+
+def _has_numbers(cells: Sequence[str]) -> bool:
+    return any(re.match(r"[-−+.]?\d", cell) for cell in cells)
 
 
 def _samples(
@@ -170,37 +204,35 @@ def _samples(
     source: Path,
     columns: Columns,
     labelled: bool | None,
-    faults: dict[Column, str],
     index: Any = None,
 ) -> Samples:
-    """`faults` holds what is wrong with the columns that are numbers for the most part."""
     given, free = described(found, lines, source, columns, labelled)
     ids = next((one for one in free if _names_rows(one, columns)), None)
     free = [one for one in free if one.heading not in (*columns.names.get("ignore", ()), *columns.names.get("id", ()))]
-    chosen = _features(free, source, columns, faults)
+    chosen = _features(free, source, columns)
     x = np.empty((len(lines), len(chosen)), np.float32)
     for at, one in enumerate(chosen):
         if one.numbers is None:
             example = next(cell for cell in one.cells if not is_blank(cell)) if any(one.cells) else ""
             fault = f"{source}: the column {one.heading!r} must hold numbers, but holds {example!r}."
-            raise HastcwError(faults.get(one, fault))
+            raise HastcwError(one.fault or fault)
         with np.errstate(over="ignore"):
             x[:, at] = one.numbers
     if ids or index is not None:
         given["ids"] = ids.cells if ids else [*map(as_text, index)]
     given |= {"x": x, "feature_names": [one.heading for one in chosen]}
-    return read_arrays(given, labelled=labelled, columns=Columns({"keep": columns.keep}), source=source)
+    samples = read_arrays(given, labelled=labelled, columns=Columns({"keep": columns.keep}), source=source)
+    return replace(samples, units={fold(one.heading): one.unit for one in chosen if one.unit})
 
 
 def _names_rows(column: Column, columns: Columns) -> bool:
     if "id" in columns.names:
         return column.heading in columns.names["id"]
-    heading = words(re.sub(r"(?<=[a-z])ID$", " id", column.heading))
-    is_called = _ID.fullmatch(heading) or heading in ("", "unnamed 0")
+    is_called = _ID.fullmatch(column.words) or _UNNAMED.fullmatch(column.words)
     return bool(is_called and column.objection) and len(set(column.cells) - {""}) == len(column.cells)
 
 
-def _features(free: list[Column], source: Path, columns: Columns, faults: dict[Column, str]) -> list[Column]:
+def _features(free: list[Column], source: Path, columns: Columns) -> list[Column]:
     """Those that are named, or those that a model knows, or else those that seem to be measurements."""
     if named := columns.names.get("x"):
         return [one for one in free if one.heading in named]
@@ -209,8 +241,8 @@ def _features(free: list[Column], source: Path, columns: Columns, faults: dict[C
         if chosen := [one for one in free if fold(one.heading) in known] or [c for c in free if not c.objection]:
             return chosen
         raise HastcwError(f"{source} has none of the columns that the model was trained on, such as {min(known)}.")
-    objections = {one: "" if one.heading in columns.keep or one in faults else one.objection for one in free}
-    objections |= {one: "ids" for one in faults if one in objections and _ID.fullmatch(words(one.heading))}
+    objections = {one: "" if one.heading in columns.keep or one.fault else one.objection for one in free}
+    objections |= {one: "ids" for one in free if one.fault and _ID.fullmatch(one.words)}
     left_out = listing((f"{one.heading or 'unnamed'} ({why})" for one, why in objections.items() if why), 20)
     if not (chosen := [one for one, why in objections.items() if not why]):
         raise HastcwError(

@@ -3,7 +3,7 @@
 import unicodedata
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from hashlib import sha256
 from itertools import chain
 from pathlib import Path
@@ -87,6 +87,10 @@ class Samples:
     feature_names: tuple[str, ...] | None = None
     origin: str | None = None
     """The matrix of the AnnData that the features came in: `X`, `raw`, `layers/NAME` or `obsm/NAME`."""
+    named_by: str | None = None
+    """The column of its `var` that gave their names, if the index did not."""
+    units: Mapping[str, str] = field(default_factory=dict)
+    """By a feature's folded name, the unit that its cells had."""
     scale: Scale | None = None
     """That of a query's expression values, once a model has looked at them."""
     concept_features: Mapping[str, np.ndarray] | None = None

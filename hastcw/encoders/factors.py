@@ -1,5 +1,6 @@
 """How features vary together: a Gaussian of a few factors, which fills in missing features and stands for many."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Self
 
@@ -51,16 +52,27 @@ class Factors:
 
     def filled(self, rows: np.ndarray) -> np.ndarray:
         """With each NaN replaced by its mean given the rest of its row, which integrates it out of a linear logit."""
-        gaps = np.isnan(rows)
-        if not len(lacking := np.flatnonzero(gaps.any(1))):
+        if not np.isnan(rows).any():
             return rows
-        rows, alike = rows.copy(), dict[bytes, list[int]]()
-        for row in lacking.tolist():
-            alike.setdefault(np.packbits(gaps[row]).tobytes(), []).append(row)
-        pulls = np.nan_to_num(self.standard(rows)) @ self.directions
-        for some in alike.values():
-            absent = self.directions[missing := gaps[some[0]]].astype(float)
-            precision = np.diag(1 + self.noise / self.variances) - absent.T @ absent
+        rows, pulls = rows.copy(), np.nan_to_num(self.standard(rows)) @ self.directions
+        for some, missing, absent, precision in self._patterns(np.isnan(rows)):
             expected = np.linalg.solve(precision, pulls[some].T).T @ absent.T
             rows[np.ix_(some, missing)] = self.centre[missing] + self.deviation[missing] * expected
         return rows
+
+    def doubt(self, gaps: np.ndarray, slopes: np.ndarray) -> np.ndarray:
+        """(N,) The variance that each row's gaps leave in the product of its standardised values with its slopes."""
+        variances = np.zeros(len(gaps))
+        for some, missing, absent, precision in self._patterns(gaps):
+            along = (own := slopes[np.ix_(some, missing)]) @ absent
+            variances[some] = np.square(own).sum(1) + (along * np.linalg.solve(precision, along.T).T).sum(1)
+        return self.noise * variances
+
+    def _patterns(self, gaps: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]]:
+        """Rows that lack the same features, those features, their directions, and `noise` × the factors' precision."""
+        alike: dict[bytes, list[int]] = {}
+        for row in np.flatnonzero(gaps.any(1)).tolist():
+            alike.setdefault(np.packbits(gaps[row]).tobytes(), []).append(row)
+        for some in alike.values():
+            absent = self.directions[missing := gaps[some[0]]].astype(float)
+            yield np.array(some), missing, absent, np.diag(1 + self.noise / self.variances) - absent.T @ absent

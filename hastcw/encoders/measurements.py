@@ -9,29 +9,32 @@ from pydantic import BaseModel
 from scipy.sparse import csr_array, diags_array
 
 from hastcw.data.columns import Columns, ColumnSpecs
-from hastcw.data.expression import Scale, has_many_zeros, linear, scale_of, usual_total
+from hastcw.data.expression import LOG_BASES, Scale, floors, has_many_zeros, is_mixed, linear, scale_of, usual_total
 from hastcw.data.matrix import MOST_DENSE, Block, Matrix, blocks, dense, row_digests, spaced, without_gaps
 from hastcw.data.samples import Samples
 from hastcw.encoders.encoder import ArrayEncoder, Encoder, Rows
 from hastcw.encoders.factors import Factors
 from hastcw.encoders.naming import ABSENT, columns_of, why_unmatched
 from hastcw.encoders.selection import most_variable, room_for
-from hastcw.errors import HastcwError, listing, plural, warn
+from hastcw.errors import HastcwError, listing, plural, refuse, warn
 from hastcw.terminal import say
 
 LEAST_OVERLAP = 1 / 3
+_FEW_BLANKS = 0.02
 _FEWEST_GENES, _FEWEST_IN_A_TABLE = 100, 500
 _FACTORS, _COMPONENTS = 64, 256
 _MOST_ROWS = 2**15
 _NOISE = 2
 """The squared z-score below which a class's mean in a feature is taken for noise."""
-_ARRAYS = "kept", "shares", "projection"
+_ARRAYS = "kept", "shares", "projection", "floors"
 
 
 class Recipe(BaseModel):
     library: str = "measurements"
     origin: str | None
-    scale: Scale | None
+    named_by: str | None = None
+    units: dict[str, str] = {}
+    scale: Scale | None = None
     """Of the training values, if they are many enough to tell."""
     total: float | None = None
     """To which a row's counts are normalised, if they are."""
@@ -52,6 +55,8 @@ class MeasurementEncoder(ArrayEncoder):
     factors: Factors
     projection: np.ndarray
     """(kept, any) From standardised values to features. It has no columns if the values are the features."""
+    floors: np.ndarray
+    """(kept,) Of genes that were scaled. It is empty for any other features."""
 
     @staticmethod
     def suits(samples: Samples) -> bool:
@@ -74,7 +79,11 @@ class MeasurementEncoder(ArrayEncoder):
             shares = np.sum([_normalised(block, settings.scale, everything).sum(0) for block in blocks(rows)], axis=0)
             shares = shares.astype(float) / shares.sum(dtype=float)
             say(f"The values are {settings.scale}. Each row becomes log(1 + counts per {settings.total:,.0f}).")
-        parts: dict[str, Any] = {"factors": Factors(*[np.empty(0)] * len(fields(Factors))), "projection": np.empty(0)}
+        parts: dict[str, Any] = {
+            "factors": Factors(*[np.empty(0)] * len(fields(Factors))),
+            "projection": np.empty(0),
+            "floors": np.empty(0),
+        }
         encoder = cls(width, samples.feature_names, settings=settings, kept=everything, shares=shares, **parts)
 
         projects = False
@@ -94,6 +103,7 @@ class MeasurementEncoder(ArrayEncoder):
         if (gaps := np.isnan(values).mean()) > 0:
             say(f"{gaps:.1%} of the values are missing. Each is filled in from the rest of its row.")
         settings.filled, one_unit = 1 - float(gaps), bool(settings.total) or isinstance(rows, Matrix)
+        encoder = replace(encoder, floors=floors(values)) if settings.scaled_rows else encoder
         factors = Factors.fitted(values, _COMPONENTS if projects else _FACTORS, seed, one_unit=one_unit)
         return replace(encoder, factors=factors, projection=factors.directions[:, : None if projects else 0])
 
@@ -142,7 +152,7 @@ class MeasurementEncoder(ArrayEncoder):
         return asdict(self.factors) | {name: getattr(self, name) for name in _ARRAYS}
 
     def columns(self, given: ColumnSpecs | None) -> Columns:
-        return replace(super().columns(given), origin=self.settings.origin)
+        return replace(super().columns(given), origin=self.settings.origin, named_by=self.settings.named_by)
 
     def conformed(self, samples: Samples) -> Samples:
         """With their scale noted. They are refused if too much is missing, or if they cannot be brought to ours."""
@@ -155,15 +165,27 @@ class MeasurementEncoder(ArrayEncoder):
                 raise HastcwError(f"{has}, and it needs a third of them.\n{cause}")
             lacking = listing((self.names[at] for at in self.kept[absent]), 5)
             warn(f"{has} ({1 - absent.mean():.0%}). It lacks {lacking}, which are filled in from the others.")
-        if isinstance(rows := samples.rows, np.ndarray) and np.isnan(rows).any():
-            filled = (~np.isnan(rows[:, self._places(samples)[self.kept[~absent]]])).sum(1) / len(absent)
-            if len(empty := np.flatnonzero(filled < LEAST_OVERLAP * self.settings.filled)):
-                ids = listing(samples.ids[row] for row in empty)
-                raise HastcwError(f"These rows lack too many of their values to be answered: {ids}. Leave them out.")
+        if (blank := 1 - absent.mean() - self.overlap(samples)) > _FEW_BLANKS:
+            warn(f"{blank:.0%} of the values are missing that the training data had. They are filled in from the rest.")
+        units = self.settings.units.items()
+        others = [
+            f"{name} is in {samples.units[name]}, and was in {unit}"
+            for name, unit in units
+            if samples.units.get(name, unit) != unit
+        ]
+        refuse("These columns have other units than in training", others, "Convert them.")
         return replace(samples, scale=self._scale_of(samples))
 
     def overlap(self, samples: Samples) -> float:
-        return float((self._places(samples)[self.kept] != ABSENT).mean())
+        """Blank cells count against it too, as far as training had fewer."""
+        places = self._places(samples)[self.kept]
+        rows, present = samples.rows, places[places != ABSENT]
+        blanks = np.isnan(rows[:, present]).mean() if isinstance(rows, np.ndarray) and np.isnan(rows).any() else 0
+        return len(present) / len(places) * min(float(1 - blanks) / self.settings.filled, 1)
+
+    def has_gaps(self, samples: Samples) -> bool:
+        rows = samples.rows
+        return ABSENT in self._places(samples)[self.kept] or (isinstance(rows, np.ndarray) and np.isnan(rows).any())
 
     def encode(self, samples: Samples, *, cached: bool = True) -> Rows:
         """What is only asked about is encoded as it is asked for, so a query of any size takes little memory."""
@@ -191,6 +213,8 @@ class MeasurementEncoder(ArrayEncoder):
         if self.names and samples.feature_names:
             are_genes = bool(self.settings.total or self.settings.origin)
             return columns_of(self.names, samples.feature_names, are_genes=are_genes)
+        if self.names and _is_of_genes(samples):
+            raise HastcwError(f"The AnnData's genes have no names. Set `var_names`, such as {listing(self.names, 3)}.")
         return super()._places(samples)
 
     def _values(self, rows: np.ndarray | Matrix, places: np.ndarray, scale: Scale | None) -> Iterator[np.ndarray]:
@@ -209,24 +233,31 @@ class MeasurementEncoder(ArrayEncoder):
         ours, rows = self.settings.scale, samples.rows
         if ours is None:
             return None
-        theirs = scale_of(rows)[0]
-        other = "In an AnnData, --columns x=raw or x=LAYER chooses another matrix."
-        if self.settings.total and (theirs == "scaled values" or _has_negatives(rows)):
-            raise HastcwError(
-                f"The model learned from {ours}, but these values can be negative, as after scaling. Give counts, "
-                f"normalised counts or their logs. {other}"
-            )
-        if ours == "scaled values" != theirs and has_many_zeros(rows):
-            raise HastcwError(
-                f"The model learned from scaled values, but these are {theirs}. Train it on counts or their logs, "
-                f"which a query may then have on any scale. {other}"
-            )
-        if self.settings.scaled_rows not in (None, len(rows)) and _is_centred(rows):
-            raise HastcwError(
+        theirs, is_proven = scale_of(rows)
+        if self.settings.total:
+            _check_unmixed(rows)
+            if theirs != "scaled values" and not _has_negatives(rows):
+                return theirs
+            fault = f"The model learned from {ours}, but these values can be negative. Give counts, or their logs."
+        elif ours == "scaled values" and theirs != ours and self.width >= _FEWEST_GENES and has_many_zeros(rows):
+            fault = f"The model learned from scaled values, but these are {theirs}. Train it on counts or their logs."
+        elif is_proven and (ours == "scaled values" or (ours in LOG_BASES) != (theirs in LOG_BASES)):
+            fault = f"The model learned from {ours} as they were, but these are {theirs}. Give them on that scale."
+        elif self.settings.scaled_rows and self._is_scaled_apart(samples):
+            fault = (
                 "These cells were scaled by their own means, and not with the training cells, so the answers would "
-                f"depend on each set's mix of types. Train on counts or their logs, and give those. {other}"
+                "depend on each set's mix of types. Train on counts or their logs, and give those."
             )
-        return theirs
+        else:
+            return theirs
+        raise HastcwError(f"{fault} In an AnnData, --columns x=raw or x=LAYER chooses another matrix.")
+
+    def _is_scaled_apart(self, samples: Samples) -> bool:
+        """By where each gene's zeros went, or if other steps have blurred that, by means that are too near 0."""
+        gaps = np.abs(floors(self.values(replace(samples, inputs=spaced(samples.rows, 1000)))) - self.floors)
+        if len(gaps := gaps[~np.isnan(gaps)]) > 10:
+            return bool(np.median(gaps) > 1e-3)
+        return len(samples) != self.settings.scaled_rows and _is_centred(samples.rows)
 
 
 @dataclass(frozen=True, eq=False)
@@ -247,24 +278,33 @@ class _Features:
 
 def _recipe(samples: Samples, rows: np.ndarray | Matrix) -> Recipe:
     """An AnnData's matrix is taken for expression if it looks like it, and a table only if its values prove it."""
-    is_of_genes = samples.origin is not None and not samples.origin.startswith("obsm/")
-    if not samples.feature_names or rows.shape[1] < (_FEWEST_GENES if is_of_genes else _FEWEST_IN_A_TABLE):
-        return Recipe(origin=samples.origin, scale=None)
+    recipe = Recipe(origin=samples.origin, named_by=samples.named_by, units=dict(samples.units))
+    is_of_genes, width = _is_of_genes(samples), rows.shape[1]
+    if not samples.feature_names or not (is_of_genes or width >= _FEWEST_IN_A_TABLE):
+        return recipe
     scale, is_proven = scale_of(rows)
-    scale = "scaled values" if _has_negatives(rows) else scale
-    normalises = scale != "scaled values" and (is_of_genes or is_proven) and has_many_zeros(rows)
-    scaled_rows = len(samples) if is_of_genes and scale == "scaled values" else None
-    if scaled_rows:
+    recipe.scale = "scaled values" if _has_negatives(rows) else scale
+    if width < _FEWEST_GENES:
+        return recipe
+    if recipe.scale != "scaled values" and (is_of_genes or is_proven) and has_many_zeros(rows):
+        _check_unmixed(rows)
+        recipe.total = usual_total(rows, scale)
+    if recipe.scale == "scaled values" and is_of_genes:
+        recipe.scaled_rows = len(samples)
         say(
             f"{samples.origin} is scaled gene by gene, so the model can answer only cells that were scaled with these. "
             "For other studies, train on counts or their logs, such as with --columns x=raw."
         )
-    return Recipe(
-        origin=samples.origin,
-        scale=scale,
-        total=usual_total(rows, scale) if normalises else None,
-        scaled_rows=scaled_rows,
-    )
+    return recipe
+
+
+def _is_of_genes(samples: Samples) -> bool:
+    return samples.origin is not None and not samples.origin.startswith("obsm/")
+
+
+def _check_unmixed(rows: np.ndarray | Matrix) -> None:
+    if is_mixed(rows):
+        raise HastcwError("Some rows are counts, and others are normalised or logs. Give all of them on one scale.")
 
 
 def _normalised(

@@ -13,8 +13,9 @@ _BLANKS = {word.casefold() for word in MISSING} | {"", "-", "–", "—", ".", "
 _TRUTHS = {"true": 1.0, "yes": 1.0, "false": 0.0, "no": 0.0}
 _NUMBER = re.compile(
     r"(?P<sign>[-−+(]?)[$€£¥]? ?(?P<minus>-?)(?P<digits>\d+(?:[., '’]\d{3})*(?:[.,]\d*)?|[.,]\d+)"
-    r"(?P<power>e[-+]?\d+)?(?P<unit> ?[%$€£¥]| [^\W\d]\S{0,7}| ?°[cf]?)?\)?"
+    r"(?P<power>e[-+]?\d+)?(?P<unit> ?[%$€£¥]| [^\W\d]\S{0,7}| ?°[cf]?|[kcmμn]?[mgls])?\)?"
 )
+_BOUND = re.compile(r"[<>≤≥]=? ?[\d.]")
 _EITHER = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")
 """Whose mark may be a decimal one, or stand between thousands."""
 
@@ -32,14 +33,17 @@ def is_blank(cell: str) -> bool:
 
 
 def decimal_marks(columns: Iterable[Sequence[str]]) -> set[str]:
-    """Those of which a table's numbers leave no doubt. Where none has a comma, that is the point."""
+    """Those of which a table's columns of numbers leave no doubt. Where none has a comma, that is the point."""
     columns = list(columns)
-    if not any(
-        _NUMBER.fullmatch(_plain(cell)) for cells in columns if "," in "".join(cells) for cell in cells if "," in cell
-    ):
+    if not any(_digits(cells) for cells in columns if "," in "".join(cells)):
         return {"."}
-    found = (_NUMBER.fullmatch(_plain(cell)) for cells in columns for cell in set(cells))
-    return {_decimal_mark(number["digits"]) for number in found if number} - {""}
+    return {_decimal_mark(digits) for cells in columns for digits in _digits(cells)} - {""}
+
+
+def unit_of(cells: Sequence[str]) -> str:
+    """Of a column of numbers, if its cells have one."""
+    found = (_NUMBER.fullmatch(_plain(cell)) for cell in cells[:100])
+    return max(((number["unit"] or "").strip(" %") for number in found if number), default="")
 
 
 def numbers_in(cells: Sequence[str], marks: set[str]) -> np.ndarray | None:
@@ -55,7 +59,7 @@ def numbers_in(cells: Sequence[str], marks: set[str]) -> np.ndarray | None:
     filled = {row: _plain(cell) for row, cell in enumerate(cells) if not is_blank(cell)}
     found = {row: _NUMBER.fullmatch(cell) for row, cell in filled.items() if cell not in _TRUTHS}
     if others := [row for row, number in found.items() if not number]:
-        if 2 * len(others) >= len(filled):
+        if 2 * sum(not _BOUND.match(filled[row]) for row in others) >= len(filled):
             return None
         raise Unclear(others[0], "is no number. Write one, or leave the cell empty")
     values, units = np.full(len(cells), np.nan), dict[str, int]()
@@ -69,6 +73,12 @@ def numbers_in(cells: Sequence[str], marks: set[str]) -> np.ndarray | None:
     if len(units) > 1:
         raise Unclear([*units.values()][1], "has another unit than the cells above it. Give the column one unit")
     return values
+
+
+def _digits(cells: Sequence[str]) -> set[str]:
+    """Of each number in a column, unless most of its cells are text."""
+    found = [_NUMBER.fullmatch(_plain(cell)) for cell in cells if not is_blank(cell)]
+    return {number["digits"] for number in found if number} if 2 * found.count(None) < len(found) else set()
 
 
 def _plain(cell: str) -> str:

@@ -128,7 +128,7 @@ def answer_batches(
 ) -> Iterator[tuple[slice, Predictions, list[Prediction]]]:
     if question.is_guaranteed and (overlap := model.encoder.overlap(samples)) < _OVERLAP_TO_GUARANTEE:
         raise HastcwError(
-            f"The guarantee was calibrated with every feature, and the data has only {overlap:.0%} of them. "
+            f"The guarantee was calibrated on fuller rows: the data has only {overlap:.0%} of their values. "
             "Train on the features that both have, or use --confidence."
         )
     by_feature = ByFeature.of(model) if question.evidence else None

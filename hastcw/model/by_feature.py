@@ -1,17 +1,21 @@
 """Evidence by feature: what each adds to one input's evidence, and which ones part a concept from its brothers."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
 from hastcw.encoders.measurements import MeasurementEncoder
 from hastcw.errors import HastcwError
-from hastcw.model.fitted import Fitted
 from hastcw.model.prior.head import PriorHead
 from hastcw.terminal import printable
 from hastcw.training.progress import Marker
+
+if TYPE_CHECKING:
+    from hastcw.model.fitted import Fitted
 
 SHOWN, MARKERS = 10, 20
 _A_SIDE = 200
@@ -75,15 +79,40 @@ class ByFeature:
 
     def parts(self, values: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """(N, kept) and the baselines (N,), which add up to the evidence times the `weights` (N, axes)."""
-        values = self.encoder.factors.filled(values)
-        features, basis = self.encoder.features(values).astype(float), self.head.basis
-        slopes = weights @ self.head.slopes / self.head.temperature
-        if self.encoder.projects:
-            on_features = slopes * basis.scale / basis.lengths(features)
-            parts = self.encoder.factors.standard(values) * (on_features @ self.encoder.projection.T)
+        parts, _, total = self._terms(values, weights)
+        certainty = self.certainty(values)
+        return certainty * parts, certainty[:, 0] * (total - parts.sum(1))
+
+    def certainty(self, values: np.ndarray) -> np.ndarray:
+        """(N, 1) The factor on the evidence that allows for what missing features might have said.
+
+        It is the probit approximation (MacKay, 1992), for the closest call: between two classes, or on one label.
+        """
+        if not (gaps := np.isnan(values)).any():
+            return np.ones((len(values), 1))
+        space = self.head.space
+        logits = space.logits(self.head.evidence(self.encoder.features(values)))
+        if space.multi_label:
+            weights = 1.0 * (np.arange(logits.shape[1]) == np.abs(logits).argmin(1)[:, None])
         else:
-            parts = basis.parts(features, slopes)
-        return parts, (self.head.evidence(features) * weights).sum(1) - parts.sum(1)
+            first, second = np.argsort(-logits, axis=1)[:, [0, 1 % logits.shape[1]]].T
+            weights = (space.membership[first].astype(float) - space.membership[second]).toarray()
+        doubt = self.encoder.factors.doubt(gaps, self._terms(values, weights)[1])
+        return 1 / np.sqrt(1 + np.pi / 8 * doubt[:, None])
+
+    def _terms(self, values: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """With the gaps filled in: each feature's part, the slope of its standardised value, and the whole."""
+        factors, basis = self.encoder.factors, self.head.basis
+        features = self.encoder.features(values := factors.filled(values)).astype(float)
+        scaled, slopes = basis.mean_slopes(features, weights @ self.head.slopes / self.head.temperature)
+        on_features, total = (
+            slopes * basis.scale / basis.lengths(features),
+            (self.head.evidence(features) * weights).sum(1),
+        )
+        if not self.encoder.projects:
+            return scaled * slopes, on_features * factors.deviation, total
+        slopes = on_features @ self.encoder.projection.T
+        return factors.standard(values) * slopes, slopes, total
 
     def shares(self, values: np.ndarray, weights: np.ndarray) -> Iterator[Shares]:
         parts, baselines = self.parts(values, weights)

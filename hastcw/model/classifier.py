@@ -16,7 +16,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import _check_feature_names_in, check_is_fitted, validate_data
 
 from hastcw.data.arrays import aligned, are_texts, as_array, feature_names, label_sets, read_arrays
-from hastcw.data.cells import KEY, add_to_cells, are_cells, read_cells
+from hastcw.data.cells import KEY, add_to_cells, are_cells, check_room, read_cells
 from hastcw.data.columns import Columns
 from hastcw.data.measurements import warn_of_ids
 from hastcw.data.trees import Sources, all_labels
@@ -238,6 +238,8 @@ class ConceptClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):
 
         check_is_fitted(self)
         model, skip_unreadable = self.fitted_, options.pop("skip_unreadable", False)
+        if hasattr(data, "obsm"):
+            check_room(data, key)
         question = Question.of(model, **options)
         answers, z = answer_frame(model, model.encoder.read(data, skip_unreadable, columns), question, data)
         if hasattr(data, "obsm"):

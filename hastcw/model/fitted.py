@@ -14,8 +14,10 @@ from hastcw.encoders.measurements import MeasurementEncoder
 from hastcw.graph.tree import ConceptTree
 from hastcw.labels.predictions import Predictions
 from hastcw.metrics.latents import Latents
+from hastcw.model.by_feature import ByFeature
 from hastcw.model.calibration import Calibration
-from hastcw.model.head import Head
+from hastcw.model.gaps import allowing_for
+from hastcw.model.head import Head, with_rows
 from hastcw.model.training_data import TrainingData
 from hastcw.training.alone import alone
 from hastcw.training.progress import Summary
@@ -72,5 +74,13 @@ class Fitted:
 
     def infer(self, samples: Samples) -> Iterator[Predictions]:
         """In this process alone, and with no trace in the cache."""
+        encoder = self.encoder
         with alone():
-            yield from self.head.infer(self.head.inputs(self.encoder, samples, cached=False))
+            batches = self.head.infer(self.head.inputs(encoder, samples, cached=False))
+            if not (isinstance(encoder, MeasurementEncoder) and encoder.has_gaps(samples)):
+                yield from batches
+                return
+            by_feature = ByFeature.of(self)
+            for rows, batch in with_rows(batches):
+                values = encoder.values(samples.take(range(rows.start, rows.stop)))
+                yield allowing_for(values, batch, encoder, by_feature)

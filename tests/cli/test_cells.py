@@ -101,7 +101,7 @@ def test_any_matrix_may_be_chosen(name, form):
     for given in cells, "parts.h5ad":
         rows = read_inputs(given, "arrays", columns=f"x={name}").rows
         np.testing.assert_array_equal(dense(rows[[4, 0, 0]]), parts[name][[4, 0, 0]])
-        with pytest.raises(HastcwError, match="no single matrix X_umap. It has X, raw, layers/spliced, obsm/X_pca"):
+        with pytest.raises(HastcwError, match=r"no single matrix X_umap\. It has X, raw, layers/spliced, obsm/X_pca"):
             read_inputs(given, "arrays", columns=Columns({"x": ["X_umap"]}))
 
 
@@ -146,3 +146,15 @@ def test_the_blood_cells(real_data, capsys):
     main(["predict", "run", str(folder / "pbmc.h5ad"), "--out", "answered.h5ad"])
     obs = anndata.read_h5ad("answered.h5ad").obs
     assert (obs["hastcw_name"].astype(str) == obs["bulk_labels"]).mean() > 0.9
+
+
+def test_annotating_replaces_only_what_a_model_wrote(run):
+    cells = QUERY.copy()
+    cells.obs["cell_name"], cells.obs["my_name2"] = "mine", "mine"
+    for _ in range(2):
+        run.annotate(cells, key="my")
+    with pytest.raises(HastcwError, match="already has cell_name"):
+        run.annotate(cells, key="cell")
+    assert (cells.obs[["cell_name", "my_name2"]] == "mine").all(axis=None)
+    with pytest.raises(HastcwError, match="to_memory"):
+        run.annotate(anndata.read_h5ad("query.h5ad", backed="r")[:3])

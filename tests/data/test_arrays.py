@@ -8,6 +8,7 @@ from PIL import Image
 from scipy import sparse
 
 from hastcw.data.arrays import aligned, label_sets, read_arrays, read_labels
+from hastcw.data.matrix import dense
 from hastcw.data.reading import check_splits, read_inputs, read_labelled, read_samples, read_unsplit
 from hastcw.errors import HastcwError, HastcwWarning
 from tests.data.pictures import noise
@@ -42,7 +43,7 @@ def test_a_file_gives_every_column(saved):
 def test_any_matrix_serves_with_its_labels_given_in_any_way(x):
     ways = read_labelled((x, LABELS), []), read_labelled({"X": x, "y": LABELS}, [])
     for found in ways:
-        assert (found.inputs.tolist(), found.ids) == (X.tolist(), ("0", "1", "2", "3"))
+        assert (dense(found.rows).tolist(), found.ids) == (X.tolist(), ("0", "1", "2", "3"))
         assert found.labels == (("a",), ("b",), ("a",), ("b",))
 
 

@@ -217,11 +217,6 @@ def test_unlabelled_photos_in_a_test_folder_are_not_learned_from(read):
     assert (seen["extra/3.jpg"], "test/4.jpg" in seen) == (("", "unlabelled"), False)
 
 
-def test_rows_of_features_in_a_table_are_pointed_to_arrays(read):
-    with pytest.raises(HastcwError, match=r"\.npz file"):
-        read([], {"a.csv": ["g1,g2,label", "0.5,1,a"]}, "a.csv")
-
-
 @pytest.mark.parametrize("give", [".", "metadata.jsonl"])
 @pytest.mark.parametrize(
     ("written", "expected"), [(["é", 7, None], ["é", "7", ""]), ([["b", "a"], ["c"], []], ["a|b", "c", ""])]

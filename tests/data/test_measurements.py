@@ -128,3 +128,41 @@ def test_a_file_that_is_no_workbook_or_too_large_is_refused(tmp_path):
         hastcw.load_tree(tmp_path / "a.xlsx")
     with pytest.raises(HastcwError, match="limit is 20,000,000 cells"):
         hastcw.load_tree(workbook(tmp_path / "b.xlsx", [{"XFD": 1}] * 1300))
+
+
+def test_a_column_of_text_has_no_say_in_the_decimal_mark(tmp_path):
+    rows = [["mass", "plots", "label"], [1.125, "1,2", "a"], [2.625, "A", "b"], [3.375, "A", "a"]]
+    text = 'mass,plots,label\n1.125,"1,2",a\n2.625,A,b\n3.375,A,a'
+    for found in read(tmp_path, text), read_unsplit(workbook(tmp_path / "a.xlsx", rows)):
+        assert found.rows.ravel().tolist() == [1.125, 2.625, 3.375]
+
+
+@pytest.mark.parametrize(
+    ("heading", "numbers", "is_feature"),
+    [
+        *((heading, [9, 4, 7] * 4, False) for heading in ("flowerId", "", "Unnamed: 0.1", "Year")),
+        *((heading, range(12, 0, -1), False) for heading in ("SampleNo", "Sample #")),
+        ("X", range(1, 36, 3), False),
+        ("time", [1_700_000_009, 1_700_000_004] * 6, False),
+        ("rain (mm/year)", [9, 4, 7] * 4, True),
+        ("length", ["5.1cm", "4cm"] * 6, True),
+    ],
+)
+def test_ids_and_dates_are_told_from_measurements(tmp_path, heading, numbers, is_feature):
+    text = f"{heading},mass,label\n" + "".join(f"{number},1.5,a\n" for number in numbers)
+    assert (heading in read(tmp_path, text).feature_names) == is_feature
+
+
+def test_a_table_with_no_header_or_with_rs_row_names_loses_no_row(tmp_path):
+    bare = read(tmp_path, "1.5,7,a\n2.5,8,b\n3.5,7,a\nMean,7.3,\nSD,0.6,", columns="label=3")
+    of_r = read(tmp_path, '"w"\t"m"\t"label"\n"p"\t1.5\t7\t"a"\n"q"\t2.5\t8\t"b"\n"r"\t3.5\t7\t"a"')
+    assert bare.rows.tolist() == of_r.rows.tolist() == [[1.5, 7], [2.5, 8], [3.5, 7]]
+    assert (bare.feature_names, of_r.ids) == (("1", "2"), ("p", "q", "r"))
+
+
+def test_a_frames_text_is_read_as_a_files_is_and_its_unit_is_kept(tmp_path):
+    frame = pd.DataFrame({"length": ["1.5 cm", "-", "9.5 cm", "8 cm"], "mass": [1.0, 1.5, 9, 8], "label": [*"aabb"]})
+    run = hastcw.train(frame.assign(donor_id="only one"), out=tmp_path)
+    assert (run.record.feature_names, len(run.latents.z)) == (("length", "mass"), 4)
+    with pytest.raises(HastcwError, match="length is in mm, and was in cm"):
+        run.predict(frame.assign(length="15 mm"))

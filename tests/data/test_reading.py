@@ -174,7 +174,7 @@ class TestTable:
                 "path,label,split\nall/0.png,a,\nall/1.png,a,spare\nall/1.png,b,test\n",
                 "line 2 has no split\n.*line 3 has the split 'spare'.*\n.*line 4 labels all/1.png 'b', but line 3",
             ),
-            ("photo,kind\nall/0.png,a\n", "(?s)`path` and `label`.*'photo'.*'kind'.*--columns"),
+            ("photo,kind\nall/0.png,a\n", "(?s)`label` beside `path`.*'photo'.*'kind'.*--columns"),
             ("path,label\n9.png,a\n", "none of its images exists"),
             ("path,label,split\nall/0.png,a,test\n", "no training images"),
         ],

@@ -10,6 +10,7 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import sparse
+from sklearn.datasets import load_iris
 from sklearn.preprocessing import scale
 
 import hastcw
@@ -65,13 +66,13 @@ def test_scales_that_cannot_be_made_alike_are_refused(model):
     with pytest.raises(HastcwError, match="learned from scaled values, but these are counts"):
         on_scaled.predict(QUERY)
     with pytest.raises(HastcwError, match="scaled by their own means"):
-        on_scaled.predict(with_x(CELLS[CELLS.obs["kind"] == "Fuji"], lambda x: scale(np.log1p(x))))
+        on_scaled.predict(with_x(CELLS[CELLS.obs["kind"] == "Fuji"], lambda x: scale(np.log1p(x)))[:12])
 
 
 def test_missing_genes_are_reported_and_filled_in_from_the_others(model):
     with pytest.warns(HastcwWarning, match=r"has 100 of the 150 features that the model uses \(67%\)"):
         assert model.score(QUERY[:, np.arange(150) % 3 > 0], QUERY.obs["kind"]) > 0.95
-    with pytest.warns(HastcwWarning), pytest.raises(HastcwError, match="the data has only 67% of them"):
+    with pytest.warns(HastcwWarning), pytest.raises(HastcwError, match="the data has only 67% of their values"):
         model.answer(QUERY[:, np.arange(150) % 3 > 0], guarantee=0.9)
 
 
@@ -112,8 +113,31 @@ def test_units_need_no_scaling_and_a_few_gaps_stop_nothing():
     frame["length"] = frame["width"] * 3
     model = ConceptClassifier().fit(frame.mask(np.arange(600).reshape(200, 3) % 17 == 0), labels)
     assert model.score(frame.assign(width=np.nan), labels) > 0.98
-    with pytest.raises(HastcwError, match="lack too many of their values to be answered: 1"):
-        model.predict(pd.DataFrame([frame.iloc[0], frame.iloc[1] * np.nan]))
+    assert [one.unfamiliar for one in model.answer(frame[:2] * np.array([[1] * 3, [np.nan] * 3]))] == [False, True]
+
+
+@pytest.mark.filterwarnings("ignore::hastcw.HastcwWarning")
+@pytest.mark.parametrize(
+    "lose", [lambda x: x.iloc[:, :2], lambda x: x * [1, 1, np.nan, np.nan]], ids=["absent", "blank"]
+)
+def test_what_is_missing_costs_certainty_and_the_guarantee(lose):
+    frame, labels = load_iris(return_X_y=True, as_frame=True)
+    model, sepals = ConceptClassifier().fit(frame, labels), lose(frame)
+    assert model.predict_proba(sepals).max(1).mean() == pytest.approx(model.score(sepals, labels), abs=0.07)
+    evidence = [one.evidence["1"] for one in model.answer(sepals, evidence=True)]
+    np.testing.assert_allclose(model.feature_evidence(sepals, "1").sum(axis=1), evidence, atol=1e-4)
+    with pytest.raises(HastcwError, match="only 50% of their values"):
+        model.answer(sepals, guarantee=0.9)
+
+
+def test_scales_that_are_not_made_alike_must_agree(model):
+    deep = fitted(with_x(CELLS, lambda x: x + 3))
+    with pytest.raises(HastcwError, match="learned from counts as they were, but these are logs"):
+        deep.predict(with_x(QUERY, SCALES["logs"]))
+    with pytest.raises(HastcwError, match="Some rows are counts, and others"):
+        model.predict(with_x(QUERY, lambda x: np.vstack([x[:20], np.log1p(x[20:])])))
+    with pytest.raises(HastcwError, match="genes have no names"):
+        model.predict(anndata.AnnData(QUERY.X))
 
 
 def test_the_test_split_has_no_say_in_the_preparation(tmp_path):

@@ -67,14 +67,14 @@ class Basis:
         lengths = np.linalg.norm(features * (self.scale > 0), axis=1, keepdims=True)
         return np.where(self.unit_length & (lengths > 0), lengths, 1)
 
-    def parts(self, features: np.ndarray, slopes: np.ndarray) -> np.ndarray:
-        """(N, width) What each feature adds to `slopes` · basis(x), beyond what the centre gives.
+    def mean_slopes(self, features: np.ndarray, slopes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """(N, width) each: the values before the lift, and the mean gradient of `slopes` · basis(x) on the way to them.
 
-        A wave's change is shared out by its mean gradient on the way from the centre (integrated gradients).
+        Their products add up to all that it gains from the centre on (integrated gradients).
         """
         values, (direct, of_waves) = self(features)[:, : len(self.centre)], np.hsplit(slopes, [len(self.centre)])
         half = values @ self.frequencies / 2
-        return values * (direct - (of_waves * np.sin(self.phases + half) * np.sinc(half / np.pi)) @ self.frequencies.T)
+        return values, direct - (of_waves * np.sin(self.phases + half) * np.sinc(half / np.pi)) @ self.frequencies.T
 
 
 def _unit_in(features: np.ndarray, columns: np.ndarray) -> np.ndarray:

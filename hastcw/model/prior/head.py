@@ -63,11 +63,11 @@ class PriorHead(Head):
     def infer(self, inputs: Rows) -> Iterator[Predictions]:
         size = max(_BATCH // max(len(self.space.tree), len(self.basis.centre)), 256)
         for start in range(0, len(inputs), size):
-            evidence = self.evidence(features := inputs[start : start + size])
-            logits = self.space.logits(evidence)
-            yield self.space.predictions(
-                logits, z=self.gain * self._roots(logits), features=features, evidence=evidence
-            )
+            yield self.predictions(features := inputs[start : start + size], self.evidence(features))
+
+    def predictions(self, features: np.ndarray, evidence: np.ndarray) -> Predictions:
+        logits = self.space.logits(evidence)
+        return self.space.predictions(logits, z=self.gain * self._roots(logits), features=features, evidence=evidence)
 
     def answers_without_axes(self, inputs: Rows) -> list[str]:
         """By the biases alone."""
