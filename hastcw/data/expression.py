@@ -21,7 +21,7 @@ _MISFIT = 0.02
 def scale_of(rows: np.ndarray | Matrix) -> tuple[Scale, bool]:
     """The likeliest scale, and whether the values prove that they come from counts."""
     block = _some(rows)
-    if (values := block.data).min(initial=0) < 0:
+    if (values := block.data).min(initial=0) < 0 or (isinstance(rows, np.ndarray) and (rows < 0).any()):
         return "scaled values", False
     is_large = values.max(initial=0) > _LARGEST_LOG
     if (values == values.round()).all():
@@ -38,12 +38,6 @@ def is_mixed(rows: np.ndarray | Matrix) -> bool:
     block = _some(rows)
     whole = [(row == row.round()).all() for row in np.split(block.data, block.indptr[1:-1]) if len(row) > 10]
     return bool(whole) and bool(0.1 < np.mean(whole) < 0.9)
-
-
-def floors(values: np.ndarray) -> np.ndarray:
-    """(width,) Each gene's least value, if several cells have it, or else NaN. After scaling, that is where 0 went."""
-    least = values.min(0)
-    return np.where((values == least).sum(0) > 2, least, np.nan)
 
 
 def usual_total(rows: np.ndarray | Matrix, scale: Scale) -> float:

@@ -137,6 +137,11 @@ class Samples:
         return self.inputs
 
     @property
+    def are_genes(self) -> bool:
+        """Whether the features are the variables of an AnnData, and no embedding."""
+        return self.origin is not None and not self.origin.startswith("obsm/")
+
+    @property
     def noun(self) -> str:
         """What messages call one of them."""
         return {"photos": "image", "texts": "text", "arrays": "sample"}[self.kind]

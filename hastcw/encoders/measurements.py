@@ -1,18 +1,20 @@
 """Features that have names, or that are many and sparse: matched, brought to one scale, filled in and reduced."""
 
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import asdict, dataclass, fields, replace
 from typing import Any, Self
 
 import numpy as np
 from pydantic import BaseModel
-from scipy.sparse import csr_array, diags_array
+from scipy.sparse import csr_array
 
 from hastcw.data.columns import Columns, ColumnSpecs
-from hastcw.data.expression import LOG_BASES, Scale, floors, has_many_zeros, is_mixed, linear, scale_of, usual_total
-from hastcw.data.matrix import MOST_DENSE, Block, Matrix, blocks, dense, row_digests, spaced, without_gaps
+from hastcw.data.expression import Scale
+from hastcw.data.matrix import MOST_DENSE, Matrix, blocks, dense, row_digests, spaced, without_gaps
 from hastcw.data.samples import Samples
 from hastcw.encoders.encoder import ArrayEncoder, Encoder, Rows
+from hastcw.encoders.expression import Expression, floors
 from hastcw.encoders.factors import Factors
 from hastcw.encoders.naming import ABSENT, columns_of, why_unmatched
 from hastcw.encoders.selection import most_variable, room_for
@@ -21,7 +23,6 @@ from hastcw.terminal import say
 
 LEAST_OVERLAP = 1 / 3
 _FEW_BLANKS = 0.02
-_FEWEST_GENES, _FEWEST_IN_A_TABLE = 100, 500
 _FACTORS, _COMPONENTS = 64, 256
 _MOST_ROWS = 2**15
 _NOISE = 2
@@ -32,16 +33,11 @@ _ARRAYS = "kept", "shares", "projection", "floors"
 class Recipe(BaseModel):
     library: str = "measurements"
     origin: str | None
-    named_by: str | None = None
-    units: dict[str, str] = {}
-    scale: Scale | None = None
-    """Of the training values, if they are many enough to tell."""
-    total: float | None = None
-    """To which a row's counts are normalised, if they are."""
+    named_by: str | None
+    units: dict[str, str]
+    expression: Expression
     filled: float = 1
     """The share of the training values that were not missing."""
-    scaled_rows: int | None = None
-    """Their number, if they were an AnnData's genes and had been scaled."""
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -60,63 +56,49 @@ class MeasurementEncoder(ArrayEncoder):
 
     @staticmethod
     def suits(samples: Samples) -> bool:
-        rows = samples.rows
-        is_large = isinstance(rows, Matrix) and len(rows) * rows.shape[1] > MOST_DENSE
-        return bool(len(rows) and (samples.feature_names or samples.origin or is_large))
+        return bool(samples and (samples.feature_names or samples.origin or _is_large(samples.rows)))
 
     @classmethod
     def fitted(cls, samples: Samples, seed: int) -> Self:
         """To the samples outside the test split. It looks at no label."""
-        if len(names := samples.feature_names or ()) > len(set(names)):
-            repeated = sorted(
-                {name for name, next_ in zip(sorted(names), sorted(names)[1:], strict=False) if name == next_}
-            )
+        if repeated := [name for name, times in Counter(samples.feature_names).items() if times > 1]:
             warn(f"These features' names are repeated, so a query must have the very same columns: {listing(repeated)}")
         count, width = samples.rows.shape
         rows = spaced(samples.rows[np.flatnonzero(np.not_equal(samples.splits, "test"))], _MOST_ROWS)
-        settings, everything, shares = _recipe(samples, rows), np.arange(width), np.full(width, 1 / width)
-        if settings.total:
-            shares = np.sum([_normalised(block, settings.scale, everything).sum(0) for block in blocks(rows)], axis=0)
-            shares = shares.astype(float) / shares.sum(dtype=float)
-            say(f"The values are {settings.scale}. Each row becomes log(1 + counts per {settings.total:,.0f}).")
-        parts: dict[str, Any] = {
-            "factors": Factors(*[np.empty(0)] * len(fields(Factors))),
-            "projection": np.empty(0),
-            "floors": np.empty(0),
-        }
-        encoder = cls(width, samples.feature_names, settings=settings, kept=everything, shares=shares, **parts)
+        expression, kept = Expression.of(samples, rows), np.arange(width)
+        shares, is_large = expression.shares(rows), _is_large(samples.rows)
+        if is_large and (room := room_for(count)) < width:
+            kept = most_variable((without_gaps(expression.prepared(one, None, kept)) for one in blocks(rows)), room)
+            say(f"Of {width:,} features, the {room:,} that vary most are kept.")
+        if not (projects := is_large and len(kept) > max(MOST_DENSE // count, _COMPONENTS)):
+            rows = spaced(rows, max(MOST_DENSE // len(kept), 1000))
 
-        projects = False
-        if isinstance(rows, Matrix) and count * width > MOST_DENSE:
-            if (room := room_for(count)) < width:
-                logs = (
-                    _normalised(block, settings.scale, everything, settings.total or 1).log1p()
-                    for block in blocks(rows)
-                )
-                kept = most_variable(logs if settings.total else map(without_gaps, blocks(rows)), room)
-                encoder = replace(encoder, kept=kept)
-                say(f"Of {width:,} features, the {room:,} that vary most are kept.")
-            projects = len(encoder.kept) > max(MOST_DENSE // count, _COMPONENTS)
-        if not projects:
-            rows = spaced(rows, max(MOST_DENSE // len(encoder.kept), 1000))
-        values = _stacked(encoder._values(rows, everything, settings.scale), len(rows), len(encoder.kept))
-        if (gaps := np.isnan(values).mean()) > 0:
+        parts = (dense(expression.prepared(block, None, np.arange(width))[:, kept]) for block in blocks(rows))
+        values = _stacked(parts, len(rows), len(kept))
+        if (gaps := float(np.isnan(values).mean())) > 0:
             say(f"{gaps:.1%} of the values are missing. Each is filled in from the rest of its row.")
-        settings.filled, one_unit = 1 - float(gaps), bool(settings.total) or isinstance(rows, Matrix)
-        encoder = replace(encoder, floors=floors(values)) if settings.scaled_rows else encoder
+        least, one_unit = floors(values), bool(expression.total) or isinstance(rows, Matrix)
         factors = Factors.fitted(values, _COMPONENTS if projects else _FACTORS, seed, one_unit=one_unit)
-        return replace(encoder, factors=factors, projection=factors.directions[:, : None if projects else 0])
+        known = {"origin": samples.origin, "named_by": samples.named_by, "units": samples.units}
+        return cls(
+            width,
+            samples.feature_names,
+            settings=Recipe.model_validate(known | {"expression": expression, "filled": 1 - gaps}),
+            kept=kept,
+            shares=shares,
+            factors=factors,
+            projection=factors.directions[:, : None if projects else 0],
+            floors=least if expression.scaled_rows else least[:0],
+        )
 
     def towards(self, samples: Samples, targets: csr_array, seed: int) -> Self:
         """With a projection onto these samples' principal components and class means. The first miss a rare class.
 
         `targets` is (samples, classes). None of these samples may be held out, as its label is now in its features.
         """
-        factors = Factors.fitted(
-            self.values(replace(samples, inputs=spaced(samples.rows, _MOST_ROWS))), _COMPONENTS, seed, one_unit=True
-        )
+        factors = Factors.fitted(self._some_values(samples, _MOST_ROWS), _COMPONENTS, seed, one_unit=True)
         sums, done = np.zeros((targets.shape[1], len(self.kept))), 0
-        for values in self._values(samples.rows, np.arange(self.width), self.settings.scale):
+        for values in self._values(samples.rows, np.arange(self.width), None):
             sums += targets[done : (done := done + len(values))].T @ np.nan_to_num(factors.standard(values))
         counts = targets.sum(0).clip(1)[:, None]
         means = sums / counts * (1 - _NOISE * counts / (sums**2 + 1e-12)).clip(0)  # each shrunk by its z-score
@@ -136,8 +118,12 @@ class MeasurementEncoder(ArrayEncoder):
         return self.settings.model_dump()
 
     @property
+    def expression(self) -> Expression:
+        return self.settings.expression
+
+    @property
     def gives_genes(self) -> bool:
-        return bool(self.settings.total or self.settings.scaled_rows) and not self.projects
+        return bool(self.expression.total or self.expression.scaled_rows) and not self.projects
 
     @property
     def projects(self) -> bool:
@@ -146,7 +132,7 @@ class MeasurementEncoder(ArrayEncoder):
     @property
     def changes_rows(self) -> bool:
         """Whether even a whole row's features are other than the row."""
-        return bool(self.settings.total) or self.projects or len(self.kept) < self.width
+        return bool(self.expression.total) or self.projects or len(self.kept) < self.width
 
     def arrays(self) -> dict[str, np.ndarray]:
         return asdict(self.factors) | {name: getattr(self, name) for name in _ARRAYS}
@@ -174,7 +160,8 @@ class MeasurementEncoder(ArrayEncoder):
             if samples.units.get(name, unit) != unit
         ]
         refuse("These columns have other units than in training", others, "Convert them.")
-        return replace(samples, scale=self._scale_of(samples))
+        scale = self.expression.scale_of(samples.rows, lambda: floors(self._some_values(samples, 1000)) - self.floors)
+        return replace(samples, scale=scale)
 
     def overlap(self, samples: Samples) -> float:
         """Blank cells count against it too, as far as training had fewer."""
@@ -189,12 +176,12 @@ class MeasurementEncoder(ArrayEncoder):
 
     def encode(self, samples: Samples, *, cached: bool = True) -> Rows:
         """What is only asked about is encoded as it is asked for, so a query of any size takes little memory."""
-        features = _Features(self, samples.rows, self._places(samples), samples.scale or self.settings.scale)
+        features = _Features(self, samples.rows, self._places(samples), samples.scale)
         return features[:] if cached else features
 
     def values(self, samples: Samples) -> np.ndarray:
         """(N, kept) With NaN for what is missing."""
-        parts = self._values(samples.rows, self._places(samples), samples.scale or self.settings.scale)
+        parts = self._values(samples.rows, self._places(samples), samples.scale)
         return _stacked(parts, len(samples.rows), len(self.kept))
 
     def features(self, values: np.ndarray) -> np.ndarray:
@@ -211,53 +198,22 @@ class MeasurementEncoder(ArrayEncoder):
 
     def _places(self, samples: Samples) -> np.ndarray:
         if self.names and samples.feature_names:
-            are_genes = bool(self.settings.total or self.settings.origin)
+            are_genes = bool(self.expression.total or self.settings.origin)
             return columns_of(self.names, samples.feature_names, are_genes=are_genes)
-        if self.names and _is_of_genes(samples):
+        if self.names and samples.are_genes:
             raise HastcwError(f"The AnnData's genes have no names. Set `var_names`, such as {listing(self.names, 3)}.")
         return super()._places(samples)
 
     def _values(self, rows: np.ndarray | Matrix, places: np.ndarray, scale: Scale | None) -> Iterator[np.ndarray]:
         present, columns = places != ABSENT, places[self.kept]
         for block in blocks(rows):
-            if total := self.settings.total:
-                block = _normalised(block, scale, places[present], total * self.shares[present].sum(), keep_gaps=True)
-                block = block[:, columns.clip(0)].log1p()
-            else:
-                block = block[:, columns.clip(0)]
-            values = dense(block).astype(np.float32, "C", copy=False)
+            prepared = self.expression.prepared(block, scale, places[present], self.shares[present].sum())
+            values = dense(prepared[:, columns.clip(0)]).astype(np.float32, "C", copy=False)
             values[:, columns == ABSENT] = np.nan
             yield values
 
-    def _scale_of(self, samples: Samples) -> Scale | None:
-        ours, rows = self.settings.scale, samples.rows
-        if ours is None:
-            return None
-        theirs, is_proven = scale_of(rows)
-        if self.settings.total:
-            _check_unmixed(rows)
-            if theirs != "scaled values" and not _has_negatives(rows):
-                return theirs
-            fault = f"The model learned from {ours}, but these values can be negative. Give counts, or their logs."
-        elif ours == "scaled values" and theirs != ours and self.width >= _FEWEST_GENES and has_many_zeros(rows):
-            fault = f"The model learned from scaled values, but these are {theirs}. Train it on counts or their logs."
-        elif is_proven and (ours == "scaled values" or (ours in LOG_BASES) != (theirs in LOG_BASES)):
-            fault = f"The model learned from {ours} as they were, but these are {theirs}. Give them on that scale."
-        elif self.settings.scaled_rows and self._is_scaled_apart(samples):
-            fault = (
-                "These cells were scaled by their own means, and not with the training cells, so the answers would "
-                "depend on each set's mix of types. Train on counts or their logs, and give those."
-            )
-        else:
-            return theirs
-        raise HastcwError(f"{fault} In an AnnData, --columns x=raw or x=LAYER chooses another matrix.")
-
-    def _is_scaled_apart(self, samples: Samples) -> bool:
-        """By where each gene's zeros went, or if other steps have blurred that, by means that are too near 0."""
-        gaps = np.abs(floors(self.values(replace(samples, inputs=spaced(samples.rows, 1000)))) - self.floors)
-        if len(gaps := gaps[~np.isnan(gaps)]) > 10:
-            return bool(np.median(gaps) > 1e-3)
-        return len(samples) != self.settings.scaled_rows and _is_centred(samples.rows)
+    def _some_values(self, samples: Samples, most: int) -> np.ndarray:
+        return self.values(replace(samples, inputs=spaced(samples.rows, most)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -276,59 +232,8 @@ class _Features:
         return _stacked(map(encoder.features, encoder._values(rows, self.places, self.scale)), len(rows), width)
 
 
-def _recipe(samples: Samples, rows: np.ndarray | Matrix) -> Recipe:
-    """An AnnData's matrix is taken for expression if it looks like it, and a table only if its values prove it."""
-    recipe = Recipe(origin=samples.origin, named_by=samples.named_by, units=dict(samples.units))
-    is_of_genes, width = _is_of_genes(samples), rows.shape[1]
-    if not samples.feature_names or not (is_of_genes or width >= _FEWEST_IN_A_TABLE):
-        return recipe
-    scale, is_proven = scale_of(rows)
-    recipe.scale = "scaled values" if _has_negatives(rows) else scale
-    if width < _FEWEST_GENES:
-        return recipe
-    if recipe.scale != "scaled values" and (is_of_genes or is_proven) and has_many_zeros(rows):
-        _check_unmixed(rows)
-        recipe.total = usual_total(rows, scale)
-    if recipe.scale == "scaled values" and is_of_genes:
-        recipe.scaled_rows = len(samples)
-        say(
-            f"{samples.origin} is scaled gene by gene, so the model can answer only cells that were scaled with these. "
-            "For other studies, train on counts or their logs, such as with --columns x=raw."
-        )
-    return recipe
-
-
-def _is_of_genes(samples: Samples) -> bool:
-    return samples.origin is not None and not samples.origin.startswith("obsm/")
-
-
-def _check_unmixed(rows: np.ndarray | Matrix) -> None:
-    if is_mixed(rows):
-        raise HastcwError("Some rows are counts, and others are normalised or logs. Give all of them on one scale.")
-
-
-def _normalised(
-    block: Block, scale: Scale | None, counted: np.ndarray, total: float = 1, *, keep_gaps: bool = False
-) -> csr_array:
-    """Counts, such that those in the `counted` columns of each row add up to the total."""
-    assert scale is not None
-    counts = linear(block, scale)
-    if (counts.data < 0).any():
-        raise HastcwError(f"Most of the rows are {scale}, but some hold negative values. Give all on one scale.")
-    whole = without_gaps(counts) if np.isnan(counts.data).any() else counts
-    sums = whole @ np.bincount(counted, minlength=counts.shape[1]).astype(np.float32)
-    return diags_array(np.float32(total) / np.where(sums > 0, sums, 1)) @ (counts if keep_gaps else whole)
-
-
-def _has_negatives(rows: np.ndarray | Matrix) -> bool:
-    return isinstance(rows, np.ndarray) and bool((rows < 0).any())
-
-
-def _is_centred(rows: np.ndarray | Matrix) -> bool:
-    """Whether the columns' means are far nearer to 0 than those of a sample from a centred set would be."""
-    sums = np.sum([[(one := without_gaps(block)).sum(0), one.power(2).sum(0)] for block in blocks(rows)], axis=0)
-    totals, squares = sums[:, sums[1] > 0]
-    return len(rows) > 10 and bool(np.median(np.abs(totals) / np.sqrt(squares)) < 0.1)
+def _is_large(rows: np.ndarray | Matrix) -> bool:
+    return isinstance(rows, Matrix) and len(rows) * rows.shape[1] > MOST_DENSE
 
 
 def _stacked(parts: Iterator[np.ndarray], rows: int, width: int) -> np.ndarray:

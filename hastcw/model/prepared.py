@@ -21,9 +21,9 @@ class Prepared(nn.Module):
 
     def __init__(self, encoder: MeasurementEncoder, head: Any) -> None:
         super().__init__()
-        self.learner, self.width, settings = head, encoder.width, encoder.settings
-        self.total, self.projects = settings.total, encoder.projects
-        self.base = LOG_BASES.get(settings.scale or "counts")
+        self.learner, self.width, expression = head, encoder.width, encoder.expression
+        self.total, self.projects = expression.total, encoder.projects
+        self.base = LOG_BASES.get(expression.scale or "counts")
         for name in "kept", *(("centre", "deviation", "projection") if self.projects else ()):
             self.register_buffer(name, torch.tensor(encoder.arrays()[name]))
 

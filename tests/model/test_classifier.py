@@ -74,8 +74,9 @@ def test_columns_are_matched_by_name(tmp_path):
     run, backwards = hastcw.train((frame, LABELS), orchard(), out=tmp_path), frame.iloc[:, ::-1]
     assert [answer.predicted for answer in run.predict(backwards)] == LABELS
     assert list(run.classifier.predict(backwards)) == LABELS
+    as_they_are = hastcw.train((frame, LABELS), orchard(), out=tmp_path, overwrite=True, prepare=False)
     with pytest.raises(HastcwError, match=r"lacks columns .* gene 0"):
-        run.predict(frame.rename(columns={"gene 0": "another"}))
+        as_they_are.predict(frame.rename(columns={"gene 0": "another"}))
 
 
 @pytest.mark.parametrize("factor", [1000, 0.001, np.r_[1000, np.ones(23)]], ids=["larger", "smaller", "one unit"])

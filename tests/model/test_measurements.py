@@ -49,7 +49,7 @@ def test_the_order_of_genes_and_extra_ones_change_nothing(model, order):
 
 @pytest.mark.parametrize("name", SCALES)
 def test_every_scale_of_counts_gives_the_same_features(model, name):
-    total = model.fitted_.encoder.settings.total
+    total = model.fitted_.encoder.expression.total
     assert total == pytest.approx(np.median(CELLS.to_df().sum(axis=1)), rel=0.1)
     expected, query = np.log1p(normalised(QUERY.X.toarray(), total)), with_x(QUERY, SCALES[name])
     for encoder in model.fitted_.encoder, fitted(with_x(CELLS, SCALES[name])).fitted_.encoder:

@@ -65,9 +65,12 @@ class Backbone(nn.Module, ABC):
     def forward(self, images: Tensor) -> Tensor:
         if not (weight := self.preprocessing.middle_weight):
             return self.pooled(images)
-        size = self.preprocessing.image_size
-        top, left = ((length - size) // 2 for length in images.shape[2:])
-        return self.pooled(images).lerp(self.pooled(images[:, :, top : top + size, left : left + size]), weight)
+        size, middle = self.preprocessing.image_size, images
+        for axis in 2, 3:  # A slice would have torch.export rule out a side of just that size.
+            middle = middle.index_select(
+                axis, torch.arange(size, device=images.device) + (images.shape[axis] - size) // 2
+            )
+        return self.pooled(images).lerp(self.pooled(middle), weight)
 
     def see_whole(self, *, frozen: bool) -> None:
         """Take whole photos from now on, in place of the library's crop.
