@@ -7,6 +7,10 @@ the cells.
 """
 
 import argparse
+import os
+import subprocess
+import sys
+import time
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -14,9 +18,8 @@ from tempfile import TemporaryDirectory
 import anndata
 import numpy as np
 import pandas as pd
-from first_run import measure
 from scipy import sparse
-from tables import heading
+from tables import heading, row
 
 import hastcw
 
@@ -35,9 +38,19 @@ def write_cells(path: Path, count: int) -> None:
     types = random.choice(TYPES, count, p=shares / shares.sum())
     parts = (rates[some] * random.lognormal(0, 0.3, (len(some), 1)) for some in np.array_split(types, count // 500))
     x = sparse.vstack([sparse.csr_array(random.poisson(part).astype(np.float32)) for part in parts])
-    obs = pd.DataFrame({"label": [f"type {one}" for one in types]}, [f"cell {row}" for row in range(count)])
+    obs = pd.DataFrame({"label": [f"type {one}" for one in types]}, [f"cell {one}" for one in range(count)])
     anndata.AnnData(x, obs, pd.DataFrame(index=[f"gene {column}" for column in range(GENES)])).write_h5ad(path)
     print(f"{x.nnz / count / GENES:.1%} of the values are nonzero.", flush=True)
+
+
+def measure(title: str, *arguments: str | Path) -> None:
+    start = time.perf_counter()
+    with subprocess.Popen([sys.executable, "-m", "hastcw", *arguments], stdout=sys.stderr) as process:
+        _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        sys.exit(f"{title} failed")
+    peak = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e9
+    row(title, f"{time.perf_counter() - start:.0f}", f"{usage.ru_utime + usage.ru_stime:.0f}", f"{peak:.1f}")
 
 
 def main() -> None:

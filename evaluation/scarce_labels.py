@@ -23,6 +23,7 @@ from hastcw.data.trees import tree_for_classes
 from hastcw.outputs import write_csv
 
 EXACT = 5
+PHOTO_SETTINGS = {"backbone": "resnet18.a1_in1k", "centre_crop": True, "precision": "float32"}
 CASES = {
     "few": "five a class",
     "coarse": "five a class, the rest by their parent",
@@ -96,6 +97,7 @@ def main() -> None:
                 labels = training_labels(samples, tree, case, seed, given.most)
                 data = data_set(samples, tree, labels, out.with_suffix(".csv"))
                 settings = {"method": method, "seed": seed, "coarse_labels": case == "coarse"}
+                settings |= {} if samples.kind == "arrays" else PHOTO_SETTINGS
                 run = hastcw.train(data, given.tree, out=out, resume=True, **settings)
                 seeds.append(figures(run, rare_classes(tree, seed) if case == "rare" else tree.classes))
             row(CASES[case], f"`{method}`", *map(cell, zip(*seeds, strict=True)))
