@@ -94,9 +94,9 @@ def test_the_readmes_examples_run(rows, monkeypatch, capsys):
     names = follow([*others, answers], **rows)
 
     out = capsys.readouterr().out
-    assert re.search(r"^apple.jpg: .*Fuji.*\n  evidence: Fuji \+.*; for the runner-up", out, re.MULTILINE)
+    assert re.search(r"^pear.jpg: .*Bosc.*\n  evidence: .*Bosc \+.*; for the runner-up", out, re.MULTILINE)
     assert "leaf.jpg: unfamiliar: unlike the training data" in out
-    assert re.search(r"^pear.jpg: .*Bosc", out, re.MULTILINE)
+    assert re.search(r"^apple.jpg: .*Fuji", out, re.MULTILINE)
     assert "Fuji" in Path("report.html").read_text(encoding="utf-8")
     assert names["model"].score(rows["x"], rows["labels"]) > 0.9
     assert names["scores"]["cpcc"] > 0.9
