@@ -12,11 +12,13 @@ from scipy.linalg import cho_solve
 from scipy.optimize import minimize
 from scipy.sparse import csr_array, diags_array, eye_array
 from scipy.sparse.linalg import splu
+from threadpoolctl import ThreadpoolController
 
 _SKETCH = 48
 """The dimensions are independent draws of the process, and so many mixtures of them tell two variances well."""
 _SMALL = 20_000
 """Up to so many entries, A is quicker dense: making a sparse matrix takes longer than all the arithmetic."""
+_POOLS = ThreadpoolController()
 
 
 class Covariance:
@@ -37,8 +39,11 @@ class Covariance:
 
     def solve(self, values: np.ndarray) -> np.ndarray:
         """(classes, any) Its inverse times the values."""
-        shared = self._scaled @ self._inner_solve(self._scaled.T @ values)
-        return values / self._diagonal[:, None] - shared
+        wider = self._scaled.T @ values
+        # scipy's wheels bring a second OpenBLAS. Once woken, its threads spin, and take the cores from numpy's.
+        with _POOLS.limit(limits=1, user_api="blas"):
+            wider = self._inner_solve(wider)
+        return values / self._diagonal[:, None] - self._scaled @ wider
 
 
 class Drift:
