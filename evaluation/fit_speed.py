@@ -3,6 +3,7 @@
     python evaluation/fit_speed.py DATA [--sets Grocery 16S]
 
 Ours includes the choice of its settings and the calibration. The peer is handed its tuned scaling and C for nothing.
+It runs as installed, and again with one thread in scipy's own OpenBLAS, whose idle threads otherwise slow numpy's.
 """
 
 import argparse
@@ -18,6 +19,7 @@ from real_sets import SETS, Task
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import KFold, cross_val_predict
 from tables import heading, row
+from threadpoolctl import ThreadpoolController
 
 import hastcw
 from hastcw.labels import label_space
@@ -46,15 +48,20 @@ def main() -> None:
     given = parser.parse_args()
     warnings.simplefilter("ignore")
     hastcw.ConceptClassifier().fit(np.eye(4), [0, 0, 1, 1])  # imports
-    heading("data", "samples × features", "classes", "hastcw", "scikit-learn", "ratio")
+    heading("data", "samples × features", "classes", "hastcw", "scikit-learn", "ratio", "scipy on one thread", "ratio")
+    pools = ThreadpoolController()
+    scipys = pools.select(filepath=[one["filepath"] for one in pools.info() if "scipy.libs" in one["filepath"]])
     for name in given.sets:
         task = SETS[name](given.data)
         task = task.take(task.split != "test")
         texts = {key: value for key, value in task.arrays().items() if key.startswith("concept_")}
         ours = seconds(partial(hastcw.ConceptClassifier(task.tree).fit, task.x, task.labels, **texts))
-        theirs = seconds(peer(task))
+        job = peer(task)
+        theirs = seconds(job)
+        with scipys.limit(limits=1):
+            best = seconds(job)
         sizes = "{:,} × {:,}".format(*task.x.shape), f"{len(task.tree.classes):,}"
-        row(name, *sizes, f"{ours:.1f}", f"{theirs:.1f}", f"{ours / theirs:.2f}")
+        row(name, *sizes, f"{ours:.1f}", f"{theirs:.1f}", f"{ours / theirs:.2f}", f"{best:.1f}", f"{ours / best:.2f}")
 
 
 if __name__ == "__main__":
