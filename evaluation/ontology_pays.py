@@ -6,6 +6,7 @@ DATA is the folder that holds the public sets. Choose defaults only with --tunin
 """
 
 import argparse
+from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -22,10 +23,23 @@ from hastcw.model.baseline import baseline_latents
 COLUMNS = {"top1": "top-1", "cpcc": "CPCC", "axis_auc": "axis AUC", "r_precision": "R-precision"}
 
 
+def rows_of(tree: hastcw.ConceptTree, labels: Iterable[str]) -> np.ndarray:
+    return tree.positions([tree.labels[label] for label in labels])
+
+
+def flat(task: Task) -> Task:
+    """The classes alone, each with its own words."""
+    tree = hastcw.ConceptTree(hastcw.Concept(label, label) for label in sorted(task.tree.labels))
+    return replace(task, tree=tree, texts=None if task.texts is None else task.texts[rows_of(task.tree, tree.ids)])
+
+
 def shuffled(task: Task, seed: int) -> Task:
-    """The classes' samples are dealt at random among their places in the tree."""
+    """The classes are dealt at random among their places in the tree, each with its samples and its own words."""
     names, numbers = np.unique(task.labels, return_inverse=True)
-    return replace(task, labels=np.random.default_rng(seed).permutation(names)[numbers])
+    places = np.random.default_rng(seed).permutation(names)
+    order = np.arange(len(task.tree.ids))
+    order[rows_of(task.tree, places)] = rows_of(task.tree, names)
+    return replace(task, labels=places[numbers], texts=None if task.texts is None else task.texts[order])
 
 
 def scores(task: Task, seed: int, other_trees: bool) -> dict[str, Scores]:
@@ -34,8 +48,7 @@ def scores(task: Task, seed: int, other_trees: bool) -> dict[str, Scores]:
 
     tasks = {"`prior`": task}
     if other_trees:
-        flat = hastcw.ConceptTree(hastcw.Concept(label, label) for label in sorted(task.tree.labels))
-        tasks |= {"with no tree": replace(task, tree=flat), "with a shuffled tree": shuffled(task, seed)}
+        tasks |= {"with no tree": flat(task), "with a shuffled tree": shuffled(task, seed)}
     with TemporaryDirectory() as scratch:
         runs = {
             name: hastcw.train(one.arrays(), one.tree, out=Path(scratch, name), seed=seed)
