@@ -34,7 +34,7 @@ def seconds(job: Callable[[], object]) -> float:
 
 
 def peer(task: Task) -> Callable[[], object]:
-    space, labels = label_space(task.tree), task.tree.positions([task.tree.labels[one] for one in task.labels])
+    space, labels = label_space(task.tree), task.tree.positions(task.labels)
     tuned = Regression.tuned(task.x, labels, space, task.split == "val")
     x = Basis.fitted(task.x, tuned.scaling, 0, 0, space.targets(labels))(task.x) / math.sqrt(task.x.shape[1])
     model, folds = LogisticRegression(C=tuned.strength, max_iter=300), KFold(5, shuffle=True, random_state=0)

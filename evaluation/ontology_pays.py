@@ -6,7 +6,6 @@ DATA is the folder that holds the public sets. Choose defaults only with --tunin
 """
 
 import argparse
-from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -23,14 +22,10 @@ from hastcw.model.baseline import baseline_latents
 COLUMNS = {"top1": "top-1", "cpcc": "CPCC", "axis_auc": "axis AUC", "r_precision": "R-precision"}
 
 
-def rows_of(tree: hastcw.ConceptTree, labels: Iterable[str]) -> np.ndarray:
-    return tree.positions([tree.labels[label] for label in labels])
-
-
 def flat(task: Task) -> Task:
     """The classes alone, each with its own words."""
     tree = hastcw.ConceptTree(hastcw.Concept(label, label) for label in sorted(task.tree.labels))
-    return replace(task, tree=tree, texts=None if task.texts is None else task.texts[rows_of(task.tree, tree.ids)])
+    return replace(task, tree=tree, texts=None if task.texts is None else task.texts[task.tree.positions(tree.ids)])
 
 
 def shuffled(task: Task, seed: int) -> Task:
@@ -38,7 +33,7 @@ def shuffled(task: Task, seed: int) -> Task:
     names, numbers = np.unique(task.labels, return_inverse=True)
     places = np.random.default_rng(seed).permutation(names)
     order = np.arange(len(task.tree.ids))
-    order[rows_of(task.tree, places)] = rows_of(task.tree, names)
+    order[task.tree.positions(places)] = task.tree.positions(names)
     return replace(task, labels=places[numbers], texts=None if task.texts is None else task.texts[order])
 
 

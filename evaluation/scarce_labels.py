@@ -13,6 +13,7 @@ from random import Random
 from typing import Any
 
 import numpy as np
+from real_sets import RESNET
 from sklearn.metrics import pairwise_distances
 from tables import cell, heading, row
 
@@ -23,7 +24,7 @@ from hastcw.data.trees import tree_for_classes
 from hastcw.outputs import write_csv
 
 EXACT = 5
-PHOTO_SETTINGS = {"backbone": "resnet18.a1_in1k", "centre_crop": True, "precision": "float32"}
+PHOTO_SETTINGS = {"backbone": RESNET, "centre_crop": True, "precision": "float32"}
 CASES = {
     "few": "five a class",
     "coarse": "five a class, the rest by their parent",
