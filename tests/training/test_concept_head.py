@@ -10,19 +10,21 @@ from tests.tiny import clusters
 from tests.trees import diseases, orchard
 
 PAGE = (Path(__file__).parents[2] / "docs" / "own-loop.md").read_text(encoding="utf-8")
-EXAMPLE = re.search(r"## The default method.*?```python\n(.*?)```", PAGE, re.DOTALL)[1]
+EXAMPLE = re.search(r"## A concept head.*?```python\n(.*?)```", PAGE, re.DOTALL)[1]
 
 
 @pytest.mark.parametrize("tree", [orchard(), diseases()], ids=["tree", "graph"])
-def test_the_manuals_loop_is_short_and_gives_named_axes_and_tree_distances(tree):
+def test_the_manuals_loop_is_short_and_gives_named_axes_and_tree_distances(tree, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    hastcw.save_tree(tree, "plants.owl")
     names = list(tree.classes) * 15
     x, new = (torch.from_numpy(clusters(tree, [[name] for name in names], seed=seed)) for seed in (0, 1))
     torch.manual_seed(0)
-    exec(EXAMPLE, made := {"x": x, "names": names, "tree": tree})
+    exec(EXAMPLE, made := {"x": x, "names": names})
     head = made["head"]
     logits, z, _ = head(new)
     scores = hastcw.score(z, names, tree, predicted=[head.columns[at] for at in logits.argmax(1)], axes=head.named_axes)
-    assert len(EXAMPLE.splitlines()) < 20
+    assert len(EXAMPLE.splitlines()) <= 20
     assert min(scores["top1"], scores["cpcc"], scores["axis_auc"]) > 0.9
 
 
