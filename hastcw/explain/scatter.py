@@ -1,20 +1,11 @@
 """Figures with a dot for each sample: the map (the paper's Fig. 4) and the plane of two axes (Fig. 6)."""
 
-import atexit
-import shutil
-import sys
-import tempfile
-import warnings
-from importlib import import_module
 from itertools import pairwise
-from types import ModuleType
 from typing import Any
 
 import altair as alt
 import numpy as np
-from threadpoolctl import threadpool_limits
 
-from hastcw.data.cache import cache_path
 from hastcw.errors import HastcwError
 from hastcw.explain.study import Source, Study
 from hastcw.explain.style import (
@@ -35,11 +26,8 @@ from hastcw.explain.style import (
     numbered_colours,
 )
 from hastcw.graph.relations import TOP
-from hastcw.terminal import say
 
-FEWEST_FOR_UMAP = 50
 UNLIT = "#dde1e6"
-_NEIGHBOURS = 30
 
 
 def latent_map(run: Source, concept: str | None = None) -> Chart:
@@ -53,7 +41,7 @@ def latent_map(run: Source, concept: str | None = None) -> Chart:
     if len(names) in shades:
         rest = ("Several, or others", MUTED) if study.several_labels else ("Other branches", GREY)
         names, colours = [*names, rest[0]], [*colours, rest[1]]
-    places, method = _flattened(study.z[study.dots])
+    places, method = study.layout.result()
     rows = [dot | {"branch": shade} for dot, shade in zip(_dots(study, places), shades, strict=True)]
     longest = max(map(len, names))
     columns = 3 if longest <= 12 else 2 if longest <= 22 else 1
@@ -145,57 +133,3 @@ def _dot_size(study: Study) -> int:
 
 def _inside(concept: str) -> str:
     return f"({concept} == {TOP} || indexof(datum.over, {concept}) >= 0)"
-
-
-def _flattened(z: np.ndarray) -> tuple[np.ndarray, str]:
-    """(samples, 2) Places from 0 to 1, and how they were found."""
-    method = "Placed by the first two principal components."
-    if len(z) >= FEWEST_FOR_UMAP and np.ptp(z, axis=0).any():
-        z, method = _umap(z), "Placed by UMAP, so the gaps between far islands mean little."
-    places = _principal(z)  # which also turns a map to lie along the chart's longer side
-    extent = np.ptp(places, axis=0)
-    return 0.5 + (places - places.min(0) - extent / 2) / (np.maximum(extent, extent.max() / 2) + 1e-12), method
-
-
-def _principal(points: np.ndarray) -> np.ndarray:
-    directions, lengths, _ = np.linalg.svd(points - points.mean(0), full_matrices=False)
-    return np.pad(directions * lengths, [(0, 0), (0, 2)])[:, :2]
-
-
-def _umap(z: np.ndarray) -> np.ndarray:
-    from sklearn.neighbors import NearestNeighbors
-
-    # Exact neighbours of so few points take less time than UMAP's own search takes to compile.
-    distances, neighbours = NearestNeighbors(n_neighbors=_NEIGHBOURS).fit(z).kneighbors(z)
-    settings = {"n_neighbors": _NEIGHBOURS, "min_dist": 0.6, "init": "pca", "random_state": 0, "n_jobs": 1}
-    umap = _load_umap().UMAP(precomputed_knn=(neighbours, distances), force_approximation_algorithm=True, **settings)
-    # As numba starts, it sets the thread count of the OpenMP that it shares with torch. That would change the bits of
-    # a later seeded run, so the count is put back.
-    with threadpool_limits(), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "precomputed_knn")  # that new points cannot be added later
-        warnings.filterwarnings("ignore", "compatibility_layout")  # a setting that older versions refuse
-        return umap.fit_transform(z)
-
-
-def _load_umap() -> ModuleType:
-    if "umap" not in sys.modules:
-        say("Loading UMAP. The first time after it is installed, this takes a minute or so.")
-    try:
-        return import_module("umap")
-    except RuntimeError:  # numba keeps compiled code beside the package or in the home folder, and can write to neither
-        import numba
-
-        numba.config.CACHE_DIR = _folder_for_compiled_code()
-        return import_module("umap")
-
-
-def _folder_for_compiled_code() -> str:
-    folder = cache_path("numba")
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        tempfile.TemporaryFile(dir=folder).close()
-    except OSError:
-        scratch = tempfile.mkdtemp(prefix="hastcw-")
-        atexit.register(shutil.rmtree, scratch, ignore_errors=True)
-        return scratch
-    return str(folder)

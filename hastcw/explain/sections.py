@@ -65,11 +65,11 @@ class Sections:
 
     def __init__(self, study: Study, album: Album, charts: list[dict[str, Any]]) -> None:
         self.study, self._album, self._charts = study, album, charts
+        _ = study.layout  # which is slow, so it starts first, and the figures that wait for it come last
         self.name, self.scores, self.record = study.name, study.scores, study.run.record
         self._photos: list[int | None] = [None] * len(study.ids)
         self.good, self.respects = verdict.is_it_good(study), verdict.does_it_respect(study)
         self.findings = [(finding, spread_out(finding.rows)) for finding in findings(study)]
-        self.figures = {name: self._drawn(partial(draw, study)) for name, draw in FIGURES.items()}
         self.pair = [study.tree.ids[concept] for concept in two_brothers(study)] if len(study.axes) > 1 else []
         self.answers = Answers(study)
         self.orders, self.lack = self.answers.orders, without_folders(self.answers.lack)
@@ -78,6 +78,7 @@ class Sections:
         rows = _spread_over_tree(study, [*self._by_feature] or range(len(study.ids)))
         self.examples = [self._example(row) for row in rows] if study.column else []
         self.markers = marker_rows(study, MOST_GALLERY_ROWS)
+        self.figures = {name: self._drawn(partial(draw, study)) for name, draw in FIGURES.items()}
 
         self.show(study.dots.tolist(), GLIMPSE)
         self.show([example.row for example in self.examples], LARGE)

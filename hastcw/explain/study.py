@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable
+from concurrent.futures import Future, ThreadPoolExecutor
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, SupportsInt
@@ -11,6 +12,7 @@ from typing import TYPE_CHECKING, SupportsInt
 import numpy as np
 
 from hastcw.errors import HastcwError
+from hastcw.explain.layout import flattened
 from hastcw.graph.relations import TOP
 from hastcw.graph.tree import NO_CONCEPT
 from hastcw.metrics.by_concept import lineages
@@ -21,6 +23,7 @@ if TYPE_CHECKING:
     from hastcw.encoders.transforms import Preprocessing
 
 MOST_DOTS = 3000
+_BACKGROUND = ThreadPoolExecutor(1)
 _NOT_IN_XML = re.compile("[\x00-\x1f\ud800-\udfff\ufffe\uffff]")
 
 
@@ -110,6 +113,11 @@ class Study:
         """The samples that scatter plots show, shuffled so that no class lies on top of the others."""
         shuffled = np.random.default_rng(0).permutation(len(self.labels))
         return shuffled[np.isin(shuffled, self.in_turn[: self.most_dots])]
+
+    @cached_property
+    def layout(self) -> Future[tuple[np.ndarray, str]]:
+        """Where the map puts the dots, and how. The first use starts the work, which goes on beside any other."""
+        return _BACKGROUND.submit(flattened, self.z[self.dots])
 
     @property
     def dots_note(self) -> str:

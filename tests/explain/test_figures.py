@@ -2,7 +2,6 @@ import io
 
 import numpy as np
 import pytest
-import torch
 from PIL import Image
 from scipy.cluster.hierarchy import linkage
 from sklearn.metrics import confusion_matrix
@@ -61,12 +60,6 @@ def test_a_figure_shows_in_a_notebook(study):
 def test_choosing_a_concept_lights_the_photos_of_its_subtree(study, head):
     apples = np.isin(head.latents.labels, ["Fuji", "Melrose"]).sum()
     assert len(dots(explain.latent_map(study, "apple"), "#dde1e6")) == 30 - apples == 19
-
-
-def test_a_large_map_is_placed_by_umap_which_leaves_torchs_threads_alone(inside):
-    threads = torch.get_num_threads()
-    assert explain.latent_map(inside).title.subtitle[0].startswith("Placed by UMAP")
-    assert torch.get_num_threads() == threads, "the bits of a later seeded run would change"
 
 
 def test_the_plane_places_photos_by_the_two_axes_and_the_narrower_concept_wins(study, head):
