@@ -4,7 +4,6 @@ from collections.abc import Mapping
 from dataclasses import fields
 
 import numpy as np
-from scipy.sparse import eye_array
 
 from hastcw.graph.tree import ConceptTree
 from hastcw.metrics.centroids import Centroids, cpcc_by_class, nearest_classes
@@ -39,11 +38,16 @@ def lineages(tree: ConceptTree) -> list[list[int]]:
 
 
 def _predictions(labels: np.ndarray, predicted: np.ndarray, tree: ConceptTree) -> dict[str, Mapping]:
-    """The share of each concept's samples that were predicted within it, and the commonest class of the rest."""
-    true, given = tree.membership.matrix[labels], tree.membership.matrix[predicted]
-    strays = ((true > given).T @ eye_array(len(tree.membership), format="csr")[predicted]).tocsr()
+    """The share of each concept's samples that were predicted within it, and the commonest false label of the rest.
+
+    With several labels, a concept can be missed with no false label in its place. It is then mistaken for nothing.
+    """
+    membership = tree.membership
+    true = membership.matrix[labels]
+    missed, added = true > membership.matrix[predicted], membership.labels[predicted] > membership.labels[labels]
+    strays = (missed.T.astype(int) @ added).tocsr()
     commonest = strays.argmax(1).ravel()  # older scipy gives a column
     return {
-        "accuracy": dict(enumerate((1 - strays.sum(1) / np.maximum(true.sum(0), 1)).tolist())),
+        "accuracy": dict(enumerate((1 - missed.sum(0) / np.maximum(true.sum(0), 1)).tolist())),
         "mistaken_for": {at: tree.class_names[commonest[at]] for at in np.flatnonzero(strays.sum(1))},
     }

@@ -7,7 +7,7 @@ from hastcw.graph.tree import Concept, ConceptTree
 from hastcw.metrics.scoring import score
 from tests.metrics import oracles
 from tests.metrics.oracles import Family, cases, clustered, mean
-from tests.trees import TOP, orchard
+from tests.trees import TOP, nested, orchard
 
 
 @settings(max_examples=15)
@@ -34,6 +34,22 @@ def test_a_class_that_sits_in_the_wrong_branch_needs_attention_first():
     case.predicted[case.labels == "Bosc"] = "Parkinsonia"
     worst = case.score().weakest_concepts()[0]
     assert (worst.name, worst.accuracy, worst.nearest, worst.mistaken_for) == ("Bosc", 0, "Parkinsonia", "Parkinsonia")
+
+
+def test_a_label_that_is_only_missed_is_mistaken_for_nothing():
+    tree = nested({"Fungus": ["Rust", "Mould"], "Miner": None, "Burn": None})
+    answers = (
+        [("Rust|Miner", "Miner")] * 3 + [("Mould|Miner", "Miner")] * 2 + [("Mould|Miner", "Burn|Miner"), ("Burn", "")]
+    )
+    labels, predicted = map(list, zip(*answers, strict=True))
+    rows = score(np.eye(7), labels, tree, predicted=predicted).concepts
+    assert {row.name: (row.accuracy, row.mistaken_for) for row in rows} == {
+        "Fungus": (0, "Burn"),
+        "Rust": (0, None),
+        "Mould": (0, "Burn"),
+        "Miner": (1, None),
+        "Burn": (0, None),
+    }
 
 
 def test_concepts_that_share_a_name_are_told_apart():
