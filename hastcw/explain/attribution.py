@@ -94,8 +94,10 @@ def attribute(study: Study, given: Input, concepts: Sequence[int] | None = None)
 
 
 @torch.enable_grad()
-def replay(study: Study, rows: Sequence[int] | None = None) -> Iterator[tuple[Attribution, float]]:
-    """A head's stored answers to these held-out samples, or to all, each with the probability of the sample's labels.
+def replay(study: Study, rows: Sequence[int] | None = None) -> Iterator[tuple[Attribution, float, np.ndarray]]:
+    """A head's stored answers to these held-out samples, or to all.
+
+    With each come the probability of the sample's labels, and (concepts,) that of each concept.
 
     Their features were not kept. For a network any stand in, and the stored latents replace the concept layer's output.
     """
@@ -114,7 +116,8 @@ def replay(study: Study, rows: Sequence[int] | None = None) -> Iterator[tuple[At
             head, stored = study.run.model.learner, study.z[batch] / (1 if latents.gain is None else latents.gain)
             outputs, output = _traced(study, head, head.centre.expand(len(batch), -1), stored)
             predictions, decisions = _by_network(study, outputs, output, answers)
-        yield from zip(decisions, predictions.set_probabilities(labels).tolist(), strict=True)
+        of_labels = predictions.set_probabilities(labels).tolist()
+        yield from zip(decisions, of_labels, predictions.concept_probabilities, strict=True)
 
 
 def _stored_evidence(study: Study) -> np.ndarray | None:

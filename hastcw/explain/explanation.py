@@ -31,7 +31,7 @@ _RENDERER_GIB = 80
 """The address space in which pictures can be drawn. Their JavaScript engine reserves 64 GiB, and uses little of it."""
 _PANEL, _OVERLAY = 420, 96
 _NAMED, _MISSES = 6, 3
-_LONGEST_NAME = 50
+_LONGEST_NAME, _LONGEST_LINE = 50, 140
 _ACROSS, _SIDE, _GAP = 4, 204, 16
 # Red, green, blue and opacity, from cold to hot. Lightness rises all the way, so no hue is needed to read it.
 _RAMP = np.array([[10, 8, 40, 190], [110, 30, 125, 155], [235, 90, 45, 150], [253, 235, 70, 165]])
@@ -49,7 +49,7 @@ class Explanation:
         seen = attribute(study, photo, concepts)
         self._study, self._seen = study, seen
         ids, axes = study.tree.ids, [study.tree.ids[concept] for concept in study.column]
-        self._name = legible(photo.name if isinstance(photo, Path) else name)
+        self._name = legible(photo.name if isinstance(photo, Path) else _shortened(name))
         self.photo, self.probability = photo, seen.probability
         self.predicted = JOINER.join(ids[label] for label in seen.predicted)
         self.activations: dict[str, float] = dict(zip(axes, study.scaled(seen.z).tolist(), strict=True))
@@ -120,7 +120,8 @@ def one_photo(run: Source, photo: Any, concepts: Iterable[str] | None = None) ->
 
     study = Study.of(run)
     given = one_input(study, photo)
-    return Explanation(study, given, _mapped(study, concepts), study.ids[given] if isinstance(given, int) else "")
+    name = study.caption(given) if isinstance(given, int) else photo if isinstance(photo, str) else ""
+    return Explanation(study, given, _mapped(study, concepts), name)
 
 
 def save_explanations(
@@ -147,10 +148,15 @@ def save_explanations(
             number += 1
             name = f"{stem}-{number}"
         taken[name.casefold()] = output_file(folder / f"{name}.explained.png", [".png"], overwrite=overwrite)
-    for given, id_, path in track(
-        list(zip(seen_as(study, samples), samples.ids, taken.values(), strict=True)), "Explaining"
-    ):
-        Explanation(study, given, mapped, id_).save(path)
+    jobs = zip(seen_as(study, samples), samples.texts or samples.ids, taken.values(), strict=True)
+    for given, name, path in track(list(jobs), "Explaining"):
+        Explanation(study, given, mapped, name).save(path)
+
+
+def _shortened(text: str) -> str:
+    """To one line of a figure."""
+    line = " ".join(text.split())
+    return line if len(line) <= _LONGEST_LINE else f"{line[:_LONGEST_LINE]}…"
 
 
 def _check_address_space() -> None:
@@ -169,7 +175,7 @@ def _check_address_space() -> None:
 
 def _mapped(study: Study, concepts: Iterable[str] | None) -> list[int] | None:
     if concepts is not None and not study.has_photos:
-        raise HastcwError(f"{study.name} was trained on arrays, so it has no heat maps. Name no concepts for them.")
+        raise HastcwError(f"{study.name} was not trained on photos, so it has no heat maps. Name no concepts for them.")
     return None if concepts is None else study.find_axes(concepts)
 
 

@@ -1,6 +1,6 @@
 """Figures made of photos: the top ones on each axis (the paper's Fig. 5), and the worst mistakes.
 
-For a run on arrays, each row's id stands in its photo's place.
+A text, or else a row's id, stands in a photo's place.
 """
 
 import textwrap
@@ -89,8 +89,8 @@ def worst_mistakes(run: Source, *, images: str | Path | None = None) -> Chart:
         raise HastcwError(f"The model made no mistake on the held-out {study.noun}s.")
     tiles = []
     for place, row in enumerate(rows):
-        lines = _wrapped(study.names[study.labels[row]]) + _wrapped(f"taken for {study.names[study.predicted[row]]}", 3)
-        tiles.append(_tile(study, row, *divmod(place, 4), lines))
+        label, answer = study.names[study.labels[row]], study.names[study.predicted[row]]
+        tiles.append(_tile(study, row, *divmod(place, 4), _wrapped(label) + _wrapped(f"{study.given_as} {answer}", 3)))
     return finished(study, sheet(tiles), "The worst mistakes")
 
 

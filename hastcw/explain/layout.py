@@ -38,7 +38,7 @@ def _umap(z: np.ndarray) -> np.ndarray:
         sys.executable,
         "-P",
         str(UMAP_WORKER),
-    ]  # -P, or the files beside it could be imported as top-level names
+    ]  # -P keeps the script's folder off sys.path
     done = subprocess.run(command, input=points.getvalue(), env=environment, capture_output=True, check=False)
     if done.returncode:
         cause = done.stderr.decode(errors="replace").strip().rpartition("\n")[2] or f"exit status {done.returncode}"

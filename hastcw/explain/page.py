@@ -41,6 +41,8 @@ _FEWEST_PHOTO_BYTES = 2_000_000
 _ACTIVATION_BYTES = 3_000_000
 """The page holds a byte for each dot on each axis, so that any two axes can be drawn. Many axes mean fewer dots."""
 _FEWEST_DOTS = 500
+_TEXT_BYTES = 10_000_000
+"""Before they are compressed, to less than half."""
 _FEW_SAMPLES = 50
 _MOST_MISTAKES = 2000
 
@@ -87,7 +89,7 @@ def _check_places(out: Path, images: str | Path | None, tables: str | Path | Non
 
 def _check_photos_are_in(images: Path, studies: list[Study]) -> None:
     if not (studies := [study for study in studies if study.has_photos]):
-        raise HastcwError("A run on arrays has no photos. Leave out --images.")
+        raise HastcwError("A run on texts or arrays has no photos. Leave out --images.")
     if not any((images / study.relative(row)).is_file() for study in studies for row in range(len(study.ids))):
         raise HastcwError(
             f"{images} holds none of the held-out photos, such as {studies[0].relative(0)}.\n"
@@ -101,10 +103,12 @@ def _page(studies: list[Study]) -> str:
         study.name, study.most_dots = name, int(np.clip(_ACTIVATION_BYTES // max(axes, 1), _FEWEST_DOTS, MOST_DOTS))
         if not study.has_photos:
             study.ids = _below_shared_folder(study.ids)
+        study.texts = _within(study.texts, _TEXT_BYTES // len(studies))
     album, charts = Album(), list[dict[str, Any]]()
     runs = [Sections(study, album, charts) for study in track(studies, "Scoring and drawing")]
     gallery, compared = Gallery(runs), rankings(studies)
-    noun = "photo" if all(study.has_photos for study in studies) else "sample"
+    nouns = {study.noun for study in studies}
+    noun = nouns.pop() if len(nouns) == 1 else "sample"
     assets = files("hastcw.explain") / "assets"
     render = partial(
         _template().render,
@@ -174,8 +178,21 @@ def _packed(data: dict[str, Any]) -> str:
     return base64.b64encode(gzip.compress(text.encode(), 6, mtime=0)).decode()
 
 
+def _within(texts: list[str], budget: int) -> list[str]:
+    """The longest texts are cut short until all fit in about so many bytes."""
+    most = max(map(len, texts), default=0)
+    while sum(len(text[:most].encode()) for text in texts) > budget:
+        most = most * 4 // 5
+    return [text if len(text) <= most else f"{text[:most]}…" for text in texts]
+
+
 def _missing_note(study: Study, album: Album) -> str:
     """Only the photos that the page shows were opened, but all were looked for."""
+    if study.run.record.takes == "texts" and not study.texts:
+        return (
+            f"The texts of {study.name} are shown by their ids or row numbers, which start at 0. A run folder holds no "
+            "texts: they stay in the cache of the machine that trained it. To see them, write the report there."
+        )
     paths = [study.file(row) for row in range(len(study.ids)) if study.has_photos]
     if not (lost := [row for row, path in enumerate(paths) if path in album.unreadable or not path.is_file()]):
         return ""

@@ -100,6 +100,8 @@ class Sections:
             "name": self.name,
             "ids": study.tree.ids,
             "names": study.names,
+            "depths": [len(line) for line in study.lines],
+            "givenAs": study.given_as,
             "axes": study.axes.tolist(),
             "activations": base64.b64encode(activations.T.tobytes()).decode(),
             "caveat": self.lack.replace("`", "") or study.axes_note,

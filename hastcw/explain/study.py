@@ -59,8 +59,18 @@ class Study:
 
     @property
     def has_photos(self) -> bool:
-        """Any other run has only the ids of its rows."""
         return self.run.record.takes == "photos"
+
+    @cached_property
+    def texts(self) -> list[str]:
+        """By row. A run folder holds none, so they are known only where the run was trained."""
+        data = self.run.training_data if self.run.record.takes == "texts" else None
+        return [legible(" ".join(text.split())) for text in data.texts] if data else []
+
+    @property
+    def given_as(self) -> str:
+        """What stands before a wrong answer. With several labels, a part of the answer may be right."""
+        return "answered" if self.several_labels else "taken for"
 
     @cached_property
     def preprocessing(self) -> Preprocessing:
@@ -247,7 +257,9 @@ class Study:
         return np.clip((z[..., : len(self.axes)] - lowest) / np.where(extent > 0, extent, 1), 0, 1)
 
     def caption(self, row: int) -> str:
-        """A photo's file name, or a row's id."""
+        """A photo's file name, a text, or else a row's id."""
+        if self.texts:
+            return self.texts[row]
         return legible(Path(self.ids[row]).name if self.has_photos else self.ids[row])
 
     def path(self, row: int) -> str:

@@ -55,6 +55,7 @@ def _mistakes(study: Study) -> Rows:
             "predicted": study.names[study.predicted[row]],
             "severity": int(severities[row]),
         }
+        | ({"text": study.texts[row]} if study.texts else {})
         for row in mistakes(study)
     ]
 

@@ -1,8 +1,8 @@
 """A script that lays out a map with UMAP. It reads the points from stdin and writes their places to stdout, as .npy.
 
-umap-learn and pynndescent declare their functions' types, so numba compiles all of them on import, which takes a minute.
-A map calls few. So here numba is not given those types, and compiles each function when it is first called. That is
-done in a process of its own, where it cannot reach the user's own UMAP.
+umap-learn and pynndescent declare their functions' types, so numba compiles all of them on import. That takes a minute,
+and a map calls few of them. So here numba is not given those types, and compiles each function when it is first called.
+This is done in a process of its own, where it cannot reach the user's own UMAP.
 """
 
 import io

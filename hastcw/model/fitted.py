@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -58,6 +58,12 @@ class Fitted:
         from hastcw.model.prepared import Prepared
 
         return Prepared(self.encoder, module).eval()
+
+    def keeping_texts(self, samples: Samples, held_out: np.ndarray) -> Self:
+        """With the held-out samples' texts among its training data, for the report to show."""
+        if not (self.training_data and samples.texts):
+            return self
+        return replace(self, training_data=self.training_data.with_texts(samples.take(held_out).texts))
 
     def portable_latents(self) -> tuple[Latents | None, Path | None]:
         """The latents with no absolute path, and the folder that their photos' paths then start from."""

@@ -72,7 +72,7 @@ def fit(data: Dataset, encoder: Encoder, config: Config, device: str | None = No
         model = judge(encoded, ArrayEncoder(width := views[0].shape[1]), final, trials, summary, digests)
     model = replace(withheld(model, width) if config.is_solved else model, encoder=encoder)
     scored = np.sort(np.hstack([test, *(held_out for _, held_out in used if not len(test))]))
-    return _with_markers(model, data, learned[data.labels[learned] != TOP], scored)
+    return _with_markers(model.keeping_texts(data.samples, scored), data, learned[data.labels[learned] != TOP], scored)
 
 
 def _with_markers(model: Fitted, data: Dataset, learned: np.ndarray, scored: np.ndarray) -> Fitted:

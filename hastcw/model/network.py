@@ -166,7 +166,10 @@ def train_network(
     if not len(val):
         say("There is no validation split, so familiarity and guarantees are calibrated on the test split.")
     trial = Trial(final.head, learned, val) if len(val) else final
-    return judge(data, encoder, final, [trial], summary, sample_digests(data.samples.take([*learned, *val]), encoder))
+    digests = sample_digests(data.samples.take([*learned, *val]), encoder)
+    return judge(data, encoder, final, [trial], summary, digests).keeping_texts(
+        data.samples, test if len(test) else val
+    )
 
 
 def _exact_labels(data: Dataset, rows: np.ndarray, features: Callable[[], np.ndarray]) -> torch.Tensor:

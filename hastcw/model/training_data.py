@@ -1,7 +1,10 @@
 """The samples behind a model. They stay with the data's owner, and are never part of a run folder or a pickle."""
 
-from dataclasses import dataclass
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 
@@ -11,6 +14,7 @@ from hastcw.model.prior.basis import unit_rows
 
 MOST_NUMBERS = 2**26
 """Of the features that are kept, which so take 256 MB at most."""
+_LONGEST_TEXT = 1000
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,6 +37,17 @@ class TrainingData:
     examples: np.ndarray | None = None
     """The rows among the latents of a few samples, if the evidence can be parted by feature."""
     example_values: np.ndarray | None = None
+    packed_texts: np.ndarray | None = None
+    """The bytes of `texts`. An array of strings would give each the room of the longest."""
+
+    @property
+    def texts(self) -> list[str]:
+        """The beginning of each held-out text, by its row among the latents. Other inputs have none."""
+        return [] if self.packed_texts is None else json.loads(self.packed_texts.tobytes())
+
+    def with_texts(self, texts: Sequence[str]) -> Self:
+        packed = json.dumps([text[:_LONGEST_TEXT] + ("…" if text[_LONGEST_TEXT:] else "") for text in texts])
+        return replace(self, packed_texts=np.frombuffer(packed.encode(), np.uint8) if texts else None)
 
     def nearest(self, features: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
         """(N, count) The rows of the learned samples with the highest cosines to each input, and those cosines."""

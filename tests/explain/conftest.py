@@ -1,4 +1,4 @@
-"""Tiny real runs, trained once. All but `inside` have too few test photos for UMAP, which is slow."""
+"""Tiny real runs, trained once. Those that are reported on have too few held-out samples for UMAP, which is slow."""
 
 import numpy as np
 import pytest
@@ -6,8 +6,9 @@ import pytest
 import hastcw
 from hastcw.graph.tree import Concept, ConceptTree
 from tests import tiny
-from tests.explain.awkward import FILE, NAMES
-from tests.trees import diseases, nested
+from tests.explain.awkward import FILE, NAMES, TEXTS
+from tests.tiny_encoders import sentence_model
+from tests.trees import diseases, nested, orchard
 
 
 @pytest.fixture(scope="session")
@@ -56,6 +57,21 @@ def awkward(tmp_path_factory):
     concepts = [Concept(name, name, None if at < 3 else NAMES[at % 3]) for at, name in enumerate(NAMES)]
     tree = ConceptTree(concepts, dict(zip(colours, NAMES[3:], strict=True)))
     return tiny.train(images, folder / "=<b>run", tree=tree)
+
+
+@pytest.fixture(scope="session")
+def sentence_model_folder(tmp_path_factory):
+    sentence_model(folder := tmp_path_factory.mktemp("encoder"))
+    return folder
+
+
+@pytest.fixture(scope="session")
+def text_run(sentence_model_folder, tmp_path_factory):
+    """Solved, and scored out of fold. The last text is labelled wrongly."""
+    out = tmp_path_factory.mktemp("runs") / "texts"
+    return hastcw.train(
+        ([*TEXTS], [*TEXTS.values()]), orchard(), out=out, backbone=str(sentence_model_folder), device="cpu"
+    )
 
 
 def _on_arrays(folder, tree, labels, **settings):

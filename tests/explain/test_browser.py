@@ -5,13 +5,15 @@ from contextlib import contextmanager
 from pathlib import Path
 from xml.etree import ElementTree
 
+import numpy as np
 import pytest
 from PIL import Image
 from playwright.sync_api import sync_playwright
+from scipy.spatial.distance import cdist
 
 import hastcw
 from tests import tiny
-from tests.explain.awkward import FILE, NAMES
+from tests.explain.awkward import FILE, NAMES, TEXTS, WRONG_TEXT
 
 PHONE, DESK = 390, 1280
 FLAGS = ["background-networking", "component-update", "sync", "quic", "gpu"]
@@ -28,13 +30,17 @@ SPILLS = """() => [...document.querySelectorAll(".chart > *, .chart text")].filt
     const [inner, outer] = [part, part.closest(".chart")].map(element => element.getBoundingClientRect());
     return inner.width && Math.max(outer.left - inner.left, inner.right - outer.right, inner.bottom - outer.bottom) > 1;
 }).map(part => `${part.closest(".chart").dataset.kind}: ${part.textContent.slice(0, 40)}`)"""
-# A pixel of the map's topmost lit dot.
-LIT = """canvas => {
-    const copy = new OffscreenCanvas(canvas.width, canvas.height).getContext("2d");
-    copy.drawImage(canvas, 0, 0);
-    const pixels = copy.getImageData(0, 0, canvas.width, canvas.height).data;
-    const at = pixels.findIndex((red, i) => i % 4 == 0 && red - pixels[i + 2] > 90) / 4;
-    return { x: at % canvas.width, y: Math.floor(at / canvas.width) };
+# A canvas does not tell where its dots are, so each chart that is drawn from now on leaves its view on its frame.
+KEEP_VIEWS = """() => {
+    const embed = vegaEmbed;
+    window.vegaEmbed = async (frame, ...rest) => (frame.embedded = await embed(frame, ...rest));
+}"""
+# Each dot's row, whether it is lit, and its middle in the window.
+DOTS = """({ embedded: { view }, firstChild: canvas }) => {
+    const [box, [left, top], padding] = [canvas.getBoundingClientRect(), view.origin(), view.padding()];
+    const dots = view.scenegraph().root.items[0].items.find(mark => mark.marktype == "symbol").items;
+    return dots.map(({ datum, x, y }) =>
+        [datum.row, datum.front, box.x + padding.left + left + x, box.y + padding.top + top + y]);
 }"""
 # The page pauses after each chart. This keeps it in the first pause until `resume` is called.
 PAUSE = """const later = setTimeout.bind(window), held = [];
@@ -74,6 +80,7 @@ def opened(browser, path, width, paused=False):
             page.add_init_script(PAUSE)
         page.goto(path.as_uri())
         page.wait_for_selector(".chart > *" if paused else "body[aria-busy=false]")
+        page.evaluate(KEEP_VIEWS)
         yield page
         assert faults == []
         assert {url for url in requests if not url.startswith(("data:", "blob:"))} <= {path.as_uri()}
@@ -105,12 +112,21 @@ def _picture(page, figure):
     return page.locator(f"{figure} canvas").first.evaluate("canvas => canvas.toDataURL()")
 
 
-def _aim_at_a_lit_dot(page, how, miss=0):
-    canvas = page.locator("#map canvas").first
-    spot = canvas.evaluate(LIT)
-    canvas.evaluate("canvas => canvas.scrollIntoView({ block: 'center' })")
+def _map_dots(page):
+    """The rows of the first run's dots, which of them are lit, and their places once the map is in view."""
+    frame = page.locator("#map .chart").first
+    frame.evaluate("frame => frame.scrollIntoView({ block: 'center' })")
     page.evaluate("new Promise(done => requestAnimationFrame(() => requestAnimationFrame(done)))")
-    getattr(canvas, how)(position=spot | {"x": spot["x"] + (miss if spot["x"] < 100 else -miss)})
+    rows, lit, *places = map(np.array, zip(*frame.evaluate(DOTS), strict=True))
+    return rows, lit, np.column_stack(places)
+
+
+def _aim_at_a_lit_dot(page, act, miss=0):
+    """It misses by so many pixels, to a side where no other dot is nearer."""
+    _, lit, places = _map_dots(page)
+    spots = (places[lit, None] + miss * np.array([[0, 1], [0, -1], [1, 0], [-1, 0]])).reshape(-1, 2)
+    inside = ((spots >= places.min(0)) & (spots <= places.max(0))).all(1)
+    act(*spots[inside & lit[cdist(spots, places).argmin(1)]][0].tolist())
 
 
 @contextmanager
@@ -147,7 +163,7 @@ def test_the_controls_change_their_figures(desk):
     whole = _picture(desk, "#map")
     _choose(desk, "#map-concept", "Apple")
     assert _picture(desk, "#map") != whole
-    _aim_at_a_lit_dot(desk, "hover")
+    _aim_at_a_lit_dot(desk, desk.mouse.move)
     assert desk.locator("#tip img").get_attribute("src").startswith("data:image/webp")
     assert desk.locator("#tip strong").text_content() in ("Fuji", "Melrose")
     _choose(desk, "#map-concept", "Every concept")
@@ -188,6 +204,74 @@ def test_any_test_photo_shows_its_evidence_against_the_runner_up_in_each_run(des
         assert dict(zip(names, values, strict=True)) == pytest.approx(expected, abs=0.01)
         assert "test/Fruit/Pear/Anjou/3.png" in _texts(_save(desk, "dialog [data-save=svg]")[1])
     desk.fill("#lookup-words", "")
+
+
+def test_pointing_straight_at_a_grey_dot_shows_its_own_photo_and_not_a_lit_neighbours(desk, head):
+    _choose(desk, "#map-concept", "Fuji")
+    rows, lit, places = _map_dots(desk)
+    beside_lit = ~lit & (cdist(places, places[lit]).min(1) < 20)
+    assert beside_lit.any()
+    for row, place in zip(rows[beside_lit], places[beside_lit].tolist(), strict=True):
+        desk.mouse.move(*place)
+        shown = [desk.locator(f"#tip {part}").text_content() for part in ("strong", "small")]
+        assert shown == [head.latents.labels[row], Path(head.latents.paths[row]).name]
+    _choose(desk, "#map-concept", "Every concept")
+
+
+def _path_in(dialog):
+    steps = dialog.locator(".path").first.locator("li")
+    return steps.evaluate_all(
+        "all => all.map(li => ['bdi', 'em', 'data'].map(tag => li.querySelector(tag).textContent))"
+    )
+
+
+def test_any_photos_dialog_shows_the_paths_to_its_answer_and_to_its_label(desk, head, photos):
+    (said,) = head.predict(photos / "test/Fruit/Apple/Fuji/weed.png")
+    desk.locator("#mistakes .tile").first.click()
+    with _sample(desk) as dialog:
+        path = _path_in(dialog)
+    marks = [["Fruit", ""], ["Apple", ""], ["Fuji", "label"], ["Weed", ""], ["Snake Weed", "answer"]]
+    assert [step[:2] for step in path] == marks
+    assert [float(step[2]) for step in path[3:]] == pytest.approx([step.probability for step in said.path], abs=0.006)
+
+
+def test_on_a_phone_the_dialog_opens_on_the_chosen_run_and_close_covers_nothing(phone):
+    phone.set_viewport_size({"width": PHONE, "height": 500})
+    for number, name in ("1", "paper"), ("0", "head"):
+        phone.locator(f"[data-switch='{number}']").tap()
+        phone.locator("#mistakes .tile:visible").first.tap()
+        with _sample(phone) as dialog:
+            assert dialog.locator(".run").first.text_content() == name
+            close, header = (dialog.locator(part).bounding_box() for part in ("form button", "header"))
+            assert header["y"] >= close["y"] + close["height"], "it starts at its top, whatever was read before"
+            dialog.locator("p.note").last.scroll_into_view_if_needed()
+            assert dialog.locator("form button").bounding_box() == close
+            beneath = "({x, y, height}) => document.elementsFromPoint(x + 5, y + height / 2).map(one => one.tagName)"
+            assert phone.evaluate(beneath, close)[:3] == ["BUTTON", "FORM", "DIALOG"]
+    phone.set_viewport_size({"width": PHONE, "height": 800})
+
+
+def test_texts_show_as_themselves_wherever_photos_do(browser, text_run, tmp_path):
+    hastcw.report(text_run, tmp_path / "report.html")
+    with opened(browser, tmp_path / "report.html", PHONE) as page:
+        for place in "findings", "top-photos", "suspects", "mistakes", "strangers", "lookup", "one-photo":
+            shown = page.locator(f"#{place} .row").all_text_contents()
+            assert shown
+            assert {*shown} <= {*TEXTS}
+        cards = page.locator("#lookup .tile")
+        assert [TEXTS[text] for text in cards.locator(".row").all_text_contents()] == cards.locator(
+            "strong"
+        ).all_text_contents()
+        page.fill("#lookup-words", "onerror")
+        cards.tap()
+        with _sample(page) as dialog:
+            assert dialog.locator("q").text_content() == WRONG_TEXT
+        assert "onerror" in "".join(_texts(_save(page, "#lookup [data-save=svg]")[1]))
+        assert WRONG_TEXT in _save(page, "[data-table=mistakes]")[1].read_text(encoding="utf-8-sig")
+        _choose(page, "#map-concept", "Mango")
+        _aim_at_a_lit_dot(page, page.mouse.move)
+        assert page.locator("#tip .row").text_content() in TEXTS
+        assert page.evaluate("[window.ran, document.documentElement.scrollWidth]") == [None, PHONE]
 
 
 def test_the_maps_legend_describes_the_colours_that_it_shows(desk):
@@ -292,7 +376,7 @@ def test_on_a_phone_the_concept_table_fits_and_keeps_its_headings_in_view(phone)
 
 def test_a_tap_near_a_lit_dot_or_on_a_photo_names_its_file(phone):
     _choose(phone, "#map-concept", "Melrose")
-    _aim_at_a_lit_dot(phone, "tap", miss=12)
+    _aim_at_a_lit_dot(phone, phone.touchscreen.tap, miss=12)
     with _sample(phone) as dialog:
         assert dialog.locator("header small").text_content().startswith("test/Fruit/Apple/Melrose/")
     phone.locator("#mistakes .tile").first.tap()
@@ -324,7 +408,7 @@ def test_names_stay_text_and_code_is_code_in_the_page_and_in_what_it_saves(brows
             _choose(page, "#plane-across", name)
             _choose(page, "#map-concept", name)
         assert page.locator("#map .status").all_text_contents() == ["", "This run's tree lacks that concept."]
-        _aim_at_a_lit_dot(page, "tap")
+        _aim_at_a_lit_dot(page, page.touchscreen.tap)
         with _sample(page) as dialog:
             assert dialog.locator("h3").text_content() == f"Labelled {NAMES[5]}"
         assert page.evaluate("[window.ran, document.scripts.length]") == [None, 4]

@@ -23,7 +23,7 @@ from hastcw.encoders.transforms import Preprocessing
 from hastcw.explain import matrices, page, photos, sections, tanglegram, trees
 from hastcw.graph.tree import ConceptTree
 from tests import tiny
-from tests.explain.awkward import FILE, NAMES
+from tests.explain.awkward import FILE, NAMES, TEXTS
 from tests.trees import orchard
 
 
@@ -165,6 +165,39 @@ def test_runs_on_arrays_show_ids_with_several_parents_or_labels(graph_rows, labe
         _report(tmp_path, graph_rows, images=tmp_path)
 
 
+def test_a_missed_label_is_not_said_to_be_taken_for_the_labels_that_were_found(label_rows, tmp_path):
+    run = hastcw.load(label_rows.folder)
+    labels = run.latents.labels
+    run.latents = replace(run.latents, predicted=np.where(["Miner" in one for one in labels], "Miner", labels))
+    text = _report(tmp_path, run)
+    assert "Rust is missed" in _words(text)
+    assert not re.search("Mistaken mostly|takes for|is taken for Miner", _words(text))
+    assert _data(text)["runs"][0]["givenAs"] == "answered"
+
+
+def test_texts_stay_out_of_the_run_folder_and_elsewhere_the_report_says_so(text_run, tmp_path, monkeypatch):
+    assert _data(_report(tmp_path, text_run))["runs"][0]["samples"]["text"] == [*TEXTS]
+    monkeypatch.setenv("HASTCW_CACHE", str(tmp_path / "another machine"))
+    with pytest.warns(HastcwWarning, match="A run folder holds no texts"):
+        text = _report(tmp_path, text_run.folder)
+    assert "ripe" not in _words(text) + json.dumps(_data(text))
+
+
+def test_a_trained_head_keeps_the_texts_of_its_test_split(sentence_model_folder, tmp_path):
+    split = np.resize(["test", "train", "val", "train"], len(TEXTS))
+    data = {"x": [*TEXTS], "labels": [*TEXTS.values()], "split": split}
+    run = hastcw.train(
+        data, orchard(), out=tmp_path / "run", backbone=str(sentence_model_folder), epochs=1, device="cpu"
+    )
+    assert run.training_data.texts == [*TEXTS][::4]
+
+
+def test_only_the_longest_texts_are_cut_to_fit_the_page():
+    short, long = page._within(["a pear", "林檎" * 500], 300)
+    assert short == "a pear"
+    assert 200 < len(long.encode()) <= 300
+
+
 def test_the_guarantee_and_familiarity_are_those_that_predict_gives(tmp_path):
     tree = orchard()
     labels, splits = np.tile(tree.classes, 60), np.repeat(["train", "val", "test"], 140)
@@ -208,6 +241,8 @@ def test_stored_runs_of_format_1_report_and_say_what_they_lack(tmp_path):
     row = head["file"].index("test/Fruit/Apple/Fuji/0.png")
     assert head["probability"][row] == pytest.approx(stored["probability"], abs=2e-3)
     assert inside["bars"] is None
+    assert all(0 <= value <= 1 for _, value, *_ in inside["path"][0])
+    assert len(inside["path"][0]) >= 3
 
 
 def test_names_stay_text_in_the_tables(awkward, tmp_path):

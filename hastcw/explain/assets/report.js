@@ -16,9 +16,11 @@ const rowOf = (part) => part.closest("[data-row]")?.dataset.row;
 const GALLERY_ROWS = 6;
 const LOOKUP_STEP = 12;
 const SHEET_COLUMNS = 5;
+const DEEPEST_INDENT = 8;
 const WIDEST_MATRIX = 600;
 const LONGEST_PICTURE = 16_000; // browsers refuse a canvas that is much longer
 const REACH = 20; // pixels from a finger to the mark that it means
+const TIE = 1e-6;
 const SCATTERS = new Set(["map", "plane", "distances"]);
 // SVG keeps text sharp and searchable, but is slow with thousands of marks.
 const ON_CANVAS = new Set([...SCATTERS, "correlations"]);
@@ -32,7 +34,8 @@ function sample(run, row) {
   return {
     ...found,
     uri: typeof entry === "number" ? photos[entry] : entry,
-    name: run.hasPhotos ? found.file.split("/").at(-1) : found.file,
+    name: found.text ?? (run.hasPhotos ? found.file.split("/").at(-1) : found.file),
+    givenAs: run.givenAs,
     label: run.names[found.label],
     answer: run.names[found.answer],
     runnerUp: run.names[found.runnerUp],
@@ -40,14 +43,17 @@ function sample(run, row) {
   };
 }
 
-// The photo, or else the name that stands for it.
-function face({ uri, label, name }) {
-  return uri ? element("img", { src: uri, alt: label }) : element("span", { className: "row", textContent: name });
+// The photo, the text, or else the name that stands for the sample.
+function face({ uri, text, label, name }) {
+  if (uri) return element("img", { src: uri, alt: label });
+  const box = element("span", { className: text === undefined ? "row" : "row text" });
+  box.append(element("bdi", { textContent: name }));
+  return box;
 }
 
-function caption({ label, answer, wrong }) {
+function caption({ label, answer, wrong, givenAs }) {
   const lines = [element("strong", { textContent: label })];
-  return wrong ? [...lines, element("span", { className: "note", textContent: "taken for " }), answer] : lines;
+  return wrong ? [...lines, element("span", { className: "note", textContent: `${givenAs} ` }), answer] : lines;
 }
 
 function fill(holder, rows) {
@@ -73,12 +79,23 @@ function counterparts(run, row) {
   return Object.entries(peers).map(([other, rows]) => [other, rows[place]]);
 }
 
+function pathStep(run, [concept, value, isAnswered, mark]) {
+  const step = element("li", { className: isAnswered ? "answered" : "" });
+  step.style.setProperty("--depth", Math.min(run.depths[concept] - 1, DEEPEST_INDENT));
+  const [name, bar] = [element("span"), element("span", { className: "meter" })];
+  name.append(element("bdi", { textContent: run.names[concept] }), " ", element("em", { textContent: mark }));
+  bar.append(element("i", { style: `width: ${100 * value}%` }));
+  step.append(name, ...(value === null ? [] : [bar, element("data", { value, textContent: value.toFixed(2) })]));
+  return step;
+}
+
 function reasons([number, row]) {
-  const { answer, wrong, probability, ofLabel, runnerUp, familiarity, unfamiliar, heading, bars } = sample(data.runs[number], row);
+  const run = data.runs[number];
+  const { answer, wrong, probability, ofLabel, runnerUp, familiarity, unfamiliar, path, heading, bars } = sample(run, row);
   const panel = document.querySelector("#sample template").content.firstElementChild.cloneNode(true);
   const say = (selector, ...words) => panel.querySelector(selector)?.append(...words);
   Object.assign(panel.dataset, { run: number, row });
-  say(".run", data.runs[number].name);
+  say(".run", run.name);
   say(".said", wrong ? "Wrong: " : "Right: ", element("strong", { textContent: answer }));
   say(".said", probability === undefined ? "." : `, ${percent(probability)} sure.`);
   if (runnerUp !== undefined) say(".said", " Runner-up: ", element("bdi", { textContent: runnerUp }), ".");
@@ -86,8 +103,11 @@ function reasons([number, row]) {
   if (familiarity !== undefined) {
     say(".familiar", `${unfamiliar ? "Unlike" : "Like"} the training data (familiarity ${familiarity.toFixed(2)}).`);
   }
-  say("h4", heading);
-  say(".caveat", data.runs[number].caveat);
+  const values = probability === undefined ? "activation, from 0 to 1" : "probability";
+  if (path.length) say(".path-heading", `Its path down the tree, with each concept's ${values}`);
+  say(".path", ...path.map((step) => pathStep(run, step)));
+  say(".evidence h4", heading);
+  say(".caveat", run.caveat);
   if (!bars) panel.querySelector(".evidence").remove();
   return panel;
 }
@@ -98,10 +118,15 @@ function openSample(run, row) {
   for (const frame of all(".chart", dialog)) views.get(frame)?.finalize();
   dialog.querySelector("header span").replaceChildren(...(shown.uri ? [face(shown)] : []));
   dialog.querySelector("h3").textContent = `Labelled ${shown.label}`;
+  dialog.querySelector("q").textContent = shown.text ?? "";
   dialog.querySelector("small").textContent = shown.file;
-  dialog.querySelector(".reasons").replaceChildren(...counterparts(run, row).map(reasons));
+  const panels = counterparts(run, row).map(reasons);
+  // Where the runs stand above each other, the one that the reader is looking at comes first.
+  if (document.querySelector(".switch")?.offsetParent) panels.sort((a, b) => (runOf(b) === run) - (runOf(a) === run));
+  dialog.querySelector(".reasons").replaceChildren(...panels);
   tip.hidden = true;
   dialog.showModal();
+  dialog.querySelector("form + div").scrollTop = 0;
   for (const frame of all(".chart", dialog)) draw(frame);
 }
 
@@ -118,7 +143,7 @@ function* marksWithTips(group, left, top) {
   }
 }
 
-// The row of the chart's data that is nearest the pointer and within reach. A lit dot wins over the others.
+// The row of the chart's data that is nearest the pointer and within reach. A lit dot wins a tie, as it lies on top.
 function pointedAt(frame, { clientX, clientY }) {
   const view = views.get(frame);
   if (!view) return undefined;
@@ -128,7 +153,7 @@ function pointedAt(frame, { clientX, clientY }) {
   for (const [{ bounds, datum }, x, y] of marksWithTips(view.scenegraph().root.items[0], left, top)) {
     const [across, down] = [clientX - x - (bounds.x1 + bounds.x2) / 2, clientY - y - (bounds.y1 + bounds.y2) / 2].map(Math.abs);
     const gap = Math.hypot(Math.max(across - bounds.width() / 2, 0), Math.max(down - bounds.height() / 2, 0));
-    const cost = gap + Math.hypot(across, down) / 1000 - (datum.front ? REACH : 0);
+    const cost = gap + Math.hypot(across, down) / 1000 - (datum.front ? TIE : 0);
     if (gap <= REACH && cost < least) [nearest, least] = [datum, cost];
   }
   return nearest;
@@ -141,7 +166,8 @@ function showTip(frame, event, datum) {
   if (datum.row === undefined) tip.replaceChildren(datum.tip);
   else {
     const shown = sample(runOf(frame), datum.row);
-    tip.replaceChildren(...(shown.uri ? [face(shown)] : []), ...caption(shown), element("small", { textContent: shown.name }));
+    const name = element("small", { textContent: shown.text ? shown.file : shown.name });
+    tip.replaceChildren(...(shown.uri || shown.text ? [face(shown)] : []), ...caption(shown), name);
   }
   const beside = (at, size, room) => Math.max(4, at + 14 + size > room ? at - 14 - size : at + 14);
   tip.style.left = `${beside(event.clientX, tip.offsetWidth, innerWidth)}px`;
@@ -259,7 +285,7 @@ async function asJpeg(uri) {
 }
 
 // Lines that are as wide as a tile, broken after a word where they can be.
-const wrapped = (text) => text.match(/.{1,20}$|.{1,19}[ _-]|.{1,19}/gu)?.slice(0, 4) ?? [];
+const wrapped = (text, most) => text.match(/.{1,20}$|.{1,19}[ _-]|.{1,19}/gu)?.slice(0, most) ?? [];
 
 // The run's samples that the figure now shows, as one chart.
 async function sheetOf(figure, run) {
@@ -269,10 +295,10 @@ async function sheetOf(figure, run) {
     let { heading } = holder.dataset;
     if (heading) next = SHEET_COLUMNS * Math.ceil(next / SHEET_COLUMNS);
     for (const tile of holder.children) {
-      const { uri, name, label, answer, wrong } = sample(run, rowOf(tile));
-      const lines = [label, ...(wrong ? [`taken for ${answer}`] : []), ...(uri ? [name] : [])].flatMap(wrapped);
+      const { uri, name, label, answer, wrong, givenAs } = sample(run, rowOf(tile));
+      const lines = [label, ...(wrong ? [`${givenAs} ${answer}`] : []), ...(uri ? [name] : [])].flatMap((text) => wrapped(text, 4));
       const [line, place] = [Math.floor(next / SHEET_COLUMNS), next++ % SHEET_COLUMNS];
-      const look = uri ? { uri: await asJpeg(uri) } : { id: wrapped(name) };
+      const look = uri ? { uri: await asJpeg(uri) } : { id: wrapped(name, 8) };
       tiles.push({ line, place, lines, heading, framed: tile.matches(".intruder"), ...look });
       heading = "";
     }
@@ -320,9 +346,9 @@ function lookUp(most = LOOKUP_STEP) {
   const order = byId("lookup-order").value;
   const counts = all("#lookup [data-run]").map((panel) => {
     const run = runOf(panel);
-    const { file, label, answer } = run.samples;
+    const { file, text, label, answer } = run.samples;
     const rows = run.orders[order];
-    const texts = (row) => `${file[row]} ${run.names[label[row]]} ${run.names[answer[row]]}`.toLowerCase();
+    const texts = (row) => `${file[row]} ${text?.[row] ?? ""} ${run.names[label[row]]} ${run.names[answer[row]]}`.toLowerCase();
     const found = rows?.filter((row) => words.every((word) => texts(row).includes(word))) ?? [];
     fill(panel.querySelector(".cards"), found.slice(0, most));
     const count = found.length ? `${Math.min(most, found.length)} of ${found.length.toLocaleString("en")}.` : "None found.";
