@@ -26,4 +26,6 @@ from .runs.comparison import compare as compare
 from .runs.run import Run as Run
 from .runs.run import load as load
 from .runs.train import train as train
+from .runs.update import accuracy as accuracy
+from .runs.update import update as update
 from .training.concept_head import ConceptHead as ConceptHead

@@ -4,7 +4,8 @@ import csv
 import errno
 import io
 import os
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+import re
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from pathlib import Path
@@ -15,7 +16,8 @@ RUN_RECORD = "run.json"
 RUN_TREE = "tree.json"
 RUN_LOCK = ".training.lock"
 RUN_CHECKPOINT = "checkpoint.safetensors"
-_FORMULA_STARTS = ("=", "+", "-", "@", "＝", "＋", "－", "＠")
+_FORMULA = re.compile(r"(?!-[\d.,]*\d(?:[eE][-+]?\d+)?%?\Z)'*\s*[-=+@＝＋－＠]")
+"""A negative number is none. Text that looks guarded already is guarded again, so that `unguarded` gives it back."""
 
 _ledger: ContextVar[dict[object, tuple[Path, str]]] = ContextVar("ledger")
 """The existing files that a command reads or will replace, by their `_identity`, each as an `input` or an `output`."""
@@ -123,11 +125,15 @@ def _copy_permissions(old: os.stat_result, new: Path) -> None:
 
 
 def csv_text(rows: Iterable[Mapping[str, object]], header: Iterable[str] = ()) -> str:
-    """A header of the rows' keys, then the rows. Text is quoted, and gets an apostrophe if it begins like a formula."""
+    """A header of the rows' keys, then the rows."""
     table = list(rows)
     columns = list(dict.fromkeys([*header, *(key for row in table for key in row)]))
+    return csv_lines([columns, *([row.get(key) for key in columns] for row in table)])
+
+
+def csv_lines(lines: Iterable[Iterable[object]]) -> str:
+    """Text is quoted, and gets an apostrophe if it begins like a formula."""
     text = io.StringIO()
-    lines: list[Sequence[object]] = [columns, *([row.get(key) for key in columns] for row in table)]
     csv.writer(text, quoting=csv.QUOTE_NONNUMERIC).writerows(map(_inert, line) for line in lines)
     return text.getvalue()
 
@@ -138,5 +144,10 @@ def write_csv(path: str | Path, rows: Iterable[Mapping[str, object]], header: It
         scratch.write_text(csv_text(rows, header), encoding="utf-8-sig", newline="")
 
 
+def unguarded(cell: str) -> str:
+    """A cell of `csv_lines` as it was given."""
+    return cell[1:] if cell.startswith("'") and _FORMULA.match(cell, 1) else cell
+
+
 def _inert(cell: object) -> object:
-    return f"'{cell}" if isinstance(cell, str) and cell.lstrip().startswith(_FORMULA_STARTS) else cell
+    return f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell

@@ -35,6 +35,8 @@ _COMMANDS = {
     "embed": "RUN IMAGES --out PATH",
     "score": "SOURCE",
     "predict": "RUN IMAGES...",
+    "update": "RUN TABLE --out PATH",
+    "accuracy": "RUN TABLE",
     "compare": "RUNS...",
     "report": "RUNS... --out PATH",
     "export": "RUN --out PATH",

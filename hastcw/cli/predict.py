@@ -23,6 +23,9 @@ def predict(
     /,
     *images: Annotated[str, Parameter(required=True)],
     columns: list[str] | None = None,
+    csv: Path | None = None,
+    accept: float | None = None,
+    check: int | None = None,
     confidence: float | None = None,
     guarantee: float | None = None,
     least_cost: bool = False,
@@ -47,6 +50,9 @@ def predict(
             .h5ad, or an .npz file with x.
         columns: Which column of a table holds the inputs: path=NAME or text=NAME. For an .h5ad, x=NAME is raw or
             a layer, and names=NAME the column of var that names the genes.
+        csv: Save your table with the answers in it, a rank for reviewing each row, and a column for your labels.
+        accept: In that table, mark as many answers as can be taken unchecked while this share of those is right.
+        check: In that table, draw so many rows at random for hastcw accuracy. With --accept, 100 by default.
         confidence: Stop at the deepest concept that is at least so probable, such as 0.9.
         guarantee: Stop at the most specific concept that keeps this share of the answers true, such as 0.9.
         least_cost: Choose the answer that is expected to cost least. Without --cost, a mistake costs its severity:
@@ -64,7 +70,7 @@ def predict(
         device: Such as cpu, cuda:1 or mps. By default, the best that there is.
         skip_unreadable: Leave out the images that cannot be read, instead of stopping.
         json: Print a JSON list, with an object for each input.
-        overwrite: Replace the file of --out, or the pictures that are in the folder of --explain.
+        overwrite: Replace the file of --csv or --out, or the pictures that are in the folder of --explain.
     """
     from hastcw.data.reading import as_input
 
@@ -76,6 +82,13 @@ def predict(
         raise HastcwError("--explain draws the model's own likeliest answer. Leave out what is given or costly.")
     if out and (len(images) > 1 or not images[0].lower().endswith(".h5ad") or json or evidence or nearest or explain):
         raise HastcwError("--out saves the answers for one .h5ad, without --json, --evidence, --nearest or --explain.")
+    if csv and (out or json or evidence or nearest or explain):
+        raise HastcwError(
+            "--csv saves the answers as a table, without --out, --json, --evidence, --nearest or --explain."
+        )
+    if not csv and (accept is not None or check is not None):
+        raise HastcwError("--accept and --check mark the rows of a table. Give --csv FILE too.")
+    csv = csv and output_file(csv, [".csv"], overwrite=overwrite)
     out = out and output_file(out, [".h5ad"], overwrite=overwrite)
     opened = hastcw.load(run, device=device)
     inputs = [*map(as_input if opened.record.takes == "texts" else Path, images)]
@@ -86,6 +99,11 @@ def predict(
         "given_not": given_not,
     }
     question["least_cost"] = dict(map(_priced, cost)) if cost else least_cost
+    if csv:
+        table = opened.table(inputs, accept=accept, check=check, columns=columns, **question)
+        table.save(csv, overwrite=overwrite)
+        say(f"Saved {csv}: {table}")
+        return
     if out:
         _save_cells(opened, Path(images[0]).expanduser(), out, columns, question)
         return

@@ -29,7 +29,7 @@ from hastcw.terminal import track
 # Raise it when a change to decoding or to `signature` makes the stored signatures wrong.
 _SIGNATURE_VERSION = 2
 _DEFAULT_GB = "10"
-_KINDS = {"features/*": 0, "checked": 0, "baselines": 1, "runs": 2}
+_KINDS = {"features/*": 0, "checked": 0, "baselines": 1, "tables": 1, "runs": 2}
 """The folders that are trimmed, in turn. A run's private files cannot be made again without training it."""
 _OUR_NAMES = re.compile(r"\.?[0-9a-f]{32,64}(\.\d+\.partial)?\.(json|npz|safetensors)")
 _used: set[Path] = set()

@@ -58,22 +58,30 @@ def read_image_tables(sources: Sequence[Path], root: Path, columns: Columns) -> 
 
 def listed_images(source: Path, columns: Columns) -> list[Path]:
     """The image of each row, for a table that need have no labels."""
-    table = _table(source, columns)
+    table = table_of_images(source, columns).without_problems()
     (at,) = columns.places(table, labelled=False)["path"]
-    finder = _Finder(source, table.cells(at))
-    found = {line: finder.find(row[at], ()) for line, row in table.rows if row[at]}
-    unclear = [f"line {line} may mean {listing(paths, 3)}" for line, paths in found.items() if len(paths) > 1]
+    table = replace(table, rows=[(line, cells) for line, cells in table.rows if cells[at]])
+    paths, faults = found_images(table, at)
+    unclear = [f"line {line} {fault}" for (line, _), fault in zip(table.rows, faults, strict=True) if fault]
     refuse(f"{source} has faulty rows", unclear[:_MOST_FAULTS], "Write each path with its folder.")
-    return [paths[0] for paths in found.values()]
+    return paths
+
+
+def found_images(table: Table, at: int) -> tuple[list[Path], list[str]]:
+    """The file that each cell of a column names, and what is wrong with the cell, if anything is."""
+    finder = _Finder(table.source, cells := table.cells(at))
+    found = [finder.find(cell, ()) if cell else [] for cell in cells]
+    faults = [f"may mean {listing(paths, 3)}" if paths[1:] else "" if paths else "names no photo" for paths in found]
+    return [paths[0] if paths else Path() for paths in found], faults
 
 
 def gives_labels(source: Path) -> bool:
     """Whether this is a table of images by its headings alone."""
-    table = _table(source, Columns({}))
+    table = table_of_images(source, Columns({}))
     return None not in (table.column(*HEADINGS["path"]), table.column(*HEADINGS["label"]))
 
 
-def _table(source: Path, columns: Columns) -> Table:
+def table_of_images(source: Path, columns: Columns) -> Table:
     """A table whose first row names an image has no header. Of two such columns, the other is the label."""
     if source.suffix.lower() == ".jsonl":
         return json_lines(source)
@@ -117,7 +125,7 @@ def json_lines(source: Path) -> Table:
 
 def _rows(source: Path, columns: Columns, first_seen: dict[Path, tuple[str, _Row]]) -> list[_Row]:
     """`first_seen` has each image's first row in any of a set's tables, which the others may not contradict."""
-    table = _table(source, columns)
+    table = table_of_images(source, columns).without_problems()
     roles = columns.places(table)
     paths, by_column = table.cells(roles["path"][0]), columns.labels(table, roles)
     splits = splits_in(table, roles["split"][0]) if roles["split"] else [""] * len(paths)

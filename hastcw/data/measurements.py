@@ -19,8 +19,7 @@ from hastcw.data.text_table import row_facts
 from hastcw.errors import HastcwError, listing, plural, warn
 from hastcw.formats import workbook
 from hastcw.formats.numbers import Unclear, decimal_marks, is_blank, numbers_in, unit_of
-from hastcw.formats.table import Table, rows_in
-from hastcw.formats.text import read_text, unfenced
+from hastcw.formats.table import Table, rows_in, table_text
 from hastcw.graph.names import fold, words
 from hastcw.terminal import say
 
@@ -82,7 +81,7 @@ def holds_measurements(source: Path, columns: Columns) -> bool:
     if "path" in columns.names or columns.features or columns.names.keys() & {"x", "id", "ignore"}:
         return "path" not in columns.names
     try:
-        table = _table(source, columns)
+        table = table_of_measurements(source, columns)
     except HastcwError:  # which the reader of photos' tables, that may have no header, will judge
         return False
     cells = [*table.header, *(cell for _, cells in table.rows[:3] for cell in cells)]
@@ -91,19 +90,56 @@ def holds_measurements(source: Path, columns: Columns) -> bool:
 
 def read_measurements(source: Path, columns: Columns, labelled: bool | None = True) -> Samples:
     """`labelled` is as in `read_arrays`."""
-    table = _table(source, columns)
-    while table.rows and words(table.rows[-1][1][0]).rstrip(":") in _SUMMARIES:
-        say(f"{source}, line {table.rows[-1][0]}: {table.rows[-1][1][0]!r} sums the table up, and is left out.")
-        table = replace(table, rows=table.rows[:-1])
-    if len(table.rows) > 2 and _is_units(table.rows[0][1], table.rows[1][1]):
-        say(f"{source}, line {table.rows[0][0]}: this holds no number, so it is taken for the units, and left out.")
-        table = replace(table, rows=table.rows[1:])
-    columns = columns.by_heading(table)
-    written = [*zip(*(cells for _, cells in table.rows), strict=True)] or [()] * len(table.header)
-    # A workbook's numbers are typed, and written with a point.
-    marks = {"."} if source.suffix.lower() == workbook.SUFFIX else decimal_marks(written)
+    table = table_of_measurements(source, columns).without_problems()
+    for line, remark in (remarks := _remarks(table)).items():
+        say(f"{source}, line {line}: {remark}, and is left out.")
+    return measurements_in(replace(table, rows=[row for row in table.rows if row[0] not in remarks]), columns, labelled)
+
+
+def measurements_in(table: Table, columns: Columns, labelled: bool | None) -> Samples:
+    source, columns, (written, marks) = table.source, columns.by_heading(table), _by_column(table)
     found, lines = [*map(Column, table.header, written)], [line for line, _ in table.rows]
-    return _samples([_parsed(one, marks, lines, f"{source}, line") for one in found], lines, source, columns, labelled)
+    found = [_parsed(one, marks, lines, f"{source}, {table.unit}") for one in found]
+    return _samples(found, lines, source, columns, labelled)
+
+
+def row_faults(table: Table, columns: Columns) -> dict[int, str]:
+    """By its line, why each row is no sample for a model with these `columns.features`."""
+    known, (written, marks) = {*map(fold, columns.features or ())}, _by_column(table)
+    places = [at for at, heading in enumerate(table.header) if fold(heading) in known]
+    empty = (line for line, cells in table.rows if places and all(is_blank(cells[at]) for at in places))
+    faults = dict.fromkeys(empty, "The row has no measurements.")
+    for at in (at for at in places if not _are_numbers(written[at], marks)):
+        odd = {cell for cell in set(written[at]) if not _are_numbers([cell], marks)}
+        heading, rows = table.header[at], ((line, cells[at]) for line, cells in table.rows)
+        faults |= {
+            line: f"{cell!r} in the column {heading!r} is no clear number." for line, cell in rows if cell in odd
+        }
+    return faults | {line: f"{remark[0].upper()}{remark[1:]}." for line, remark in _remarks(table).items()}
+
+
+def _are_numbers(cells: Sequence[str], marks: set[str]) -> bool:
+    try:
+        return numbers_in(cells, marks) is not None
+    except Unclear:
+        return False
+
+
+def _by_column(table: Table) -> tuple[list[Sequence[str]], set[str]]:
+    """The cells, and their decimal marks. A workbook's numbers are typed, and written with a point."""
+    written: list[Sequence[str]] = [*zip(*(cells for _, cells in table.rows), strict=True)] or [()] * len(table.header)
+    return written, {"."} if table.source.suffix.lower() == workbook.SUFFIX else decimal_marks(written)
+
+
+def _remarks(table: Table) -> dict[int, str]:
+    """By line, the rows at either end that speak of the columns."""
+    remarks, rows = {}, list(table.rows)
+    while rows and words(rows[-1][1][0]).rstrip(":") in _SUMMARIES:
+        line, cells = rows.pop()
+        remarks[line] = f"{cells[0]!r} sums the table up"
+    if len(rows) > 2 and _is_units(rows[0][1], rows[1][1]):
+        remarks[rows[0][0]] = "this holds no number, so it is taken for the units"
+    return remarks
 
 
 def read_frame(frame: Any, columns: Columns, labelled: bool | None = True) -> Samples:
@@ -177,11 +213,11 @@ def _rows(found: Sequence[Column], count: int) -> list[list[str]]:
     return [*map(list, zip(*(Column("", one.values[:count]).cells for one in found), strict=True))]
 
 
-def _table(source: Path, columns: Columns) -> Table:
+def table_of_measurements(source: Path, columns: Columns) -> Table:
     if source.suffix.lower() == ".jsonl":
         return json_lines(source)
     named = [name for names in columns.names.values() for name in names]
-    rows = rows_in(unfenced(read_text(source)), source)
+    rows = rows_in(table_text(source), source)
     (line, first), *below = rows
     if below and len(first) + 1 == len(below[0][1]) > 2 and not _has_numbers(first) and _has_numbers(below[0][1][1:]):
         rows[0] = line, ["", *first]  # as R writes a table, with no heading over the rows' names

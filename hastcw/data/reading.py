@@ -23,12 +23,14 @@ from hastcw.data.files import check_encoding, find_images
 from hastcw.data.folders import named_as_in, read_class_folders, read_every_folder
 from hastcw.data.image_table import TABLE_SUFFIXES, listed_images, read_image_tables
 from hastcw.data.layout import split_named
-from hastcw.data.measurements import holds_measurements, read_frame, read_measurements, warn_of_ids
+from hastcw.data.measurements import holds_measurements, measurements_in, read_frame, read_measurements, warn_of_ids
 from hastcw.data.samples import SPLITS, UNLABELLED, UNLABELLED_TEST, Kind, Samples, caseless
 from hastcw.data.splitting import with_splits
 from hastcw.data.text_table import holds_texts, read_text_table
 from hastcw.data.tones import Tones
 from hastcw.errors import HastcwError, listing, plural, refuse, warn
+from hastcw.formats.added_columns import has_added
+from hastcw.formats.table import frame_table
 from hastcw.outputs import note_inputs
 from hastcw.terminal import say
 
@@ -132,20 +134,24 @@ def read_inputs(
     roles = Columns.of(columns)
     if kind == "texts":
         return _text_inputs(data, roles)
-    given = [data] if isinstance(data, str | os.PathLike | Image.Image) else data
     if kind == "arrays":
-        return _feature_inputs(given, roles)
+        return _feature_inputs([data] if isinstance(data, str | os.PathLike | Image.Image) else data, roles)
+    pictures = pictures_in(data, roles, tones)
+    note_inputs(*(one for one in pictures if isinstance(one, Path)))
+    ids = tuple(str(one if isinstance(one, Path) else number) for number, one in enumerate(pictures))
+    return readable(Samples.to_predict(pictures, ids), skip_unreadable, remember=False)
+
+
+def pictures_in(data: Any, columns: Columns, tones: Tones | None) -> tuple[Picture, ...]:
+    given = [data] if isinstance(data, str | os.PathLike | Image.Image) else data
     if hasattr(given, "shape") and as_array(given, "pixels").dtype.kind not in "OU":
         given = [given]
     if isinstance(given, Mapping) or not isinstance(given, Iterable):
         raise HastcwError(f"This model takes photos, not a {type(data).__name__}. Give files, folders or images.")
-    pictures = tuple(picture for one in given for picture in _pictures(one, roles, tones))
+    pictures = tuple(picture for one in given for picture in _pictures(one, columns, tones))
     if not pictures:
         raise HastcwError("There is no image to predict. Give image files, or folders that hold some.")
-    note_inputs(*(one for one in pictures if isinstance(one, Path)))
-    ids = tuple(str(one if isinstance(one, Path) else number) for number, one in enumerate(pictures))
-    samples = Samples(pictures, ids, ((),) * len(ids), ("",) * len(ids), None, None, [])
-    return readable(samples, skip_unreadable, remember=False)
+    return pictures
 
 
 def readable(samples: Samples, skip_unreadable: bool = False, *, remember: bool = True) -> Samples:
@@ -241,6 +247,8 @@ def _read_features(data: Any, columns: Columns, labelled: bool | None) -> Sample
     if isinstance(data, Path) and data.suffix.lower() in TABLE_SUFFIXES:
         return read_measurements(data, columns, labelled)
     is_frame = hasattr(data, "iloc") and data.ndim == 2 and feature_names(data)
+    if is_frame and has_added(is_frame) and not has_texts(data):
+        return measurements_in(frame_table(data).without_problems(), columns, labelled)
     if is_frame and (columns.features or columns.need_table or (labelled and not has_texts(data))):
         return read_frame(data, columns, labelled)
     if labelled and isinstance(data, tuple) and hasattr(data[0], "select_dtypes"):

@@ -22,6 +22,8 @@ from hastcw.graph.concept_graph import ConceptGraph
 SPLITS = ("train", "val", "test")
 UNLABELLED = "unlabelled"
 """The split of the samples whose class is not known."""
+REVIEWED = "reviewed"
+"""The split of the samples that were labelled because they were hard. They are learned from, and never held out."""
 UNLABELLED_TEST = "unlabelled test"
 """Marks those of them that were given as test samples, until a set to train on has left them out."""
 SPLIT_CALLED = {"train": "train", "training": "train", "val": "val", "valid": "val", "validation": "val"}
@@ -99,6 +101,10 @@ class Samples:
     @classmethod
     def none(cls, kind: Kind) -> Self:
         return cls(Texts() if kind == "texts" else (), (), (), (), None, None, [])
+
+    @classmethod
+    def to_predict(cls, inputs: Any, ids: Sequence[str]) -> Self:
+        return cls(inputs, tuple(ids), ((),) * len(ids), ("",) * len(ids), None, None, [])
 
     @classmethod
     def of_files(cls, rows: Sequence[tuple[Path, tuple[str, ...], str]], root: Path | None) -> Self:

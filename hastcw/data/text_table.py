@@ -21,7 +21,7 @@ def holds_texts(source: Path, columns: Columns) -> bool:
     if columns.features or "x" in columns.names or "ignore" in columns.names:
         return False
     try:
-        table = _table(source, columns)
+        table = table_of_texts(source, columns)
     except HastcwError:  # which the reader of photos' tables, that may have no header, will judge
         return False
     return table.column(*HEADINGS["text"]) is not None and table.column(*HEADINGS["path"]) is None
@@ -29,7 +29,7 @@ def holds_texts(source: Path, columns: Columns) -> bool:
 
 def read_text_table(source: Path, columns: Columns, labelled: bool | None = True) -> Samples:
     """`labelled` is as in `read_arrays`."""
-    table = _table(source, columns, may_be_lines=not labelled)
+    table = table_of_texts(source, columns, may_be_lines=not labelled).without_problems()
     roles = columns.places(table, "text", labelled)
     texts = table.cells(roles["text"][0])
     if empty := [line for (line, _), text in zip(table.rows, texts, strict=True) if not text]:
@@ -64,7 +64,7 @@ def _labels(parts: list[list[str] | None], are_lists: bool, place: str) -> list[
     return labels if labels or are_lists or not all(parts) else ""
 
 
-def _table(source: Path, columns: Columns, *, may_be_lines: bool = False) -> Table:
+def table_of_texts(source: Path, columns: Columns, *, may_be_lines: bool = False) -> Table:
     """A file that is only headed `text`, or a .txt file with no header, has a text on each line, commas and all."""
     if source.suffix.lower() == ".jsonl":
         return json_lines(source)

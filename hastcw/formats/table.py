@@ -5,12 +5,13 @@ import io
 import re
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import zip_longest
 from pathlib import Path
 from typing import Any
 
 from hastcw.errors import HastcwError, listing
+from hastcw.formats.added_columns import has_added, parted
 from hastcw.formats.text import MOST_BYTES, read_text, unfenced
 from hastcw.graph.names import as_number, fold
 
@@ -39,6 +40,8 @@ class Table:
     """What the rows' numbers count."""
     synonyms: Mapping[int, Sequence[str]] = field(default_factory=dict)
     """By a row's number, further names for it, from rows that were taken out."""
+    added: Mapping[int, Mapping[str, str]] = field(default_factory=dict)
+    """In a table of answers, by a row's number, the cells that hastcw added. They are no part of the rows."""
 
     @classmethod
     def of(cls, source: Path, rows: list[Row], expected: Collection[str] = ()) -> "Table":
@@ -53,13 +56,30 @@ class Table:
                 f"{source}, line {listing(wide)}: there are more cells than the header ({listing(header)}) has. "
                 "Name every column, and put a text that holds the separator in double quotes."
             )
-        return cls(source, header, _padded(body, len(header)))
+        return cls(source, header, _padded(body, len(header))).without_added()
 
     @classmethod
     def headerless(cls, source: Path, rows: list[Row], unit: str = "line") -> "Table":
         """Every row is data, and the columns are called by their numbers."""
         width = max(len(cells) for _, cells in rows)
         return cls(source, [str(number + 1) for number in range(width)], _padded(rows, width), unit)
+
+    def without_added(self) -> "Table":
+        if not has_added(self.header):
+            return self
+        lines = [line for line, _ in self.rows]
+        header, rows, added = parted(self.header, [cells for _, cells in self.rows])
+        return Table(
+            self.source, header, [*zip(lines, rows, strict=True)], self.unit, {}, dict(zip(lines, added, strict=True))
+        )
+
+    def without_problems(self) -> "Table":
+        """Less the rows of a table of answers whose inputs could not be read, unless they have a label by now."""
+        if not self.added:
+            return self
+        labels = [""] * len(self.rows) if (at := self.column("label")) is None else self.cells(at)
+        rows = zip(self.rows, labels, strict=True)
+        return replace(self, rows=[row for row, label in rows if label or not self.added[row[0]].get("problem")])
 
     def column(self, *names: str) -> int | None:
         """The place of the first of these names that heads a column, in any case and with any separators."""
@@ -90,22 +110,34 @@ class Table:
 
 def read_table(path: Path, expected: Collection[str] = ()) -> Table:
     """The table in a file, whose header is known by the `expected` names."""
-    return Table.of(path, rows_in(unfenced(read_text(path)), path), expected)
+    return Table.of(path, rows_in(table_text(path), path), expected)
+
+
+def table_text(path: Path) -> str:
+    """A fence inside a quoted cell is a part of that cell's text."""
+    text = read_text(path)
+    return unfenced(text) if "```" in text and "```" in _QUOTED.sub("", text) else text
+
+
+def frame_table(frame: Any) -> Table:
+    """A data frame's cells as text. A whole number reads the same whether or not it was stored as a float."""
+
+    def text(value: Any) -> str:
+        if isinstance(value, list | tuple):
+            return "|".join(map(text, value))
+        return str(value).removesuffix(".0") if isinstance(value, float) else "" if value is None else str(value)
+
+    rows = frame.astype(object).where(frame.notna(), None).to_numpy().tolist()
+    cells = [(number, [*map(text, row)]) for number, row in enumerate(rows)]
+    return Table(Path("The data frame"), [*map(text, frame.columns)], cells, "row").without_added()
 
 
 def rows_in(text: str, source: Path) -> list[Row]:
     """The rows that hold anything, without their empty last cells."""
-    if "|" in text and MARKDOWN_RULE.search(text):
+    if "|" in text and MARKDOWN_RULE.search(text) and MARKDOWN_RULE.search(_QUOTED.sub('""', text)):
         text = re.sub(r"(?m)^ *\|", "", MARKDOWN_RULE.sub("", text))
     text = text.replace("\t|\t", "\t").replace("\t|\n", "\n")  # as NCBI writes its dumps
-    start = text.split("\n", 10 * MOST_TITLE_ROWS)[: 10 * MOST_TITLE_ROWS]
-    start = _QUOTED.sub('""', "\n".join(start)).split("\n")
-    separator = max(SEPARATORS, key=lambda mark: sum(mark in line.rstrip() for line in start))
-    # Databases quote nothing between tabs, so there a quote counts only if each one that opens a cell also closes it.
-    literal = separator == "\t" and re.search(r'(?m)(?:^|\t)"(?!(?:[^"\t]|"")*+" *(?:\t|$))', text)
-    quoting: Any = csv.QUOTE_NONE if literal else csv.QUOTE_MINIMAL
-    reader = csv.reader(io.StringIO(text), delimiter=separator, quoting=quoting, skipinitialspace=True, strict=True)
-    rows = []
+    reader, rows = _reader(text, skipinitialspace=True, strict=True), []
     try:
         for row in reader:
             cells = [cell.strip() for cell in row]
@@ -121,6 +153,22 @@ def rows_in(text: str, source: Path) -> list[Row]:
     if not rows:
         raise HastcwError(f"{source} is empty. Give a table with a header row.")
     return rows
+
+
+def rows_as_written(text: str) -> list[Row]:
+    """Every row, with nothing taken from its cells."""
+    reader = _reader(text)
+    return [(reader.line_num, cells) for cells in reader]
+
+
+def _reader(text: str, **options: Any) -> Any:
+    start = text.split("\n", 10 * MOST_TITLE_ROWS)[: 10 * MOST_TITLE_ROWS]
+    start = _QUOTED.sub('""', "\n".join(start)).split("\n")
+    separator = max(SEPARATORS, key=lambda mark: sum(mark in line.rstrip() for line in start))
+    # Databases quote nothing between tabs, so there a quote counts only if each one that opens a cell also closes it.
+    literal = separator == "\t" and re.search(r'(?m)(?:^|\t)"(?!(?:[^"\t]|"")*+" *(?:\t|$))', text)
+    quoting: Any = csv.QUOTE_NONE if literal else csv.QUOTE_MINIMAL
+    return csv.reader(io.StringIO(text), delimiter=separator, quoting=quoting, **options)
 
 
 def bare_number(text: str) -> str:

@@ -6,20 +6,18 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from hastcw.data.samples import Samples
-from hastcw.errors import HastcwError
 from hastcw.graph.tree import JOINER, NO_CONCEPT, ConceptTree
 from hastcw.labels.predictions import Answer, Predictions
 from hastcw.model.by_feature import SHOWN, ByFeature, Shares
 from hastcw.model.calibration import UNFAMILIAR_BELOW
 from hastcw.model.fitted import Fitted
 from hastcw.model.head import with_rows
-from hastcw.model.question import Question
+from hastcw.model.question import Question, check_overlap
 from hastcw.model.training_data import TrainingData
 from hastcw.terminal import printable
 from hastcw.training.progress import Marker
 
 CANDIDATES = 3
-_OVERLAP_TO_GUARANTEE = 0.98
 
 
 @dataclass(frozen=True)
@@ -126,11 +124,8 @@ def answer_samples(model: Fitted, samples: Samples, question: Question) -> list[
 def answer_batches(
     model: Fitted, samples: Samples, question: Question
 ) -> Iterator[tuple[slice, Predictions, list[Prediction]]]:
-    if question.is_guaranteed and (overlap := model.encoder.overlap(samples)) < _OVERLAP_TO_GUARANTEE:
-        raise HastcwError(
-            f"The guarantee was calibrated on fuller rows: the data has only {overlap:.0%} of their values. "
-            "Train on the features that both have, or use --confidence."
-        )
+    if question.is_guaranteed:
+        check_overlap(model, samples)
     by_feature = ByFeature.of(model) if question.evidence else None
     for rows, batch in with_rows(model.infer(samples)):
         answers = list(_rows(model, batch, samples.ids[rows], question))

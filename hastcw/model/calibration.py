@@ -7,7 +7,7 @@ their answers are nearly all right.
 import math
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import asdict, dataclass, fields
+from dataclasses import asdict, dataclass, field, fields
 from itertools import count
 from typing import Self
 
@@ -35,6 +35,10 @@ class Calibration:
     """(held out,) In order: the least threshold at which each one's answer is true."""
     independent: np.ndarray
     """() How many independent samples the held-out ones are worth."""
+    confidences: np.ndarray = field(default_factory=lambda: np.empty(0))
+    """The probability that each held-out answer is exactly right, the surest first. None are of the test split."""
+    right: np.ndarray = field(default_factory=lambda: np.empty(0, bool))
+    """Whether it was."""
 
     @classmethod
     def of(
@@ -49,8 +53,8 @@ class Calibration:
 
     @classmethod
     def of_arrays(cls, arrays: Mapping[str, np.ndarray]) -> Self:
-        reference = Reference(**{field.name: arrays[field.name] for field in fields(Reference)})
-        return cls(reference, arrays["similarities"], arrays["thresholds"], arrays["independent"])
+        reference = Reference(**{one.name: arrays[one.name] for one in fields(Reference)})
+        return cls(reference, **{one.name: arrays[one.name] for one in fields(cls) if one.name in arrays})
 
     def arrays(self) -> dict[str, np.ndarray]:
         arrays = asdict(self)

@@ -290,7 +290,9 @@ class ConceptClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):
         """Without the training samples and their place, since pickles are sent on."""
         state = dict(super().__getstate__())
         if fitted := state.get("fitted_"):
-            state["fitted_"] = replace(fitted, training_data=None, latents=fitted.portable_latents()[0], root=None)
+            state["fitted_"] = replace(
+                fitted, training_data=None, latents=fitted.portable_latents()[0], root=None, ontology=()
+            )
         return state
 
     def __setstate__(self, state: dict[str, Any]) -> None:

@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 
 from hastcw.data.reading import copies
-from hastcw.data.samples import UNLABELLED, Samples
+from hastcw.data.samples import REVIEWED, UNLABELLED, Samples
 from hastcw.data.splitting import folds, with_copies_grouped
 from hastcw.data.trees import Sources, all_labels, tree_for_classes
 from hastcw.graph.relations import TOP
@@ -53,14 +53,14 @@ class Dataset:
     """The pairs of samples that are the same or nearly so."""
 
     @classmethod
-    def of(cls, samples: Samples, tree: ConceptTree) -> Self:
+    def of(cls, samples: Samples, tree: ConceptTree, pairs: list[tuple[int, int]] | None = None) -> Self:
         """The tree has a concept for every label. It gains the combinations of labels that are learned from."""
         ids = all_labels(tree)
         truth = [[ids[label] for label in labels] for labels in samples.labels]
         rows = [row for row, split in enumerate(samples.splits) if split not in ("test", UNLABELLED)]
         tree, labels = tree.with_combinations(truth[row] for row in rows), np.full(len(samples), TOP)
         labels[rows] = tree.positions(truth[row] for row in rows)
-        return cls(samples, label_space(tree), truth, labels, copies(samples))
+        return cls(samples, label_space(tree), truth, labels, copies(samples) if pairs is None else pairs)
 
     @property
     def tree(self) -> ConceptTree:
@@ -94,8 +94,22 @@ class Dataset:
         labels, is_class = self.tree.membership.labels, np.zeros(len(self.tree), bool)
         is_class[self.space.classes] = True
         seen = is_class & (labels[self.labels[learned[self.labels[learned] != TOP]]].sum(0) > 0)
-        return held_out[(self.labels[held_out] != TOP) & (labels[self.labels[held_out]] @ ~seen == 0)]
+        held_out = self.representative(held_out)
+        return held_out[labels[self.labels[held_out]] @ ~seen == 0]
+
+    def representative(self, rows: np.ndarray) -> np.ndarray:
+        """Those that have exact labels, and were not chosen for being hard."""
+        is_coarse = np.isin(self.labels[rows], self.space.positions(self.tree.coarse_labels.values()))
+        return rows[(self.labels[rows] != TOP) & ~is_coarse & (self._splits[rows] != REVIEWED)]
+
+    def apart_from(self, rows: np.ndarray, held_out: np.ndarray) -> np.ndarray:
+        """The rows less those held out, and less the reviewed ones that are copies of those or share their groups."""
+        rows = np.setdiff1d(rows, held_out)
+        if REVIEWED not in self._splits or not (groups := with_copies_grouped(self.samples, self.copies).groups):
+            return rows
+        numbers = np.unique(groups, return_inverse=True)[1]
+        return rows[(self._splits[rows] != REVIEWED) | ~np.isin(numbers[rows], numbers[held_out])]
 
     @cached_property
     def _splits(self) -> np.ndarray:
-        return np.array(self.samples.splits)
+        return np.array(self.samples.splits, str)

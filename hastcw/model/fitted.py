@@ -41,6 +41,8 @@ class Fitted:
     """Their activations in each concept layer but the deepest."""
     root: Path | None = None
     """The folder that the samples were read from."""
+    ontology: tuple[Path, ...] = ()
+    """The files that the tree was read from."""
 
     @property
     def tree(self) -> ConceptTree:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from hastcw.data.matrix import MOST_DENSE
-from hastcw.data.samples import UNLABELLED
+from hastcw.data.samples import REVIEWED, UNLABELLED
 from hastcw.encoders.encoder import SHARPNESS, ArrayEncoder, Encoder
 from hastcw.encoders.measurements import MeasurementEncoder
 from hastcw.errors import HastcwError, listing, refuse, warn
@@ -20,6 +20,7 @@ from hastcw.model.head import Head
 from hastcw.model.judging import Trial, judge, some_of
 from hastcw.model.prior.basis import unit_rows
 from hastcw.model.prior.search import Solver
+from hastcw.model.prior.solver import Settings
 from hastcw.model.training_data import evenly, sample_digests
 from hastcw.model.withholding import withheld
 from hastcw.terminal import say, track
@@ -29,22 +30,26 @@ from hastcw.training.progress import Summary
 
 FOLDS = 5
 _EXAMPLES = 100
+_ENOUGH_TO_CALIBRATE = 2000
 _MOST_LATENTS = 2**25
 """Once the out-of-fold latents hold so many numbers, the other folds would add only time."""
 _MOST_LOGITS = 2**21
 """So many choose the temperature."""
 
 
-def fit(data: Dataset, encoder: Encoder, config: Config, device: str | None = None) -> Fitted:
-    """The validation split chooses and calibrates, or else folds do."""
-    learned, val = data.rows("train", "val", UNLABELLED), data.rows("val")
+def fit(
+    data: Dataset, encoder: Encoder, config: Config, device: str | None = None, settings: Settings | None = None
+) -> Fitted:
+    """The validation split chooses and calibrates, or else folds do. Given the solver's `settings`, it is quick."""
+    learned, val, test = data.rows("train", "val", REVIEWED, UNLABELLED), data.rows("val"), data.rows("test")
     if data.space.multi_label or not config.is_solved:
         learned = learned[data.labels[learned] != TOP]
     drawn = [] if len(val) else data.folds(learned, FOLDS, config.seed, or_fewer=True)
-    splits = [(rows, data.judged(rows, held_out)) for rows, held_out in drawn or [(np.setdiff1d(learned, val), val)]]
+    splits = [(rows, data.judged(rows, held_out)) for rows, held_out in drawn or [(data.apart_from(learned, val), val)]]
     splits = [(rows, held_out) for rows, held_out in splits if len(held_out) and (data.labels[rows] != TOP).sum() > 1]
     # A trained head takes too long to be fitted for every fold, and one calibrates it.
     used = enough_of(splits, _MOST_LATENTS // len(data.tree) if config.is_solved else 0)
+    used = enough_of(used, _ENOUGH_TO_CALIBRATE) if settings else used
     if isinstance(encoder, MeasurementEncoder) and encoder.projects and used:
         used = used[:1]  # as the others' labels go into the projection
         rows = used[0][0][data.labels[used[0][0]] != TOP]
@@ -53,9 +58,11 @@ def fit(data: Dataset, encoder: Encoder, config: Config, device: str | None = No
 
     settled = config.settle(len(learned), data.tree, encoded.samples.width)
     summary = Summary(config=settled, method=settled.method_for(len(data.tree.axes)), unseen=data.unseen)
-    if not len(test := data.rows("test")):
+    if not len(test):
         summary.folds = len(drawn) or None
-    if not splits:
+    if not splits and len(data.rows(REVIEWED)):
+        say("Reviewed rows do not calibrate. For that, label the random rows that `predict --csv --check 200` marks.")
+    elif not splits:
         cause = (
             "No class has two independent samples"
             if len(data.unseen) < len(data.tree.classes)
@@ -64,12 +71,17 @@ def fit(data: Dataset, encoder: Encoder, config: Config, device: str | None = No
         warn(f"{cause}, so none can be held out. The probabilities are not calibrated, and there is no guarantee.")
     elif not len(test):
         summary.unscored = _unscored(data, splits)
+    apart = data.apart_from(learned, test)
+    finals = [(rows, test) for rows in ([learned, apart] if len(apart) < len(learned) else [learned])]
     with alone():
-        (*trials, final), summary.solver = cross_validate(
-            encoded, views, texts, used, config, device, (learned, test), genes=encoder.gives_genes
+        trials, summary.solver = cross_validate(
+            encoded, views, texts, used, config, device, *finals, genes=encoder.gives_genes, settings=settings
         )
+        trials, (final, *tested) = trials[: len(used)], trials[len(used) :]
         digests = sample_digests(data.samples.take(learned), encoder)
-        model = judge(encoded, ArrayEncoder(width := views[0].shape[1]), final, trials, summary, digests)
+        model = judge(encoded, ArrayEncoder(width := views[0].shape[1]), final, trials, summary, digests, *tested)
+    assert model.training_data
+    model.training_data = replace(model.training_data, concept_vectors=texts)
     model = replace(withheld(model, width) if config.is_solved else model, encoder=encoder)
     scored = np.sort(np.hstack([test, *(held_out for _, held_out in used if not len(test))]))
     return _with_markers(model.keeping_texts(data.samples, scored), data, learned[data.labels[learned] != TOP], scored)
@@ -77,7 +89,7 @@ def fit(data: Dataset, encoder: Encoder, config: Config, device: str | None = No
 
 def _with_markers(model: Fitted, data: Dataset, learned: np.ndarray, scored: np.ndarray) -> Fitted:
     """And with a few of the scored samples' values, whose evidence the report parts by feature."""
-    if not (by_feature := ByFeature.of(model)) or not model.training_data or not model.latents:
+    if not (by_feature := ByFeature.of(model)) or not len(learned) or not model.training_data or not model.latents:
         return model
     rows = learned[evenly(data.labels[learned], MOST_DENSE // len(by_feature.names))]
     values, order = by_feature.encoder.values(data.samples.take(rows)), np.random.default_rng(0).permutation(len(rows))
@@ -134,18 +146,22 @@ def cross_validate(
     device: str | None,
     *others: Split,
     genes: bool = False,
+    settings: Settings | None = None,
 ) -> tuple[list[Trial], dict[str, Any] | None]:
     """A head for each split and for the `others`, and the solver's settings. Only the splits choose and calibrate."""
     judged = [(rows, data.judged(rows, held_out)) for rows, held_out in splits]
     fit_head: Callable[[np.ndarray], Head]
     if config.is_solved:
         solver = Solver(views, data.labels, data.space, texts, config.seed, genes=genes)
-        solver.tune([(rows, held_out) for rows, held_out in judged if len(held_out)])
-        fit_head, settings = solver.fit, asdict(solver.settings)
+        if settings:
+            solver.settings = settings
+        else:
+            solver.tune([(rows, held_out) for rows, held_out in judged if len(held_out)])
+        fit_head, chosen = solver.fit, asdict(solver.settings)
     else:
         from hastcw.model.network import fit_network_head
 
-        fit_head, settings = partial(fit_network_head, views[0], data, config, device), None
+        fit_head, chosen = partial(fit_network_head, views[0], data, config, device), None
     trials = [Trial(fit_head(rows), rows, held_out) for rows, held_out in track([*splits, *others], "Fitting")]
 
     logits, labels = [], []
@@ -155,7 +171,7 @@ def cross_validate(
             labels += data.labels[rows].tolist()
     if labels:
         trials[0].head.calibrate([trial.head for trial in trials], np.concatenate(logits), np.array(labels))
-    return trials, settings
+    return trials, chosen
 
 
 def _unscored(data: Dataset, splits: list[Split]) -> list[str]:

@@ -9,6 +9,7 @@ import pandas as pd
 from hastcw.data.samples import Samples
 from hastcw.errors import HastcwError
 from hastcw.labels.costs import position_of
+from hastcw.model.answer_table import level_count, level_names
 from hastcw.model.answers import Prediction, answer_batches
 from hastcw.model.by_feature import ByFeature
 from hastcw.model.fitted import Fitted
@@ -19,7 +20,7 @@ BASELINE = "(baseline)"
 
 def answer_frame(model: Fitted, samples: Samples, question: Question, data: Any) -> tuple[pd.DataFrame, np.ndarray]:
     """A row for each input, and the latents."""
-    levels = max(len(model.tree.lineage(id_)) for id_ in model.tree.classes)
+    levels = level_count(model)
     rows, z = [], np.empty((len(samples), model.head.dimensions), np.float32)
     for part, batch, answers in answer_batches(model, samples, question):
         z[part] = batch.z
@@ -54,13 +55,10 @@ def marker_frame(model: Fitted, concept: str) -> pd.DataFrame:
 
 
 def _row(answer: Prediction, levels: int) -> tuple:
-    """A path that ends early repeats its last name, so that every level can colour a plot."""
-    path: list[str | None] = [step.name for step in answer.path] or [answer.name]
-    path += path[-1:] * (levels - len(path))
     return (
         answer.name,
         answer.predicted,
-        *path[:levels],
+        *level_names(answer, levels),
         answer.probability,
         answer.familiarity,
         answer.unfamiliar,

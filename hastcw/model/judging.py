@@ -1,14 +1,13 @@
 """Calibrate a model, and take its latents, on samples that it has not learned from."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from hastcw.data.samples import SPLITS
+from hastcw.data.samples import REVIEWED, SPLITS
 from hastcw.encoders.encoder import Encoder
 from hastcw.errors import plural
-from hastcw.graph.relations import TOP
 from hastcw.graph.tree import JOINER
 from hastcw.metrics.latents import Latents
 from hastcw.model.calibration import UNFAMILIAR_BELOW, Calibration
@@ -34,21 +33,36 @@ class Trial:
 
 
 def judge(
-    data: Dataset, encoder: Encoder, final: Trial, trials: Sequence[Trial], summary: Summary, digests: np.ndarray
+    data: Dataset,
+    encoder: Encoder,
+    final: Trial,
+    trials: Sequence[Trial],
+    summary: Summary,
+    digests: np.ndarray,
+    tested: Trial | None = None,
 ) -> Fitted:
-    """Calibrate the final head by the trials, and take the latents of its held-out rows, or else of theirs."""
+    """Calibrate the final head by the trials, and take the latents of its held-out rows, or else of theirs.
+
+    If it has learned some of its held-out rows from a review, then the head that is `tested` has not.
+    """
     summary.sizes, summary.nesting = {name: len(data.rows(name)) for name in SPLITS}, data.samples.nesting
+    summary.sizes |= {REVIEWED: count} if (count := len(data.rows(REVIEWED))) else {}
     fitted, judged = Fitted(encoder, final.head, summary), _Judge(data, encoder)
     measured = [judged.measure(trial, _MOST_HELD_OUT // len(trials)) for trial in trials]
     if measured:
         fitted.calibration = judged.calibration(judged.reference(final), measured)
         if (count := len(fitted.calibration.similarities)) * UNFAMILIAR_BELOW < 1:
             say(f"Only {plural(count, 'sample')} could be held out, so many ordinary inputs will be called unfamiliar.")
+        if final not in trials:
+            confidences, right = judged.outcomes(final, trials)
+            fitted.calibration = replace(fitted.calibration, confidences=confidences, right=right)
 
     if len(final.held_out):
         # What was calibrated on the test split cannot be scored on it.
         calibration = None if final in trials else fitted.calibration
-        fitted.latents, fitted.shallower = judged.embed(final.head, final.held_out, calibration)
+        if tested and calibration:
+            calibration = replace(calibration, reference=judged.reference(tested))
+        fitted.latents, fitted.shallower = judged.embed((tested or final).head, final.held_out, calibration)
     elif trials:
         fitted.latents = judged.out_of_fold(trials, measured)
     else:
@@ -57,8 +71,7 @@ def judge(
             z, nothing, predicted=nothing, paths=nothing, axes=np.array(final.head.named_axes, str)
         )
     fitted.latents = with_unseen(fitted.latents, summary.unseen)
-    if (data.labels != TOP).any():
-        fitted.training_data = judged.training_data(final, [final] if len(final.held_out) else trials, digests)
+    fitted.training_data = judged.training_data(final, trials, digests)
     return fitted
 
 
@@ -102,6 +115,20 @@ class _Judge:
         groupings = [samples.take(rows[order]) for samples in (self.data.samples, self.data.grouped)]
         return Calibration.of(reference, groupings, similarities[order], thresholds[order])
 
+    def outcomes(self, final: Trial, trials: Sequence[Trial]) -> tuple[np.ndarray, np.ndarray]:
+        """For `Calibration`. Samples of a class that a trial lacked count too, since new inputs will hold such."""
+        space, confidences, right = self.data.space, [], []
+        for trial in trials:
+            left_out = np.union1d(trial.held_out, np.setdiff1d(final.learned, trial.learned))
+            rows = some_of(self.data.representative(left_out), _MOST_HELD_OUT // len(trials))
+            truth = space.rows([space.positions(self.data.truth[row]) for row in rows])
+            inputs = trial.head.inputs(self.encoder, self.data.samples.take(rows))
+            for part, batch in with_rows(trial.head.infer(inputs)):
+                confidences += batch.set_probabilities(answers := batch.likeliest()).tolist()
+                right += (abs(space.rows(answers) - truth[part]).sum(1) == 0).tolist()
+        order = np.argsort(confidences)[::-1]
+        return np.array(confidences)[order], np.array(right, bool)[order]
+
     def embed(
         self, head: Head, rows: np.ndarray, calibration: Calibration | None, guarantees: Sequence[float] = GUARANTEES
     ) -> tuple[Latents, dict[str, np.ndarray]]:
@@ -125,20 +152,25 @@ class _Judge:
     def features(self, head: Head, rows: np.ndarray) -> np.ndarray:
         return head.features(self.encoder, self.data.samples.take(rows))
 
-    def training_data(self, final: Trial, scored: Sequence[Trial], digests: np.ndarray) -> TrainingData:
-        samples, labelled = self.data.samples, self.data.rows(*SPLITS)
-        most = MOST_NUMBERS // len(self.reference(final).centre)
+    def training_data(self, final: Trial, trials: Sequence[Trial], digests: np.ndarray) -> TrainingData:
+        samples, labelled = self.data.samples, self.data.rows(*SPLITS, REVIEWED)
+        most = MOST_NUMBERS // (samples.width or len(self.reference(final).centre))
         rows, folds = labelled[evenly(self.data.labels[labelled], most)], np.full(len(samples), -1)
-        for number, trial in enumerate(scored):
+        for number, trial in enumerate([final] if len(final.held_out) else trials):
             folds[trial.held_out] = number
+        learned, copies = np.isin(rows, final.learned), np.array(self.data.copies, int).reshape(-1, 2)
         return TrainingData(
             features=self.features(final.head, rows),
-            ids=np.array(samples.ids)[rows],
-            labels=np.array([JOINER.join(samples.labels[row]) for row in rows]),
-            learned=np.isin(rows, final.learned),
+            ids=np.array(samples.ids, str)[rows],
+            labels=np.array([JOINER.join(samples.labels[row]) for row in rows], str),
+            learned=learned,
             validation=np.isin(rows, self.data.rows("val")),
-            folds=folds[rows] if len(rows) == len(labelled) else folds[:0],
+            folds=folds[rows] if len(rows) == len(labelled) and learned.any() else folds[:0],
             digests=digests,
+            reviewed=np.isin(rows, self.data.rows(REVIEWED)),
+            calibrating=np.isin(rows, [row for trial in trials for row in np.setdiff1d(final.learned, trial.learned)]),
+            groups=None if samples.groups is None else np.array(samples.groups, str)[rows],
+            copies=rows.searchsorted(copies[np.isin(copies, rows).all(1)]),
         )
 
 

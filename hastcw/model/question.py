@@ -7,12 +7,15 @@ from typing import Self
 
 from scipy.sparse import csr_array
 
+from hastcw.data.samples import Samples
 from hastcw.errors import HastcwError, listing, warn
 from hastcw.graph.tree import ConceptTree
 from hastcw.labels.costs import Costs, position_of, read_costs
 from hastcw.labels.predictions import Answer, Predictions
 from hastcw.labels.space import LabelSpace
 from hastcw.model.fitted import Fitted
+
+_OVERLAP_TO_GUARANTEE = 0.98
 
 
 @dataclass(frozen=True)
@@ -68,6 +71,15 @@ class Question:
         return cls(space.rows([present]), absent, choose, bar, evidence, nearest, guarantee is not None)
 
 
+def check_overlap(model: Fitted, samples: Samples) -> None:
+    """What was calibrated on whole rows does not hold for rows with gaps."""
+    if (overlap := model.encoder.overlap(samples)) < _OVERLAP_TO_GUARANTEE:
+        raise HastcwError(
+            f"The guarantee was calibrated on fuller rows: the data has only {overlap:.0%} of their values. "
+            "Train on the features that both have, or use --confidence."
+        )
+
+
 def _check_available(model: Fitted, guarantee: float | None, evidence: bool, nearest: int) -> None:
     if evidence and model.summary.method.classifier != "evidence":
         raise HastcwError(
@@ -76,7 +88,7 @@ def _check_available(model: Fitted, guarantee: float | None, evidence: bool, nea
         )
     if nearest < 0:
         raise HastcwError(f"--nearest is {nearest}. Give the number of training samples to name, such as 3.")
-    if nearest and model.training_data is None:
+    if nearest and not (model.training_data and model.training_data.learned.any()):
         raise HastcwError(
             "--nearest needs the training samples. They are no part of a run or a pickle, and stay in the cache of "
             "whoever trained it. Train it again here to have them."

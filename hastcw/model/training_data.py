@@ -39,6 +39,15 @@ class TrainingData:
     example_values: np.ndarray | None = None
     packed_texts: np.ndarray | None = None
     """The bytes of `texts`. An array of strings would give each the room of the longest."""
+    reviewed: np.ndarray | None = None
+    """Whether each was labelled because it was hard. This and what follows serve an update."""
+    calibrating: np.ndarray | None = None
+    """Whether each was held out to calibrate."""
+    groups: np.ndarray | None = None
+    copies: np.ndarray | None = None
+    """(any, 2) The pairs of rows that are the same or nearly so."""
+    concept_vectors: np.ndarray | None = None
+    """(concepts, width) Their words, if the solver had them."""
 
     @property
     def texts(self) -> list[str]:

@@ -52,6 +52,8 @@ class Record(Summary):
     """The folder under which the photos lie, if that is known. It is stored only as a short way from the run."""
     sources: tuple[Path, ...] = ()
     """The files that training read, which no command on the run replaces. They are stored privately."""
+    ontology: tuple[Path, ...] = ()
+    """Those that its tree came from."""
     files: dict[str, str] = Field(default_factory=dict)
     """The SHA-256 of each of the other files."""
     seal: str = ""
@@ -155,7 +157,8 @@ def write_model(model: Fitted, folder: Path) -> None:
     for name in OWN_FILES:
         for leftover in folder.glob(f".{Path(name).stem}.*.partial*"):  # of a process that was killed
             leftover.unlink()
-    places = private.Places(images=images, sources=[path for path in noted_inputs() if is_utf8(path)])
+    sources, ontology = ([*filter(is_utf8, paths)] for paths in (noted_inputs(), model.ontology))
+    places = private.Places(images=images, sources=sources, ontology=ontology)
     private.save_private(record.files, places, model.training_data)
 
 
@@ -176,7 +179,7 @@ def _write_files(folder: Path, record: Record, writers: Mapping[str, Callable[[P
             write(scratch[name])
         record.files = {name: file_digest(scratch[name]) for name in writers}
         record.seal = seal(record.model_dump(mode="json"))
-        scratch[RECORD].write_text(record.model_dump_json(indent=1, exclude={"sources"}), encoding="utf-8")
+        scratch[RECORD].write_text(record.model_dump_json(indent=1, exclude={"sources", "ontology"}), encoding="utf-8")
 
 
 def read_record(folder: Path) -> Record:
@@ -208,5 +211,6 @@ def read_record(folder: Path) -> Record:
     is_there = beside and beside.is_dir() and not (places.images and places.images.is_dir())
     record.images = beside if is_there or not places.images else places.images
     record.sources += tuple(places.sources)
+    record.ontology = tuple(places.ontology)
     note_inputs(*record.sources)
     return record

@@ -1,7 +1,7 @@
 """What only the data's owner may know of a run: its samples, and where they lie. It is kept in their cache.
 
 A run folder is sent on, so it holds neither. Without these files a run still answers, and only lacks `--nearest`, the
-baseline in `compare`, and the knowledge of which samples it learned from.
+baseline in `compare`, `update`, and the knowledge of which samples it learned from.
 """
 
 import os
@@ -24,6 +24,7 @@ from hastcw.outputs import replacing
 class Places(BaseModel):
     images: Path | None = None
     sources: list[Path] = []
+    ontology: list[Path] = []
 
 
 def save_private(key: object, places: Places, data: TrainingData | None) -> None:
@@ -38,7 +39,7 @@ def save_private(key: object, places: Places, data: TrainingData | None) -> None
                 arrays = {field.name: getattr(data, field.name) for field in fields(data)}
                 np.savez(scratch, allow_pickle=False, **{name: one for name, one in arrays.items() if one is not None})
     except OSError as fault:
-        warn(f"The run is saved, but --nearest will not work, as {stem.parent} cannot be written: {fault.strerror}.")
+        warn(f"The run is saved, but --nearest and update will not work: {stem.parent}: {fault.strerror}.")
 
 
 def load_places(key: object) -> Places:

@@ -22,6 +22,7 @@ from hastcw.runs import private, versions
 if TYPE_CHECKING:
     from hastcw.data.columns import ColumnSpecs
     from hastcw.metrics.scores import Scores
+    from hastcw.model.answer_table import AnswerTable
     from hastcw.model.answers import Prediction
     from hastcw.model.classifier import ConceptClassifier
     from hastcw.model.fitted import Fitted
@@ -38,7 +39,7 @@ class Run:
     """A fitted model with its tree, its settings and its latents on held-out samples. Each is read on first use."""
 
     def __init__(self, folder: Path, record: files.Record, device: str | None = None) -> None:
-        self.folder, self.record, self._device = folder, record, device
+        self.folder, self.record, self.device = folder, record, device
         self.name = folder.resolve().name
         self.config, self.history = record.config, record.history
 
@@ -82,7 +83,7 @@ class Run:
         with self._reading(files.WEIGHTS) as path:
             weights = load_file(path)
         model = load_model(
-            self.record, self.record.backbone, self.record.feature_names, self.tree, weights, self._device
+            self.record, self.record.backbone, self.record.feature_names, self.tree, weights, self.device
         )
         if arrays := self._arrays(files.CALIBRATION) or versions.calibration(self._arrays(versions.CALIBRATION_2)):
             model.calibration = Calibration.of_arrays(arrays)
@@ -101,7 +102,7 @@ class Run:
         """The torch module, in evaluation mode: images or features → (logits, z, activations by layer)."""
         from hastcw.training.processes import choose_device
 
-        return self.fitted.module().to(choose_device(self._device))
+        return self.fitted.module().to(choose_device(self.device))
 
     def score(self, *, under: str | Iterable[str] = ()) -> Scores:
         """Every metric of `hastcw.score`, on the held-out samples."""
@@ -142,9 +143,30 @@ class Run:
         from hastcw.model.answers import answer_samples
         from hastcw.model.question import Question
 
-        model = replace(self.fitted, training_data=self.training_data) if options.get("nearest") else self.fitted
-        question = Question.of(model, **options)
+        question = Question.of(model := self._asked(options), **options)
         return answer_samples(model, model.encoder.read(images, skip_unreadable, columns), question)
+
+    def table(
+        self,
+        inputs: Any,
+        *,
+        accept: float | None = None,
+        check: int | None = None,
+        columns: ColumnSpecs | None = None,
+        **options: Any,
+    ) -> AnswerTable:
+        """The user's own table with the answers in it, and a rank for reviewing each row. `predict --csv` saves it.
+
+        Args:
+            inputs: As for `predict`, or an earlier table, whose labels are kept. One that cannot be read keeps its row.
+            accept: Mark as many answers as can be taken unchecked while this share of those is right.
+            check: Draw so many rows for `hastcw.accuracy`, from the accepted ones if there are any. With `accept`,
+                100 by default.
+            options: Those of `predict`.
+        """
+        from hastcw.model.answer_table import answer_table
+
+        return answer_table(self._asked(options), inputs, columns, accept, check, **options)
 
     def annotate(self, data: Any, **options: Any) -> Any:
         """As `ConceptClassifier.annotate`: the answers as a data frame, which an AnnData also gets in `obs`."""
@@ -163,6 +185,9 @@ class Run:
         from hastcw.runs.export import export
 
         export(self.model, self.tree, self.record.feature_names, path)
+
+    def _asked(self, options: dict[str, Any]) -> Fitted:
+        return replace(self.fitted, training_data=self.training_data) if options.get("nearest") else self.fitted
 
     def _arrays(self, name: str) -> dict[str, np.ndarray]:
         if name not in self.record.files:

@@ -96,6 +96,7 @@ def train(
             raise HastcwError(f"--inputs is {inputs}, but the data holds {found.kind}. Leave --inputs out.")
     asked = asked if earlier else asked.for_inputs(found.kind)
     found = _in_splits(found, asked)
+    files = [one for one in (tree if isinstance(tree, list | tuple) else [tree]) if isinstance(one, str | os.PathLike)]
     tree = matched_tree(found, tree, asked, shaping | {"tree_columns": tree_columns, "skip_unmatched": skip_unmatched})
     with _processes(asked, device) as is_first:
         encoder, asked = new_encoder(found, asked, device, earlier.backbone if earlier else None)
@@ -121,6 +122,7 @@ def train(
                 else _train(data, encoder, asked, device, checkpoint, digest, out)
             )
             model.summary.inputs, model.root = digest, found.root
+            model.ontology = tuple(Path(file).expanduser().absolute() for file in files)
             model.summary.skipped = [label for label in found.label_names if label not in all_labels(tree)]
             if is_first:
                 folder.write_model(model, out)

@@ -135,7 +135,7 @@ class Solver:
     def _problem(self, rows: np.ndarray, settings: Settings, known: Knowledge | None = None) -> Problem:
         rows, unlabelled = rows[self.labels[rows] != TOP], rows[self.labels[rows] == TOP]
         labels, known = self.labels[rows], known or self.known
-        if self.space.tree.coarse_labels:
+        if self.space.tree.coarse_labels and not np.isin(labels, self.space.classes).all():
             labels = narrowed_labels(self.views[0][rows], labels, self.space)
         if known.unseen.any():  # but a coarse label may have given one of them samples
             known = replace(known, unseen=known.unseen & self.space.unseen(labels))
