@@ -92,7 +92,7 @@ def read_sheet(data: Any, kind: Kind, columns: Columns, tones: Tones | None = No
     for are_tables, given in groupby(data, is_table):
         if are_tables:
             tables = (table_in(Path(path).expanduser().absolute(), kind, columns) for path in given)
-            parts += [sheet_of(_as_written(table), kind, columns) for table in tables]
+            parts += [sheet_of(as_written(table), kind, columns) for table in tables]
         else:
             parts.append(_loose([*given], kind, columns, tones))
     return reduce(Sheet.followed_by, parts)
@@ -139,7 +139,7 @@ def groups_in(table: Table, columns: Columns) -> list[str]:
     return table.cells(places[0]) if places else [""] * len(table.rows)
 
 
-def _as_written(table: Table) -> Table:
+def as_written(table: Table) -> Table:
     """With the cells' padding. In a table of one column an empty row is an input too, such as a blank answer."""
     if table.source.suffix.lower() in (".jsonl", ".txt") or not table.rows:
         return table

@@ -46,6 +46,8 @@ class AnswerTable:
     """True where a row was drawn at random to be checked, and None where it could not have been."""
     levels: int
     """Of the tree."""
+    features: np.ndarray
+    """(readable rows, width)"""
     feature_keys: list[str] | None = None
     """Where the rows' features are kept, if the table cannot hold the inputs."""
 
@@ -177,6 +179,7 @@ def answer_table(
         None if accept is None else accepted.tolist(),
         _drawn(eligible, checks, len(labels), confidences),
         level_count(model),
+        features,
         None if sheet.holds_inputs else _keys(model, sheet, features),
     )
 

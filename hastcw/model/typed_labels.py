@@ -27,7 +27,7 @@ def labelled_concepts(
     reviewed: Reviewed, tree: ConceptTree, ontology: Ontology
 ) -> tuple[ConceptTree, dict[int, tuple[str, ...]]]:
     """The tree with the concepts that the labels bring, and each labelled row's ids. Faults are reported together."""
-    reader, found, faults = _Reader(tree, cache(ontology), reviewed.keeps_zeros), {}, {}
+    reader, found, faults = LabelReader(tree, cache(ontology), reviewed.keeps_zeros), {}, {}
     # Once a label has named a new class's parent, the others may give its name alone.
     for label in sorted(dict.fromkeys(filter(None, reviewed.labels)), key=lambda label: UNDER not in label):
         try:
@@ -46,7 +46,9 @@ def labelled_concepts(
     return reader.tree, {row: found[label] for row, label in enumerate(reviewed.labels) if label}
 
 
-class _Reader:
+class LabelReader:
+    """`tree` gains the concepts that the labels bring. `keeps_zeros` is as in `Reviewed`."""
+
     def __init__(self, tree: ConceptTree, ontology: Ontology, keeps_zeros: bool) -> None:
         self.tree, self._ontology, self._keeps_zeros = tree, ontology, keeps_zeros
 

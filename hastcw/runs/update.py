@@ -57,7 +57,7 @@ def update(
     with folder.claimed(out):
         folder.check_free(out, overwrite=overwrite)
         private = {"training_data": run.training_data, "root": run.record.images, "ontology": run.record.ontology}
-        model = updated(replace(run.fitted, **private), reviewed, _ontology(run, tree, tree_columns))  # type: ignore[arg-type]
+        model = updated(replace(run.fitted, **private), reviewed, ontology_of(run, tree, tree_columns))  # type: ignore[arg-type]
         folder.write_model(model, out)
     return load(out, device=run.device)
 
@@ -77,14 +77,14 @@ def accuracy(
     from hastcw.model.accuracy import table_accuracy
 
     run = run if isinstance(run, Run) else load(run)
-    return table_accuracy(_reviewed(run, table, columns), run.tree, _ontology(run, tree, tree_columns))
+    return table_accuracy(_reviewed(run, table, columns), run.tree, ontology_of(run, tree, tree_columns))
 
 
 def _reviewed(run: Run, table: Any, columns: ColumnSpecs | None) -> Reviewed:
     return Reviewed.of(table, run.record.takes, replace(Columns.of(columns), features=run.record.feature_names))
 
 
-def _ontology(run: Run, sources: Sources | None, columns: TreeColumns | None) -> Ontology:
+def ontology_of(run: Run, sources: Sources | None, columns: TreeColumns | None) -> Ontology:
     """It may be large, so it is read only once a label needs it."""
 
     def read() -> ConceptTree | None:
