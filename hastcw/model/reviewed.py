@@ -100,7 +100,9 @@ class Reviewed:
             warn(f"{table.source}: {plural(len(faults), 'labelled row')} cannot be learned from: {listing(faults, 3)}")
         # A run may hold a photo's name, but never a text.
         at, groups = self.table.column("id"), self.sheet.groups if self.sheet else groups_in(self.table, self.columns)
-        ids = files or [self.place(row) if at is None else self.table.rows[row][1][at] for row in rows]
+        ids = files or [
+            f"{table.source.name}, {self.place(row) if at is None else self.table.rows[row][1][at]}" for row in rows
+        ]
         return rows, replace(Samples.to_predict(features, ids), groups=tuple(groups[row] for row in rows)), digests
 
 

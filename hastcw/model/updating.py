@@ -63,7 +63,7 @@ def check_updatable(summary: Summary, data: TrainingData | None) -> None:
 
 
 def updated(model: Fitted, reviewed: Reviewed, ontology: Ontology) -> Fitted:
-    summary, encoder, kept = model.summary, model.encoder, model.training_data
+    summary, encoder = model.summary, model.encoder
     tree, concepts = labelled_concepts(reviewed, model.tree, ontology)
     if not (concepts := _informative(concepts, tree)):
         raise HastcwError(f"{reviewed.table.source} has no label to learn from. Fill in `label` for some rows.")
@@ -83,10 +83,7 @@ def updated(model: Fitted, reviewed: Reviewed, ontology: Ontology) -> Fitted:
     solved = fit(data, stand_in, summary.config, settings=settings)
 
     solved.summary.skipped, solved.summary.markers = summary.skipped, summary.markers
-    assert solved.training_data is not None
-    known = np.union1d(kept.digests, digests) if kept else digests
-    examples = {name: getattr(kept, name) for name in ("examples", "example_values") if summary.sizes.get("test")}
-    private = replace(solved.training_data, digests=known, **examples)
+    private = _training_data(solved, model, digests)
     return replace(solved, encoder=encoder, training_data=private, root=model.root, ontology=model.ontology)
 
 
@@ -233,6 +230,19 @@ def _concept_vectors(model: Fitted, tree: ConceptTree) -> np.ndarray | None:
     if new and (added := model.encoder.concept_vectors(ConceptTree(new))) is not None:
         vectors[[place[concept.id] for concept in new]] = added
     return vectors
+
+
+def _training_data(solved: Fitted, model: Fitted, digests: np.ndarray) -> TrainingData | None:
+    """With what only the inputs themselves could give: their digests, and the texts and values that a report shows."""
+    data, earlier = solved.training_data, model.training_data
+    if not (data and earlier and solved.latents and model.latents):
+        return data and replace(data, digests=digests)
+    ids, earlier_ids = (np.asarray(one.paths).tolist() for one in (solved.latents, model.latents))
+    if text_of := dict(zip(earlier_ids, earlier.texts, strict=False)):
+        data = data.with_texts([text_of.get(id_, id_) for id_ in ids])
+    if ids == earlier_ids:
+        data = replace(data, examples=earlier.examples, example_values=earlier.example_values)
+    return replace(data, digests=np.union1d(earlier.digests, digests))
 
 
 def _announce(data: Dataset, model: Fitted, count: int) -> None:

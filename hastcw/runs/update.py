@@ -57,7 +57,9 @@ def update(
     with folder.claimed(out):
         folder.check_free(out, overwrite=overwrite)
         private = {"training_data": run.training_data, "root": run.record.images, "ontology": run.record.ontology}
-        model = updated(replace(run.fitted, **private), reviewed, ontology_of(run, tree, tree_columns))  # type: ignore[arg-type]
+        model = updated(
+            replace(run.fitted, latents=run.latents, **private), reviewed, ontology_of(run, tree, tree_columns)
+        )  # type: ignore[arg-type]
         folder.write_model(model, out)
     return load(out, device=run.device)
 
