@@ -36,7 +36,7 @@ def audit(
     csv: Path | None = None,
     overwrite: bool = False,
 ) -> None:
-    """Cross-validate on all the samples, and rank the labels that are probably wrong.
+    """Cross-validate on all the samples, and rank the labels, and the parents in the ontology, that may be wrong.
 
     Args:
         data: A folder of class folders; a table of photos, texts or measurements; an .h5ad; or an .npz file.
@@ -54,7 +54,7 @@ def audit(
         config: A TOML, YAML or JSON file of settings. Flags win over it.
         device: Such as cpu, cuda:1 or mps. By default, the best that there is.
         skip_unreadable: Leave out the images that cannot be read, instead of stopping.
-        json: Print the scores and every suspect as one JSON object.
+        json: Print the scores, every suspect and every misplaced class as one JSON object.
         csv: Save every suspect in this CSV file.
         overwrite: Replace that file.
     """
@@ -79,9 +79,10 @@ def audit(
         write_csv(csv, suspects, [field.name for field in fields(Suspect)])
         say(f"Saved {len(suspects):,} suspects in {csv}")
     if json:
-        print(dumps({"scores": found.scores.flat(), "suspects": suspects}, allow_nan=False))
+        misplaced = [asdict(one) for one in found.misplaced]
+        print(dumps({"scores": found.scores.flat(), "suspects": suspects, "misplaced": misplaced}, allow_nan=False))
         return
-    print_scores(found.scores, every_figure=True)
+    print_scores(found.scores, every_figure=True, most_misplaced=_SHOWN)
     heading = f"\n{len(suspects):,} samples look like another class than their label says."
     print(f"{heading} The most suspect:" if suspects else heading)
     for one in found.suspects[:_SHOWN]:

@@ -124,7 +124,7 @@ def predict(
     else:
         print("\n".join(f"{printable(prediction.image)}: {prediction}" for prediction in predictions))
         for name, markers in {one.path[-1].name: one.markers for one in predictions if one.markers}.items():
-            print(f"What parts {printable(name)} from its brothers: {', '.join(map(str, markers))}")
+            print(f"What parts {printable(name)} from its siblings: {', '.join(map(str, markers))}")
 
 
 def _save_cells(run: "Run", source: Path, out: Path, columns: list[str] | None, question: dict[str, Any]) -> None:

@@ -49,11 +49,10 @@ def score(
     latents = run.held_out if run else hastcw.Latents.load(source)
     against = run.tree if run and not tree else latents.as_trained(hastcw.load_tree(tree or [], **asdict(options)))
     try:
-        scores = latents.score(against, under=under, skip_unmatched=options.skip_unmatched)
+        scores = (run or latents).score(against, under=under or (), skip_unmatched=options.skip_unmatched)
     except HastcwError as fault:
         raise HastcwError(f"{source}: {fault}") from None
 
-    scores = run.noted(scores) if run else scores
     if csv:
         write_csv(csv, map(asdict, scores.concepts))
         say(f"Saved the table by concept in {csv}")

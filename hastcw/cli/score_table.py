@@ -27,18 +27,26 @@ _CONCEPT_COLUMNS = {
 }
 """Each column's heading and meaning."""
 _BASELINE = "A baseline on the same features and held-out samples, with its probabilities summed up the tree."
-_KIN = "Brothers share a parent, cousins only a grandparent, and an uncle is a parent's brother."
+_KIN = "Siblings share a parent, cousins only a grandparent, and an uncle is a parent's sibling."
+_TRAINED = (
+    "A model follows any tree that it is trained on, true or not. "
+    "So its distances and axes have no chance level, and say nothing for the ontology."
+)
 _LEGEND = (
     "Chance is the metric against trees whose classes have changed places, where right answers stay right. "
     "For the metrics that ignore the tree, the labels are dealt at random. Intervals resample {}."
 )
 
 
-def print_scores(scores: Scores, *, every_figure: bool = False) -> None:
-    """The core metrics, or all of them, and then where the model and the tree disagree most."""
+def print_scores(scores: Scores, *, every_figure: bool = False, most_misplaced: int = WORST) -> None:
+    """Whether the data support the ontology, the core metrics or all of them, and where the model fails the tree."""
     samples, classes = plural(int(scores["images"] or 0), "sample"), plural(int(scores["classes"] or 0), "class")
     groups = f", in {plural(int(count), 'group')}" if (count := scores.get("groups")) else ""
     _show([_text(f"{samples} of {classes}{groups}")])
+    _show(_support(scores, most_misplaced))
+    _show(["", _text("Does the model follow it?", "bold")])
+    if scores["cpcc"] is not None and scores.chance("cpcc") is None:
+        _show([_indented(_TRAINED)])
     _show(_metrics("Core metrics", [METRICS[key] for key in CORE], scores))
     if every_figure:
         _show(_other_metrics(scores))
@@ -70,6 +78,24 @@ def print_comparison(groups: Sequence[Group]) -> None:
         _show(_description(group))
 
 
+def _support(scores: Scores, most_misplaced: int) -> Iterator[RenderableType]:
+    yield from ("", _text("Do the data support this ontology?", "bold"))
+    if scores.is_supported is None:
+        yield _indented(f"Not tested, because {scores.reasons['support']}.")
+    else:
+        answer = "Yes: it explains more" if scores.is_supported else "No: it explains no more"
+        yield _indented(f"{answer} of the classes' differences than shuffled trees do (p = {scores['support_p']:.2g}).")
+    if measured := [one for one in scores.metrics if one.group == "Ontology" and scores[one.key] is not None]:
+        yield from _metrics("Ontology", measured, scores)
+    if scores.misplaced:
+        found = plural(len(scores.misplaced), "class")
+        yield from ("", _text(f"Questions for an expert, on {found}. Looking alike is not being related.", "bold"))
+    for one in scores.misplaced[:most_misplaced]:
+        yield _indented(f"{one} (strength {one.strength:.2f})")
+        if one.examples:
+            yield _indented(f"  See {', '.join(one.examples[:2])}", "dim")
+
+
 def _glossary(terms: Iterable[tuple[str, str]]) -> Iterator[RenderableType]:
     for term, meaning in terms:
         yield _text(f"{term:<20}{meaning}.", "dim")
@@ -90,7 +116,10 @@ def _metrics(title: str, metrics: Iterable[Metric], scores: Scores) -> Iterator[
 
 def _other_metrics(scores: Scores) -> Iterator[RenderableType]:
     others = [metric for metric in scores.metrics if not metric.core and metric.member is None]
-    if given := [metric for metric in others if scores[metric.key] is not None]:
+    given = [metric for metric in others if scores[metric.key] is not None and metric.group != "Ontology"]
+    if new_kinds := [metric for metric in given if metric.group == "New kinds"]:
+        yield from _metrics("New kinds", new_kinds, scores)
+    if given := [metric for metric in given if metric not in new_kinds]:
         yield from _metrics("Other metrics", given, scores)
     lacking = defaultdict(list)
     for metric in others:
@@ -121,10 +150,10 @@ def _disagreements(scores: Scores) -> Iterator[RenderableType]:
         yield from ("", _text("Concepts that need attention", "bold"), _concept_table(weakest, nested=False))
     if scores.violations:
         found = plural(len(scores.violations), "class")
-        yield from ("", _text(f"Worst violations ({found} with a cousin nearer than a brother)", "bold"))
+        yield from ("", _text(f"Worst violations ({found} with a cousin nearer than a sibling)", "bold"))
     for worst in scores.violations[:WORST]:
         yield _indented(
-            f"{worst.concept} is nearer its cousin {worst.cousin} than its brother {worst.brother}, "
+            f"{worst.concept} is nearer its cousin {worst.cousin} than its sibling {worst.brother}, "
             f"{worst.share:.0%} of the time."
         )
 

@@ -69,7 +69,7 @@ def read_outline(source: Path, lines: Sequence[Line]) -> ConceptGraph | None:
             closed, _ = above.pop()
         if closed not in (None, depth) and above and above[-1][0] >= 0:
             raise HastcwError(
-                f"{source}, line {number}: {name!r} is indented like no line above it. Line it up with its brothers."
+                f"{source}, line {number}: {name!r} is indented like no line above it. Line it up with its siblings."
             )
         above.append((depth, name))
         paths.append(tuple(name for _, name in above))

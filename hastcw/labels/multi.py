@@ -129,5 +129,4 @@ class _MultiLabelPredictions(Predictions):
         return self._most_specific((labels @ under > 0) | chosen)
 
     def _most_specific(self, allowed: np.ndarray) -> list[Answer]:
-        """All that imply no other."""
-        return [tuple(np.flatnonzero(row).tolist()) for row in allowed & (allowed @ self.space.lines == 1)]
+        return self.space.lowest(allowed)

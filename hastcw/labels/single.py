@@ -87,12 +87,16 @@ class _SingleLabelPredictions(Predictions):
         return replace(self, logits=np.where(least, self.logits, -np.inf)).likeliest()
 
     def runner_up(self, row: int, answer: Answer) -> int | None:
-        classes, (concept,) = self.space.classes, answer
-        covered = classes == concept if concept in classes else self.space.at_or_below([concept])[classes]
+        classes = self.space.classes
+        covered = np.isin(classes, answer)
+        if not covered.any():
+            covered = self.space.lines[classes][:, list(answer)].sum(1) == len(answer)
         rivals = np.where(covered, -np.inf, self.logits[row])
         return int(classes[rivals.argmax()]) if np.isfinite(rivals).any() else None
 
     def _most_specific(self, allowed: np.ndarray) -> list[Answer]:
-        """One concept: the deepest, and of those the likeliest."""
+        """The deepest concept, and of those the likeliest. With several parents, the others that can hold with it."""
         deepest = np.where(allowed, self.tree.membership.depth + self.concept_probabilities / 2, 0).argmax(1)
-        return [(at,) if row[at] else () for row, at in zip(allowed, deepest.tolist(), strict=True)]
+        lines = self.space.lines[self.space.classes]
+        held = np.where(lines[:, deepest].T.toarray(), allowed @ lines.T + self.class_probabilities / 2, -1)
+        return self.space.lowest(allowed & (lines[held.argmax(1)].toarray() > 0))

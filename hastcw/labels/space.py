@@ -12,7 +12,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from hastcw.graph.tree import ConceptTree
-from hastcw.labels.predictions import Predictions
+from hastcw.labels.predictions import Answer, Predictions
 
 _TEMPERATURES = np.geomspace(0.25, 4, 81)
 
@@ -96,6 +96,10 @@ class LabelSpace(ABC):
     def at_or_below(self, concepts: Sequence[int]) -> np.ndarray:
         """(concepts,) Whether each lies under any of these."""
         return self.lines[:, list(concepts)].sum(1) > 0
+
+    def lowest(self, chosen: np.ndarray) -> list[Answer]:
+        """Of each row's chosen concepts (N, concepts), those that no other of them implies."""
+        return [tuple(np.flatnonzero(row).tolist()) for row in chosen & (chosen @ self.lines == 1)]
 
     def best_temperature(self, logits: np.ndarray, positions: np.ndarray, deviation: float = 0.5) -> float:
         """The most probable T from 1/4 to 4, given that logits / T are those of these classes. There is one maximum.

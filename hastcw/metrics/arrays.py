@@ -40,7 +40,7 @@ class Arrays:
     """(n,) Each sample's class. Several labels are joined by `|`, and none is ""."""
     predicted: Annotated[_Optional, Layout("classes", "one class")] = None
     """(n,) The class that the model chose."""
-    paths: Annotated[_Optional, Layout("text", "one file or id", scored=False)] = None
+    paths: Annotated[_Optional, Layout("text", "one file or id")] = None
     """(n,) Each sample's file, or its id."""
     axes: Annotated[_Optional, Layout("concepts", "one concept", columns_of="z")] = None
     """(k,) The concept of each of the first k columns of `z`."""

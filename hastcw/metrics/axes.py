@@ -32,7 +32,7 @@ def axis_auc(
             influence[others] += (beaten - auc) / len(others)
             aucs.append((concept, auc))
     if not aucs:
-        rivals = "its brothers'" if among_brothers else "other"
+        rivals = "its siblings'" if among_brothers else "other"
         raise UnsupportedError(f"no axis has both its concept's samples and {rivals} samples")
     return Estimate(np.mean([auc for _, auc in aucs]), lambda: influence / len(aucs), dict(aucs))
 

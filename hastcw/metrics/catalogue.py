@@ -5,13 +5,22 @@ from math import inf
 
 import numpy as np
 
-from hastcw.metrics import axes, centroids, dendrogram, detection, predictions, retrieval, triples, under
+from hastcw.metrics import axes, centroids, dendrogram, detection, experiments, predictions, retrieval, triples, under
 from hastcw.metrics.estimate import Estimate, share
 from hastcw.metrics.guarantees import by_guarantee
 from hastcw.metrics.scores import Metric
 
 # fmt: off
 METRICS = {metric.key: metric for metric in [
+    Metric("support", "Ontology", "Support", "higher",
+           "Share of the differences between classes that the ontology explains",
+           experiments.support, bounds=(0, 1), chance="estimate"),
+    Metric("top1_without_tree", "Ontology", "Top-1 with no tree", None,
+           "Accuracy of the same model with flat classes, in cross-validation",
+           partial(experiments.measurement, key="top1_without_tree")),
+    Metric("top1_gain", "Ontology", "Gain from the tree", "higher", "What the tree adds to that, on the same samples",
+           partial(experiments.measurement, key="top1_gain"), bounds=(-1, 1)),
+
     Metric("top1", "Predictions", "Top-1 accuracy", "higher", "Share of samples given just their own label or labels",
            predictions.top1, core=True, heading="Top-1", bounds=(0, 1), chance="estimate"),
     Metric("mistake_severity", "Predictions", "Mistake severity", "lower",
@@ -36,25 +45,25 @@ METRICS = {metric.key: metric for metric in [
            detection.mean_average_precision, chance="estimate"),
 
     Metric("cpcc", "Distances", "CPCC", "higher", "Correlation of class distances with tree distances",
-           centroids.cpcc, core=True, heading="CPCC", bounds=(-1, 1), chance="shuffled"),
-    Metric("brother_cousin", "Distances", "Brother < cousin", "higher",
-           "How often a brother's sample is nearer than a cousin's",
-           triples.brother_cousin, core=True, heading="Bro.<\ncous.", bounds=(0, 1), chance="shuffled"),
+           centroids.cpcc, core=True, heading="CPCC", bounds=(-1, 1), chance="untrained"),
+    Metric("brother_cousin", "Distances", "Sibling < cousin", "higher",
+           "How often a sibling's sample is nearer than a cousin's",
+           triples.brother_cousin, core=True, heading="Sib.<\ncous.", bounds=(0, 1), chance="untrained"),
     Metric("parent_uncle", "Distances", "Parent < uncle", "higher",
            "How often a concept is nearer its parent than an uncle",
-           centroids.parent_uncle, core=True, heading="Par.<\nuncle", chance="shuffled"),
+           centroids.parent_uncle, core=True, heading="Par.<\nuncle", chance="untrained"),
     Metric("r_precision", "Distances", "R-precision", "higher", "Share of a sample's nearest latents in its own class",
            retrieval.r_precision, heading="R-\nprec.", chance="estimate"),
     Metric("distortion", "Distances", "Distortion", "lower", "Relative gap between class and tree distances",
-           centroids.distortion, chance="shuffled"),
+           centroids.distortion, chance="untrained"),
     Metric("dendrogram_purity", "Distances", "Dendrogram purity", "higher",
            "How well clustering keeps each class together", dendrogram.dendrogram_purity, chance="estimate"),
 
     Metric("axis_auc", "Axes", "Axis AUC", "higher", "How well an axis picks out its concept's samples",
-           axes.axis_auc, core=True, heading="Axis\nAUC", bounds=(0, 1), chance="shuffled"),
-    Metric("axis_auc_brothers", "Axes", "Axis AUC, brothers", "higher",
-           "How well an axis tells its concept from its brothers", partial(axes.axis_auc, among_brothers=True),
-           core=True, heading="AUC,\nbros", bounds=(0, 1), chance="shuffled"),
+           axes.axis_auc, core=True, heading="Axis\nAUC", bounds=(0, 1), chance="untrained"),
+    Metric("axis_auc_brothers", "Axes", "Axis AUC, siblings", "higher",
+           "How well an axis tells its concept from its siblings", partial(axes.axis_auc, among_brothers=True),
+           core=True, heading="AUC,\nsibs", bounds=(0, 1), chance="untrained"),
     Metric("axis_correlation", "Axes", "Axis correlation", "lower", "Mean absolute correlation of two concept axes",
            axes.axis_correlation, core=True, heading="Axis\ncorr."),
 
@@ -68,6 +77,14 @@ METRICS = {metric.key: metric for metric in [
            lambda unfamiliar: share(unfamiliar != 0)),
     Metric("familiarity", "Checks", "Familiarity", None, "How like the training data the median sample is",
            lambda familiarity: Estimate(np.median(familiarity))),
+
+    *(Metric(key, "New kinds", title, better, meaning, partial(experiments.measurement, key=key))  # type: ignore[arg-type]
+      for key, title, better, meaning in [
+        ("novelty_auc", "Novelty AUC", "higher", "How well novelty picks out classes that were left out of training"),
+        ("novelty_recall", "New kinds flagged", "higher", "Share of their samples that are called a new kind"),
+        ("novelty_false_alarms", "False alarms", "lower", "Share of the known classes' samples that are called so"),
+        ("novelty_parent", "Right parent", "higher", "Share of the left-out samples that are given their own parent"),
+    ]),
 
     Metric("accuracy_level_{}", "Levels", "Level {} accuracy", "higher", "Share of samples right down to depth {}",
            predictions.level_accuracies, heading="Right down to it"),

@@ -147,7 +147,7 @@ def parent_uncle(centroids: Centroids) -> Estimate:
         np.add.at(right, children, (are_uncles & (to_rest[:, None] * (1 + _ROUNDING) < distances)).sum(1))
         np.add.at(pairs, children, are_uncles.sum(1))
     if not pairs.any():
-        raise UnsupportedError("no concept with samples has both a brother and an uncle with samples")
+        raise UnsupportedError("no concept with samples has both a sibling and an uncle with samples")
     by_concept = {at: float(right[at] / pairs[at]) for at in np.flatnonzero(pairs).tolist()}
     return Estimate(right.sum() / pairs.sum(), by_concept=by_concept)
 

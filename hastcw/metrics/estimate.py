@@ -25,6 +25,9 @@ class Estimate:
     """The chance level of a metric that ignores the tree, so that shuffling the tree would not show it."""
     note: str = ""
     """What was sampled, if anything."""
+    interval: tuple[float, float] | None = None
+    """95%, of a metric that is not measured on the scored samples."""
+    p_value: float | None = None
 
 
 def share(holds: np.ndarray) -> Estimate:

@@ -49,6 +49,7 @@ def checked(
     if "groups" in arrays:
         groups, alone = np.unique(words["groups"], return_inverse=True)[1], np.isin(words["groups"], _NO_GROUP)
         arrays["groups"] = np.where(alone, len(groups) + np.arange(len(groups)), groups)
+    arrays.setdefault("paths", np.arange(len(arrays["z"])))
     arrays, left_out = _scorable_rows(arrays, words["labels"])
     # Leaving out the samples that were given such a class would hide mistakes.
     if unusable := [key for key in named("classes", arrays) if (arrays[key] == TOP).any()]:

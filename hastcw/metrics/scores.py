@@ -6,6 +6,8 @@ from typing import Any, Literal
 
 import numpy as np
 
+from hastcw.metrics.experiments import LEVEL, Misplaced
+
 CHANCE_BY_CONCEPT = {"accuracy": 0, "axis_auc": 0.5, "cpcc": 0, "brother_cousin": 0.5}
 TOLERATED_SHORTFALL = 0.2
 """A concept needs attention when one of its metrics is more than this share of the way down to chance."""
@@ -23,14 +25,15 @@ class Metric:
     meaning: str
     measure: Callable[..., Any]
     """Gives an Estimate, or for a series a dict of them. Its parameters name what it is given: arrays of `Latents`,
-    with concepts as positions, and `tree`, `points`, `centroids`, `parts` and `rng`."""
+    with concepts as positions, and `tree`, `points`, `centroids`, `parts`, `experiments` and `rng`."""
     core: bool = False
     heading: str = ""
     """Over a narrow column."""
     bounds: tuple[float, float] | None = None
     """If it has an interval, the range that this cannot leave."""
-    chance: Literal["shuffled", "estimate"] | None = None
-    """Whether its chance level comes from shuffling the tree, or with the estimate."""
+    chance: Literal["shuffled", "untrained", "estimate"] | None = None
+    """Whether its chance level comes from shuffling the tree, or with the estimate. Methods train on an "untrained"
+    one, so shuffling gives its chance level only for a model that never saw the tree."""
     member: str | int | None = None
     """Which one of a series it is."""
 
@@ -61,6 +64,10 @@ class ConceptScores:
     """Of the question whether a sample falls under the concept."""
     average_precision: float | None = None
     """Of the samples ranked by the concept's probability, or else by its axis."""
+    support: float | None = None
+    """For a wider concept: how much nearer its children lie to each other than to its siblings' children."""
+    support_p: float | None = None
+    """Its p-value, unless there are too few of those for one to be small."""
 
     @property
     def shortfalls(self) -> dict[str, float]:
@@ -102,6 +109,13 @@ class Scores(dict[str, float | None]):
         """Each concept that has samples, depth-first."""
         self.violations: list[Violation] = []
         """The worst violation of each class that has one, worst first."""
+        self.misplaced: list[Misplaced] = []
+        """The classes that fit better under another parent, the most suspect first."""
+
+    @property
+    def is_supported(self) -> bool | None:
+        """Whether the data follow the tree better than they do shuffled ones. None if that was not tested."""
+        return None if (p_value := self.get("support_p")) is None else p_value <= LEVEL
 
     def interval(self, key: str) -> tuple[float, float] | None:
         low, high = self.get(f"{key}_low"), self.get(f"{key}_high")

@@ -1,4 +1,4 @@
-"""Whether a sample is nearer its brothers' samples than its cousins', over all triples but without listing them."""
+"""Whether a sample is nearer its siblings' samples than its cousins', over all triples but without listing them."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
@@ -40,7 +40,7 @@ def brother_cousin(
         batches: Iterable[Sequence[np.ndarray]] = [(anchors, brothers, cousins)]
         if max(len(brothers), len(cousins)) > most:
             batches = _deal(anchors, brothers, cousins, most, rng)
-            note = f"each sample against up to {most:,} of its brothers' samples and {most:,} of its cousins'"
+            note = f"each sample against up to {most:,} of its siblings' samples and {most:,} of its cousins'"
         for roles in batches:
             weight = len(roles[0]) * len(brothers) * len(cousins)
             shares = _shares_right(points, *roles)
@@ -49,7 +49,7 @@ def brother_cousin(
                 triples[rows] += weight / len(rows)
             by_concept[concept] += float(shares[0].sum()) / len(anchors)
     if not by_concept:
-        raise UnsupportedError("no class with samples has both a brother and a cousin with samples")
+        raise UnsupportedError("no class with samples has both a sibling and a cousin with samples")
     value = right.sum() / triples.sum()
     return Estimate(value, lambda: 3 * (right - value * triples) / triples.sum(), dict(by_concept), note=note)
 
@@ -69,7 +69,7 @@ def violations(points: Points, labels: np.ndarray, centroids: Centroids, rng: np
 
 
 def _families(labels: np.ndarray, tree: ConceptTree) -> Iterator[tuple[int, np.ndarray, np.ndarray, np.ndarray]]:
-    """Each class that has both a brother and a cousin, with its rows, its brothers' and its cousins'."""
+    """Each class that has both a sibling and a cousin, with its rows, its siblings' and its cousins'."""
     classes, counts = np.unique(labels, return_counts=True)
     order = np.argsort(labels, kind="stable")
     for concept in classes[classes < len(tree)]:

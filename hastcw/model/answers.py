@@ -1,7 +1,8 @@
 """What a model says of an input: the answer with the path down to it, why, and whether to trust it."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from hastcw.model.by_feature import SHOWN, ByFeature, Shares
 from hastcw.model.calibration import UNFAMILIAR_BELOW
 from hastcw.model.fitted import Fitted
 from hastcw.model.head import with_rows
+from hastcw.model.novelty import MOST_GROUPED, NOVEL_ABOVE, parent_probabilities
 from hastcw.model.question import Question, check_overlap
 from hastcw.model.training_data import TrainingData
 from hastcw.terminal import printable
@@ -101,6 +103,14 @@ class Prediction:
     """With the evidence, if the features have names: those that add up to it."""
     markers: tuple[Marker, ...] = ()
     """With those: the features that part the answer from its brothers, in the training data."""
+    novelty: float | None = None
+    """How likely the input is of a class that the model lacks. None if no class could be left out to calibrate it."""
+    novel: bool = False
+    """Whether that is likelier than not."""
+    new_under: Step | None = None
+    """The likeliest parent of such a class. None if the classes have no parents."""
+    new_group: int | None = field(default=None, compare=False)
+    """A number that the novel inputs of one call share if they resemble each other, from 1 for the most."""
 
     def __str__(self) -> str:
         """The path, any other concepts, and the candidates unless the answer is the first of them."""
@@ -111,14 +121,34 @@ class Prediction:
             text += f"  ({', '.join(map(str, self.candidates))})"
         if self.unseen:
             text += "  [no samples]"
+        guess = printable(self.name or self.candidates[0].name)
+        if self.novel:
+            guess = f"a new kind of {printable(self.new_under.name)}" if self.new_under else "a new class"
+            text = f"perhaps {guess} (novelty {self.novelty:.2f})"
         if self.unfamiliar:
-            guess = printable(self.name or self.candidates[0].name)
             text = f"unfamiliar: unlike the training data (familiarity {self.familiarity:.2f}; best guess: {guess})"
+        if self.new_group:
+            text += f"  [new group {self.new_group}]"
         return "\n  ".join(map(str, filter(None, [text, self.contrast, self.features, *self.nearest])))
 
 
 def answer_samples(model: Fitted, samples: Samples, question: Question) -> list[Prediction]:
-    return [one for _, _, answers in answer_batches(model, samples, question) for one in answers]
+    answers, novel = [], []
+    for _, batch, some in answer_batches(model, samples, question):
+        answers += some
+        novel += list(batch.features[[one.novel for one in some]])
+    return with_new_groups(model, answers, np.array(novel))
+
+
+def with_new_groups(model: Fitted, answers: list[Prediction], features: np.ndarray) -> list[Prediction]:
+    """`features` are those of the novel ones. Of too many, the most novel are grouped."""
+    if not len(features) or not model.calibration or not (novelty := model.calibration.novelty):
+        return answers
+    rows = np.flatnonzero([one.novel for one in answers])
+    chosen = np.argsort([-(answers[row].novelty or 0) for row in rows], kind="stable")[:MOST_GROUPED]
+    numbers = novelty.groups(model.calibration.reference.points(features[chosen]))
+    groups = dict(zip(rows[chosen].tolist(), numbers.tolist(), strict=True))
+    return [replace(one, new_group=groups[row]) if groups.get(row) else one for row, one in enumerate(answers)]
 
 
 def answer_batches(
@@ -149,13 +179,15 @@ def _with_features(
 def _rows(model: Fitted, predictions: Predictions, ids: Sequence[str], question: Question) -> Iterator[Prediction]:
     """A batch's columns, as an object for each input."""
     calibration, training_data, nearest = model.calibration, model.training_data, question.nearest
+    signals = calibration.reference.signals(predictions) if calibration else np.empty(0)
     predictions = predictions.given(question.present, question.absent)
     answers, unseen = question.choose(predictions), set(predictions.space.positions(model.summary.unseen).tolist())
     asserted, probabilities = predictions.asserted(answers), predictions.probabilities(answers).tolist()
-    familiarity = calibration.familiarity(predictions.features).tolist() if calibration else None
+    familiarity = calibration.familiarity(signals).tolist() if calibration else None
+    new_kinds = _new_kinds(model, predictions, signals, question)
     neighbours = _neighbours(predictions.features, training_data, nearest) if training_data and nearest else None
     for row, (id_, answer) in enumerate(zip(ids, answers, strict=True)):
-        one = _prediction(predictions, row, id_, answer, asserted[row], probabilities[row])
+        one = replace(_prediction(predictions, row, id_, answer, asserted[row], probabilities[row]), **new_kinds[row])
         if not answer and predictions.none_probabilities[row] <= question.bar:
             one = replace(one, predicted=None, name=None, probability=None)
         if not unseen.isdisjoint(answer):
@@ -165,6 +197,26 @@ def _rows(model: Fitted, predictions: Predictions, ids: Sequence[str], question:
         if neighbours:
             one = replace(one, nearest=neighbours[row])
         yield _with_evidence(one, predictions, row, answer) if question.evidence else one
+
+
+def _new_kinds(
+    model: Fitted, predictions: Predictions, signals: np.ndarray, question: Question
+) -> list[dict[str, Any]]:
+    """For each input, its fields about a class that the model lacks."""
+    space, tree, novelty = predictions.space, predictions.tree, model.calibration and model.calibration.novelty
+    parents = parent_probabilities(predictions, novelty.sharpness if novelty else 1)
+    found: list[dict[str, Any]] = [
+        {"new_under": Step(tree.ids[at], tree.names[at], float(shares[at])) if shares[at] else None}
+        for shares, at in zip(parents, parents.argmax(1), strict=True)
+    ]
+    if novelty:
+        # The model does not lack a class that it knows by its words alone, nor a leaf that it is given.
+        given = (question.present.toarray()[0] > 0) & (tree.membership.height[:-1] == 0)
+        known = given[space.classes] | np.isin(tree.classes, model.summary.unseen)
+        lacked = novelty.probabilities(signals) * (1 - predictions.class_probabilities[:, known].sum(1)).clip(0)
+        for fields, probability in zip(found, lacked.tolist(), strict=True):
+            fields.update(novelty=probability, novel=probability > NOVEL_ABOVE)
+    return found
 
 
 def _prediction(

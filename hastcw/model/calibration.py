@@ -9,14 +9,15 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, fields
 from itertools import count
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from scipy.special import bdtr, stdtrit
 
 from hastcw.data.samples import Samples
 from hastcw.errors import HastcwError
-from hastcw.model.familiarity import Reference
+from hastcw.model.familiarity import SIMILARITY, Blend, Reference
+from hastcw.model.novelty import Novelty
 
 UNFAMILIAR_BELOW = 0.05
 RISK = 0.01
@@ -24,13 +25,16 @@ RISK = 0.01
 _SHOTS = 5
 """Without groups, so many neighbouring samples of a class are taken to be of one object."""
 _ROUNDING = 1e-6  # of a cosine in float32
+SIMILARITY_ALONE = Blend(np.array([1.0, 0, 0]), np.full(3, np.inf))
+_SIMILARITY_AND_LEAD = np.array([1.0, 1, 0])
+"""For embeddings. Among a few measurements, a small lead shows only that an input lies between two classes."""
 
 
 @dataclass(frozen=True, eq=False)
 class Calibration:
     reference: Reference
     similarities: np.ndarray
-    """(held out,) In order: each held-out sample's similarity to the training data."""
+    """(held out,) In order: each held-out sample's `blend`."""
     thresholds: np.ndarray
     """(held out,) In order: the least threshold at which each one's answer is true."""
     independent: np.ndarray
@@ -39,32 +43,47 @@ class Calibration:
     """The probability that each held-out answer is exactly right, the surest first. None are of the test split."""
     right: np.ndarray = field(default_factory=lambda: np.empty(0, bool))
     """Whether it was."""
+    blend: Blend = SIMILARITY_ALONE
+    """How like the training data an input is."""
+    novelty: Novelty | None = None
+    """None if no class could be left out."""
 
     @classmethod
     def of(
-        cls, reference: Reference, groupings: Sequence[Samples], similarities: np.ndarray, thresholds: np.ndarray
+        cls, reference: Reference, groupings: Sequence[Samples], signals: np.ndarray, thresholds: np.ndarray
     ) -> Self:
         """The held-out samples are worth the least that any way of grouping them leaves."""
         worth = min(
             effective_size(thresholds > 0, _clusters(samples), are_groups=samples.groups is not None)
             for samples in groupings
         )
-        return cls(reference, np.sort(similarities), np.sort(thresholds), np.array(worth))
+        blend = Blend.of(signals, _SIMILARITY_AND_LEAD) if reference.by_cosine else SIMILARITY_ALONE
+        return cls(reference, np.sort(blend(signals)), np.sort(thresholds), np.array(worth), blend)
 
     @classmethod
     def of_arrays(cls, arrays: Mapping[str, np.ndarray]) -> Self:
-        reference = Reference(**{one.name: arrays[one.name] for one in fields(Reference)})
-        return cls(reference, **{one.name: arrays[one.name] for one in fields(cls) if one.name in arrays})
+        """Older runs lack some parts."""
+
+        def part(kind: Any, prefix: str, **known: Any) -> Any:
+            names = {one.name for one in fields(kind)}
+            return kind(**{name: arrays[prefix + name] for name in names if prefix + name in arrays} | known)
+
+        parts = {"reference": part(Reference, "")}
+        if "blend.weights" in arrays:
+            parts["blend"] = part(Blend, "blend.")
+        if "novelty.bias" in arrays:
+            blends = {name: part(Blend, f"novelty.{name}.") for name in ("known", "stranger")}
+            parts["novelty"] = part(Novelty, "novelty.", **blends)
+        return part(cls, "", **parts)
 
     def arrays(self) -> dict[str, np.ndarray]:
         arrays = asdict(self)
-        return arrays.pop("reference") | arrays
+        return arrays.pop("reference") | _flattened(arrays)
 
-    def familiarity(self, features: np.ndarray) -> np.ndarray:
-        """(N,) The share of the held-out samples that lie at least as far from the training data."""
-        return self.similarities.searchsorted(self.reference.similarities(features) + _ROUNDING) / len(
-            self.similarities
-        )
+    def familiarity(self, signals: np.ndarray) -> np.ndarray:
+        """(N,) The share of the held-out samples that are no more like the training data."""
+        rounding = _ROUNDING * self.blend.weights[SIMILARITY]
+        return self.similarities.searchsorted(self.blend(signals) + rounding) / len(self.similarities)
 
     def can_guarantee(self, share: float) -> bool:
         return share ** int(self.independent) <= RISK
@@ -82,6 +101,14 @@ class Calibration:
             )
         rank = int(np.searchsorted(bdtr(np.arange(worth + 1), worth, share), 1 - RISK)) + 1
         return float(self.thresholds[min(math.ceil(rank * held_out / worth), held_out) - 1])
+
+
+def _flattened(nested: Mapping[str, Any], prefix: str = "") -> dict[str, np.ndarray]:
+    arrays: dict[str, np.ndarray] = {}
+    for name, value in nested.items():
+        if value is not None:
+            arrays |= _flattened(value, f"{prefix}{name}.") if isinstance(value, dict) else {prefix + name: value}
+    return arrays
 
 
 def effective_size(mistaken: np.ndarray, clusters: np.ndarray, *, are_groups: bool = False) -> int:

@@ -88,7 +88,7 @@ def embed(
         if head.keeps_evidence and batch.evidence is not None:
             found["evidence"] = batch.evidence.astype(np.float32)
         if calibration:
-            found["familiarity"] = calibration.familiarity(batch.features)
+            found["familiarity"] = calibration.familiarity(calibration.reference.signals(batch))
             found["unfamiliar"] = found["familiarity"] < UNFAMILIAR_BELOW
         if thresholds:
             found["guaranteed"] = np.array([batch.ids(batch.backed_off(bar)) for bar in thresholds.values()]).T

@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from dataclasses import asdict, replace
 from functools import partial
-from typing import Any
 
 import numpy as np
 
@@ -16,8 +15,8 @@ from hastcw.graph.relations import TOP
 from hastcw.model.by_feature import ByFeature
 from hastcw.model.dataset import Dataset, Split, enough_of
 from hastcw.model.fitted import Fitted
-from hastcw.model.head import Head
-from hastcw.model.judging import Trial, judge, some_of
+from hastcw.model.head import Head, Trial
+from hastcw.model.judging import judge, some_of
 from hastcw.model.prior.basis import unit_rows
 from hastcw.model.prior.search import Solver
 from hastcw.model.prior.solver import Settings
@@ -74,12 +73,15 @@ def fit(
     apart = data.apart_from(learned, test)
     finals = [(rows, test) for rows in ([learned, apart] if len(apart) < len(learned) else [learned])]
     with alone():
-        trials, summary.solver = cross_validate(
+        trials, solver = cross_validate(
             encoded, views, texts, used, config, device, *finals, genes=encoder.gives_genes, settings=settings
         )
         trials, (final, *tested) = trials[: len(used)], trials[len(used) :]
+        summary.solver = asdict(solver.settings) if solver else None
         digests = sample_digests(data.samples.take(learned), encoder)
-        model = judge(encoded, ArrayEncoder(width := views[0].shape[1]), final, trials, summary, digests, *tested)
+        model = judge(
+            encoded, ArrayEncoder(width := views[0].shape[1]), final, trials, summary, digests, *tested, solver=solver
+        )
     assert model.training_data
     model.training_data = replace(model.training_data, concept_vectors=texts)
     model = replace(withheld(model, width) if config.is_solved else model, encoder=encoder)
@@ -147,21 +149,22 @@ def cross_validate(
     *others: Split,
     genes: bool = False,
     settings: Settings | None = None,
-) -> tuple[list[Trial], dict[str, Any] | None]:
-    """A head for each split and for the `others`, and the solver's settings. Only the splits choose and calibrate."""
+) -> tuple[list[Trial], Solver | None]:
+    """A head for each split and for the `others`, and the solver, if any. Only the splits choose and calibrate."""
     judged = [(rows, data.judged(rows, held_out)) for rows, held_out in splits]
     fit_head: Callable[[np.ndarray], Head]
+    solver: Solver | None
     if config.is_solved:
         solver = Solver(views, data.labels, data.space, texts, config.seed, genes=genes)
         if settings:
             solver.settings = settings
         else:
             solver.tune([(rows, held_out) for rows, held_out in judged if len(held_out)])
-        fit_head, chosen = solver.fit, asdict(solver.settings)
+        fit_head = solver.fit
     else:
         from hastcw.model.network import fit_network_head
 
-        fit_head, chosen = partial(fit_network_head, views[0], data, config, device), None
+        fit_head, solver = partial(fit_network_head, views[0], data, config, device), None
     trials = [Trial(fit_head(rows), rows, held_out) for rows, held_out in track([*splits, *others], "Fitting")]
 
     logits, labels = [], []
@@ -171,7 +174,7 @@ def cross_validate(
             labels += data.labels[rows].tolist()
     if labels:
         trials[0].head.calibrate([trial.head for trial in trials], np.concatenate(logits), np.array(labels))
-    return trials, chosen
+    return trials, solver
 
 
 def _unscored(data: Dataset, splits: list[Split]) -> list[str]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -66,6 +67,15 @@ class Head(ABC):
     @abstractmethod
     def weights(self, backbone: Backbone | None) -> dict[str, np.ndarray]:
         """The state dict of `module`."""
+
+
+@dataclass(frozen=True, eq=False)
+class Trial:
+    """A head, the rows that it learned from, and those on which it is judged."""
+
+    head: Head
+    learned: np.ndarray
+    held_out: np.ndarray
 
 
 def with_rows(batches: Iterator[Predictions]) -> Iterator[tuple[slice, Predictions]]:

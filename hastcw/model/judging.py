@@ -9,27 +9,22 @@ from hastcw.data.samples import REVIEWED, SPLITS
 from hastcw.encoders.encoder import Encoder
 from hastcw.errors import plural
 from hastcw.graph.tree import JOINER
+from hastcw.metrics.experiments import Experiments, Measurement
 from hastcw.metrics.latents import Latents
 from hastcw.model.calibration import UNFAMILIAR_BELOW, Calibration
 from hastcw.model.dataset import Dataset
 from hastcw.model.embedding import GUARANTEES, embed, with_unseen
 from hastcw.model.familiarity import Reference
 from hastcw.model.fitted import Fitted
-from hastcw.model.head import Head, with_rows
+from hastcw.model.head import Head, Trial, with_rows
+from hastcw.model.left_out import calibrated_novelty
+from hastcw.model.ontology_tests import data_support, gain_from_tree
+from hastcw.model.prior.search import Solver
 from hastcw.model.training_data import MOST_NUMBERS, TrainingData, evenly
 from hastcw.terminal import say
 from hastcw.training.progress import Summary
 
 _MOST_HELD_OUT, _MOST_IN_REFERENCE = 10_000, 20_000
-
-
-@dataclass(frozen=True, eq=False)
-class Trial:
-    """A head, the rows that it learned from, and those on which it is judged."""
-
-    head: Head
-    learned: np.ndarray
-    held_out: np.ndarray
 
 
 def judge(
@@ -40,6 +35,7 @@ def judge(
     summary: Summary,
     digests: np.ndarray,
     tested: Trial | None = None,
+    solver: Solver | None = None,
 ) -> Fitted:
     """Calibrate the final head by the trials, and take the latents of its held-out rows, or else of theirs.
 
@@ -48,14 +44,21 @@ def judge(
     summary.sizes, summary.nesting = {name: len(data.rows(name)) for name in SPLITS}, data.samples.nesting
     summary.sizes |= {REVIEWED: count} if (count := len(data.rows(REVIEWED))) else {}
     fitted, judged = Fitted(encoder, final.head, summary), _Judge(data, encoder)
+    reference, seed = judged.reference(final) if trials else None, summary.config.seed
+    measurements: dict[str, Measurement] = {}
     measured = [judged.measure(trial, _MOST_HELD_OUT // len(trials)) for trial in trials]
-    if measured:
-        fitted.calibration = judged.calibration(judged.reference(final), measured)
+    if reference:
+        novelty, measurements = calibrated_novelty(data, encoder, trials, reference, solver, seed)
+        measurements |= gain_from_tree(data, solver, trials) if solver else {}
+        fitted.calibration = replace(judged.calibration(reference, measured), novelty=novelty)
         if (count := len(fitted.calibration.similarities)) * UNFAMILIAR_BELOW < 1:
             say(f"Only {plural(count, 'sample')} could be held out, so many ordinary inputs will be called unfamiliar.")
         if final not in trials:
             confidences, right = judged.outcomes(final, trials)
             fitted.calibration = replace(fitted.calibration, confidences=confidences, right=right)
+    summary.experiments = Experiments(measurements=measurements)
+    if not summary.config.trains_backbone:
+        summary.experiments = Experiments(data_support(data, encoder, seed), measurements)
 
     if len(final.held_out):
         # What was calibrated on the test split cannot be scored on it.
@@ -81,7 +84,7 @@ class _Measured:
 
     reference: Reference
     rows: np.ndarray
-    similarities: np.ndarray
+    signals: np.ndarray
     thresholds: np.ndarray
 
 
@@ -94,26 +97,27 @@ class _Judge:
     def reference(self, trial: Trial) -> Reference:
         if id(trial.head) not in self._references:
             rows = trial.learned[evenly(self.data.labels[trial.learned], _MOST_IN_REFERENCE)]
-            self._references[id(trial.head)] = Reference.of(self.features(trial.head, rows), self.data.labels[rows])
+            features, first = self.features(trial.head, rows), next(iter(self._references.values()), None)
+            self._references[id(trial.head)] = Reference.of(features, self.data.labels[rows], first)
         return self._references[id(trial.head)]
 
     def measure(self, trial: Trial, most: int) -> _Measured:
         reference, rows, space = self.reference(trial), some_of(trial.held_out, most), self.data.space
         truth = space.rows([space.positions(self.data.truth[row]) for row in rows])
-        similarities, thresholds = [], []
+        signals, thresholds = [], []
         for part, batch in with_rows(trial.head.infer(trial.head.inputs(self.encoder, self.data.samples.take(rows)))):
-            similarities.append(reference.similarities(batch.features))
+            signals.append(reference.signals(batch))
             thresholds.append(batch.least_safe_thresholds(truth[part]))
-        return _Measured(reference, rows, np.hstack(similarities), np.hstack(thresholds))
+        return _Measured(reference, rows, np.vstack(signals), np.hstack(thresholds))
 
     def calibration(self, reference: Reference, parts: Sequence[_Measured]) -> Calibration:
-        rows, similarities, thresholds = (
-            np.hstack(column)
-            for column in zip(*((part.rows, part.similarities, part.thresholds) for part in parts), strict=True)
+        rows, signals, thresholds = (
+            np.concatenate(column)
+            for column in zip(*((part.rows, part.signals, part.thresholds) for part in parts), strict=True)
         )
         order = np.argsort(rows)  # in which shots of one object are neighbours
         groupings = [samples.take(rows[order]) for samples in (self.data.samples, self.data.grouped)]
-        return Calibration.of(reference, groupings, similarities[order], thresholds[order])
+        return Calibration.of(reference, groupings, signals[order], thresholds[order])
 
     def outcomes(self, final: Trial, trials: Sequence[Trial]) -> tuple[np.ndarray, np.ndarray]:
         """For `Calibration`. Samples of a class that a trial lacked count too, since new inputs will hold such."""

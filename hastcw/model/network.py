@@ -19,8 +19,8 @@ from hastcw.labels.predictions import Predictions
 from hastcw.labels.space import LabelSpace
 from hastcw.model.dataset import Dataset
 from hastcw.model.fitted import Fitted
-from hastcw.model.head import Head
-from hastcw.model.judging import Trial, judge
+from hastcw.model.head import Head, Trial
+from hastcw.model.judging import judge
 from hastcw.model.training_data import sample_digests
 from hastcw.nn.readout import AxisGain, Evidence
 from hastcw.terminal import say, silence, track

@@ -10,6 +10,10 @@ import numpy as np
 
 from hastcw.data.samples import Samples
 from hastcw.encoders.encoder import Encoder
+from hastcw.graph.relations import TOP
+from hastcw.graph.tree import ConceptTree
+from hastcw.metrics.experiments import Support
+from hastcw.metrics.support import support
 from hastcw.model.prior.basis import unit_rows
 
 MOST_NUMBERS = 2**26
@@ -64,6 +68,13 @@ class TrainingData:
         cosines = unit_rows(features).astype(np.float32) @ directions.T
         closest = np.argsort(-cosines, axis=1, kind="stable")[:, :count]
         return rows[closest], np.take_along_axis(cosines, closest, 1)
+
+    def support(self, own: ConceptTree, other: ConceptTree, seed: int) -> Support | str:
+        """For the `other` tree, from the learned samples of the classes that it shares with the model's `own`."""
+        names, which = np.unique(self.labels, return_inverse=True)
+        found = [other.concepts_in(own.labels[name]) if name in own.labels else None for name in names.tolist()]
+        positions = np.array([other.ids.index(ids[0]) if ids else TOP for ids in found])
+        return support(self.features, np.where(self.learned, positions[which], TOP), other, seed)
 
     @cached_property
     def _learned(self) -> tuple[np.ndarray, np.ndarray]:

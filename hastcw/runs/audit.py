@@ -1,4 +1,4 @@
-"""Cross-validation of a data set: scores that use every sample, and the labels that are probably wrong."""
+"""Cross-validation of a data set: scores that use every sample, and the labels and parents that may be wrong."""
 
 from dataclasses import dataclass, replace
 from inspect import signature
@@ -14,13 +14,15 @@ from hastcw.data.trees import Sources, tree_for_classes
 from hastcw.encoders.encoder import ArrayEncoder
 from hastcw.errors import HastcwError, listing, warn
 from hastcw.graph.tree import JOINER
+from hastcw.metrics.experiments import Experiments, Misplaced
 from hastcw.metrics.latents import Latents
 from hastcw.metrics.scores import Scores
 from hastcw.model.dataset import Dataset, matched_tree
 from hastcw.model.embedding import embed
-from hastcw.model.fitting import Trial, cross_validate, encode
-from hastcw.model.head import Head, with_rows
+from hastcw.model.fitting import cross_validate, encode
+from hastcw.model.head import Head, Trial, with_rows
 from hastcw.model.loading import new_encoder
+from hastcw.model.ontology_tests import data_support, gain_from_tree
 from hastcw.training.alone import alone
 from hastcw.training.config import Config
 
@@ -48,6 +50,11 @@ class Audit:
     """Of every sample, each by the model of the folds that it was not in."""
     suspects: list[Suspect]
     """The most suspect first."""
+
+    @property
+    def misplaced(self) -> list[Misplaced]:
+        """The classes that fit better under another parent, the most suspect first."""
+        return self.scores.misplaced
 
 
 @alone()
@@ -86,11 +93,16 @@ def audit(
 
     encoder, asked = new_encoder(found, asked, device)
     dataset, views, texts = encode(dataset, encoder, asked)
-    trials = cross_validate(dataset, views, texts, splits, asked, device, genes=encoder.gives_genes)[0]
+    trials, solver = cross_validate(dataset, views, texts, splits, asked, device, genes=encoder.gives_genes)
     anchors = views[0][np.random.default_rng(asked.seed).permutation(len(views[0]))[:_FRAME]]
     latents = Latents.concatenate([_in_frame(dataset, trial, trials[0].head, anchors) for trial in trials])
     suspects = [suspect for trial in trials for suspect in _suspects(dataset, trial)]
-    return Audit(latents.score(dataset.tree, seed=asked.seed), sorted(suspects, key=lambda one: one.probability))
+    support = data_support(dataset, ArrayEncoder(anchors.shape[1]), asked.seed)
+    experiments = Experiments(support, gain_from_tree(dataset, solver, trials) if solver else {})
+    scores = latents.score(
+        dataset.tree, trained_on_tree=asked.method != "plain", experiments=experiments, seed=asked.seed
+    )
+    return Audit(scores, sorted(suspects, key=lambda one: one.probability))
 
 
 def _suspects(data: Dataset, trial: Trial) -> list[Suspect]:

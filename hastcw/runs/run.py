@@ -15,6 +15,7 @@ from safetensors.numpy import load_file
 from hastcw.data.cache import file_digest
 from hastcw.errors import HastcwError, listing, plural
 from hastcw.graph.tree import ConceptTree
+from hastcw.metrics.experiments import UNTESTED, Experiments
 from hastcw.metrics.latents import Latents
 from hastcw.runs import folder as files
 from hastcw.runs import private, versions
@@ -104,9 +105,18 @@ class Run:
 
         return self.fitted.module().to(choose_device(self.device))
 
-    def score(self, *, under: str | Iterable[str] = ()) -> Scores:
-        """Every metric of `hastcw.score`, on the held-out samples."""
-        return self.noted(self.held_out.score(self.tree, under=under))
+    def score(
+        self, tree: ConceptTree | None = None, *, under: str | Iterable[str] = (), skip_unmatched: bool = False
+    ) -> Scores:
+        """Every metric of `hastcw.score`, on the held-out samples. With another `tree`, against that one."""
+        tree = self.tree if tree is None else tree
+        is_own = tree.concepts == self.tree.concepts and tree.keeps_all_parents == self.tree.keeps_all_parents
+        experiments = self.record.experiments if is_own else Experiments()
+        if experiments.support == UNTESTED and not self.config.trains_backbone and (data := self.training_data):
+            experiments = replace(experiments, support=data.support(self.tree, tree, self.config.seed))
+        trained = self.config.method != "plain"
+        options = {"under": under, "skip_unmatched": skip_unmatched, "experiments": experiments}
+        return self.noted(self.held_out.score(tree, trained_on_tree=trained, **options))
 
     @property
     def held_out(self) -> Latents:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, nullcontext
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
@@ -25,6 +26,7 @@ from hastcw.model.dataset import Dataset, matched_tree, takes_unseen
 from hastcw.model.fitted import Fitted
 from hastcw.model.fitting import FOLDS, fit
 from hastcw.model.loading import new_encoder
+from hastcw.model.ontology_tests import data_support
 from hastcw.outputs import note_outputs, sparing_inputs
 from hastcw.runs import folder
 from hastcw.runs.private import without_paths
@@ -188,7 +190,11 @@ def _train(
     from hastcw.runs.checkpoint import save_checkpoint
 
     start = start or first_checkpoint(data, encoder, config, inputs)
-    return train_network(data, encoder, device, start, partial(save_checkpoint, out / folder.CHECKPOINT))
+    support = data_support(data, encoder, config.seed) if config.trains_backbone else None  # before that changes
+    model = train_network(data, encoder, device, start, partial(save_checkpoint, out / folder.CHECKPOINT))
+    if support:
+        model.summary.experiments = replace(model.summary.experiments, support=support)
+    return model
 
 
 @contextmanager

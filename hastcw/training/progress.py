@@ -5,6 +5,7 @@ from typing import Any
 
 from pydantic import BaseModel
 
+from hastcw.metrics.experiments import Experiments
 from hastcw.terminal import printable
 from hastcw.training.config import Config
 from hastcw.training.methods import Method
@@ -54,6 +55,8 @@ class Summary(BaseModel):
     """The solver's settings, as held-out samples chose them."""
     markers: dict[str, list[Marker]] = {}
     """By concept id, the features that part it from its brothers, if they have names."""
+    experiments: Experiments = Experiments()
+    """The ontology's support, and what fitting the model in other ways showed."""
     device: str = "cpu"
     precision: str = "float32"
     processes: int = 1

@@ -47,7 +47,7 @@ def test_cells_pass_through_every_command(capsys):
     main(f"train {data} --out run".split())
     text = printed(capsys, "predict run query.h5ad --evidence")
     assert "\n  features: " in text
-    assert "Mango0" in text.partition("What parts Mango from its brothers: ")[2].partition("\n")[0]
+    assert "Mango0" in text.partition("What parts Mango from its siblings: ")[2].partition("\n")[0]
     answers = json.loads(printed(capsys, "predict run query.h5ad --evidence --json"))
     assert [one["predicted"] for one in answers] == QUERY.obs["kind"].tolist()
     assert set(answers[0]["features"]) == {"largest", "others", "baseline"}

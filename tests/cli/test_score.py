@@ -1,7 +1,6 @@
 import csv
 import json
 from pathlib import Path
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -49,12 +48,11 @@ def test_json_is_one_flat_object_with_the_core_keys(capsys):
     assert not any(isinstance(value, dict | list) for value in printed.values())
 
 
-def test_a_run_is_scored_against_its_own_tree(capsys, monkeypatch):
-    case = _save(orchard())
-    run = SimpleNamespace(tree=case.tree, held_out=Latents.load("a.npz"), noted=lambda scores: scores)
-    monkeypatch.setattr("hastcw.load", lambda _: run)
-    main(["score", ".", "--json"])
-    assert json.loads(capsys.readouterr().out)["cpcc"] == pytest.approx(oracles.core(case)["cpcc"])
+def test_a_run_is_scored_against_its_own_tree(capsys, solved_run):
+    main(["score", str(solved_run.folder), "--json"])
+    latents = solved_run.latents
+    case = oracles.Case(solved_run.tree, latents.z, latents.labels, latents.predicted, latents.axes.tolist())
+    assert json.loads(capsys.readouterr().out)["cpcc"] == pytest.approx(oracles.core(case)["cpcc"], abs=1e-5)
 
 
 def test_each_core_metric_is_printed_with_its_meaning_and_direction(capsys):
@@ -73,7 +71,7 @@ def test_the_table_by_concept_says_what_its_columns_mean(capsys):
     legend = " ".join(_score(capsys, "--concepts").partition("\n\n")[2].split())
     assert "CPCC Correlation of class distances with tree distances." in legend
     assert "Axis AUC How well an axis picks out its concept's samples." in legend
-    assert "Brothers share a parent" in legend
+    assert "Siblings share a parent" in legend
 
 
 def test_the_interval_on_accuracy_is_the_same_with_any_tree_where_triples_are_sampled(capsys, monkeypatch):

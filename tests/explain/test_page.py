@@ -64,7 +64,7 @@ def test_the_verdict_comes_first_and_two_runs_share_each_photo(head, plain, tmp_
     assert len(_photos(text)) == len(set(_photos(text))) == 30
     assert "These runs have different trees, so" in words
     assert "The plain method ties no axis" in words
-    assert "Brother < cousin cannot be measured: no class with samples has both a brother and a cousin" in words
+    assert "Sibling < cousin cannot be measured: no class with samples has both a sibling and a cousin" in words
     assert text.count("<figure") == text.count("<figcaption") == 16
 
 

@@ -10,7 +10,7 @@ from hastcw.errors import HastcwError
 from hastcw.labels import label_space
 from hastcw.labels.costs import read_costs
 from tests.metrics.oracles import Family
-from tests.trees import TOP, nested, orchard, random_graphs, random_trees
+from tests.trees import TOP, diseases, nested, orchard, random_graphs, random_trees
 
 
 @st.composite
@@ -145,3 +145,22 @@ def test_costs_that_cannot_be_used_are_refused(costs, cause):
 def test_a_confident_answer_stops_where_the_probability_runs_out(confidence, expected):
     predictions = _one(Fuji=0.45, Melrose=0.35, Bosc=0.15, Parkinsonia=0.05)
     assert predictions.ids(predictions.confident(confidence)) == [expected]
+
+
+@pytest.mark.parametrize(
+    ("odds", "confidence", "expected"),
+    [
+        ([0.85, 0.07, 0.07, 0.01], 0.9, "Tomato|Blight"),
+        ([0.5, 0.45, 0.03, 0.02], 0.9, "Disease|Tomato"),
+        ([0.85, 0.07, 0.07, 0.01], 0.8, "Tomato Blight"),
+        # Both crops pass, and both diseases, but a leaf has one of each.
+        ([0.28, 0.26, 0.24, 0.22], 0.4, "Tomato|Blight"),
+    ],
+)
+def test_backing_off_keeps_every_line_that_is_sure(odds, confidence, expected):
+    """The odds are of tomato blight, tomato mould, potato blight and potato mould."""
+    tree = diseases()
+    assert tree.classes == ("Tomato Blight", "Tomato Mould", "Potato Blight", "Potato Mould")
+    predictions = label_space(tree).predictions(np.log([odds]))
+    assert predictions.ids(predictions.confident(confidence)) == [expected]
+    assert predictions.ids(predictions.backed_off(confidence)) == [expected]

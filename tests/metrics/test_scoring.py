@@ -73,7 +73,14 @@ def test_latents_alone_get_the_distances_and_reasons_for_the_rest():
     case = clustered(orchard(), per_class=4, noise=0.5, seed=0)
     scores = score(case.z, case.labels, case.tree)
     given = {metric.key for metric in scores.metrics if scores[metric.key] is not None}
-    assert given == {"cpcc", "brother_cousin", "parent_uncle", "r_precision", "distortion", "dendrogram_purity"}
+    assert given - {"support"} == {
+        "cpcc",
+        "brother_cousin",
+        "parent_uncle",
+        "r_precision",
+        "distortion",
+        "dendrogram_purity",
+    }
     assert "`predicted`" in scores.reasons["top1"]
     assert "`axes`" in scores.reasons["axis_auc"]
 
@@ -104,7 +111,7 @@ def test_chance_levels_are_those_of_a_model_that_ignores_the_tree():
     tree = nested({a: {a + b: [a + b + c for c in "xyz"] for b in "klm"} for a in "abc"})
     case = clustered(tree, per_class=6, noise=0.2, seed=0)
     case.predicted = np.roll(case.labels, 1)
-    scores = case.score()
+    scores = case.score(trained_on_tree=False)
     assert min(scores["cpcc"], scores["brother_cousin"], scores["axis_auc"]) > 0.8
     assert scores.chance("cpcc") == pytest.approx(0, abs=0.05)
     assert scores.chance("brother_cousin") == pytest.approx(0.5, abs=0.05)
@@ -114,12 +121,20 @@ def test_chance_levels_are_those_of_a_model_that_ignores_the_tree():
     assert scores.chance("mistake_severity") == pytest.approx((2 + 12 + 54) / 26, abs=0.15)
 
 
+def test_latents_with_axes_for_wider_concepts_are_no_evidence_for_the_tree():
+    scores = clustered(orchard(), per_class=5, noise=0.6, seed=0).score()
+    assert scores["cpcc"] > 0.5
+    assert scores["support"] is scores.is_supported is scores.chance("cpcc") is scores.chance("axis_auc") is None
+    assert "trained on the tree" in scores.reasons["cpcc_shuffled"]
+    assert scores.chance("top1") is not None
+
+
 def test_the_seed_fixes_the_result():
     case = clustered(orchard(), per_class=5, noise=0.6, seed=0)
     first, again, other = case.score(), case.score(), case.score(seed=1)
     assert first == again
     assert first["cpcc"] == other["cpcc"]
-    assert first["cpcc_shuffled"] != other["cpcc_shuffled"]
+    assert first["hierarchical_f1_shuffled"] != other["hierarchical_f1_shuffled"]
     assert not first.notes
 
 

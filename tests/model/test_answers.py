@@ -156,7 +156,7 @@ def test_a_guarantee_holds_on_new_samples_where_the_plain_answers_fall_short(nam
     def true(answers):
         lines = (run.tree.membership.concepts_of(at) for at in run.tree.positions(labels))
         pairs = zip(answers, lines, strict=True)
-        return np.mean([one.predicted in [None, *(run.tree.ids[at] for at in line)] for one, line in pairs])
+        return np.mean([{step.id for step in one.concepts} <= {run.tree.ids[at] for at in line} for one, line in pairs])
 
     backed_off = run.predict(x, guarantee=0.95)
     assert true(run.predict(x)) < 0.93

@@ -34,7 +34,9 @@ def assert_holds(now, then):
     if isinstance(then, dict):
         for key in then:
             figure, _, end = key.rpartition("_")
-            if end in ("low", "high") and then[key] is not None:
+            if end == "shuffled" and now[key] is None and then[key] is not None:
+                assert "trained on the tree" in now[f"{key}_reason"]  # which made the old chance level untrue
+            elif end in ("low", "high") and then[key] is not None:
                 # The resamples are drawn in another order. With so few photos, an end moves in large steps.
                 assert now[key] == pytest.approx(then[key], abs=(then[f"{figure}_high"] - then[f"{figure}_low"]) / 3)
             else:

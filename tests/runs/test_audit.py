@@ -8,7 +8,7 @@ import hastcw
 from hastcw import HastcwWarning
 from hastcw.cli.app import main
 from tests.tiny import ARRAYS, clusters
-from tests.trees import orchard
+from tests.trees import nested, orchard
 
 
 def test_wrong_labels_come_first_with_the_right_ones_suggested(tmp_path, capsys):
@@ -51,3 +51,14 @@ def test_photos_of_every_split_are_scored(colour_images):
     found = hastcw.audit(colour_images, folds=2, backbone="small-cnn", image_size=16, **ARRAYS)
     assert found.scores["images"] == 6 * 20
     assert found.scores["top1"] > 0.8
+
+
+def test_a_class_under_the_wrong_parent_is_listed_as_misplaced(tmp_path, capsys):
+    groups = {group: [f"{group}{number}" for number in range(4)] for group in "abcd"}
+    labels = np.repeat(nested(groups).classes, 5)
+    np.savez(tmp_path / "x.npz", x=clusters(nested(groups), labels[:, None], width=60), labels=labels)
+    groups["d"].append(groups["a"].pop())
+    hastcw.save_tree(nested(groups), tmp_path / "tree.yaml")
+    main(["audit", str(tmp_path / "x.npz"), "--tree", str(tmp_path / "tree.yaml"), "--json"])
+    first = json.loads(capsys.readouterr().out)["misplaced"][0]
+    assert [first[key] for key in ("id", "name", "parent", "suggested")] == ["a3", "a3", "d", "a"]

@@ -11,6 +11,8 @@ from hastcw.training.scaling import signal_weights
 Scaling = Literal["unit", "standard", "signal"]
 """Rows of length 1; features of variance 1; or those, scaled down as far as they seem to be noise."""
 
+NARROW = 64
+"""Up to so many features are taken for measurements: a kernel lift is tried, and rows are not scaled to unit length."""
 _WAVES = 512
 _LEAST_DEVIATION = 0.01
 """As a share of the median feature's. One that hardly varies is not blown up, in case it does vary later."""
@@ -75,6 +77,11 @@ class Basis:
         values, (direct, of_waves) = self(features)[:, : len(self.centre)], np.hsplit(slopes, [len(self.centre)])
         half = values @ self.frequencies / 2
         return values, direct - (of_waves * np.sin(self.phases + half) * np.sinc(half / np.pi)) @ self.frequencies.T
+
+
+def are_embeddings(deviations: np.ndarray) -> bool:
+    """Whether features of these standard deviations are many, and on one scale."""
+    return bool(len(deviations) > NARROW and deviations.max() < 20 * np.median(deviations))
 
 
 def _unit_in(features: np.ndarray, columns: np.ndarray) -> np.ndarray:

@@ -12,6 +12,8 @@ from hastcw.graph.relations import TOP
 from hastcw.labels.coarse import narrowed_labels
 from hastcw.labels.space import LabelSpace
 from hastcw.model.dataset import Split, enough_of
+from hastcw.model.head import Head
+from hastcw.model.prior.basis import NARROW, are_embeddings
 from hastcw.model.prior.head import PriorHead
 from hastcw.model.prior.knowledge import Knowledge
 from hastcw.model.prior.solver import Problem, Settings
@@ -24,8 +26,6 @@ _ENOUGH_HELD_OUT, _ENOUGH_HIDDEN = 1000, 30
 _BONUSES = np.arange(-10, 10, 0.25)
 _NOISY = 0.3
 """The median feature's weight, below which scaling by the signal is worth a try."""
-_NARROW = 64
-"""Up to so many features are taken for measurements: a kernel lift is tried, and rows are not scaled to unit length."""
 
 
 class Solver:
@@ -42,15 +42,14 @@ class Solver:
         genes: bool = False,
     ) -> None:
         """`texts` holds a vector for each concept."""
-        self.views, self.labels, self.space, self.seed = views, labels, space, seed
+        self.views, self.labels, self.space, self.seed, self._texts = views, labels, space, seed, texts
         labelled = np.flatnonzero(labels != TOP)
         self.known = Knowledge(
             space, None if texts is None else column_vectors(texts, space), space.unseen(labels[labelled])
         )
         self._some = labelled[:: 1 + len(labelled) // 2000]
         deviations = views[0][self._some].std(0, dtype=float) if len(labelled) else np.empty(0)
-        is_embedding = len(deviations) > _NARROW and deviations.max() < 20 * np.median(deviations)
-        self.settings = Settings(scaling="unit" if is_embedding or texts is not None else "standard")
+        self.settings = Settings(scaling="unit" if are_embeddings(deviations) or texts is not None else "standard")
         if genes:  # most of which are noise, which whitening would blow up
             self.settings = Settings(scaling="standard", shrinkage=0.95)
         if space.multi_label:  # where a logit stands alone, and not against many others
@@ -63,6 +62,20 @@ class Solver:
             rows = rows[self.labels[rows] != TOP]
             return self.known.head_of_texts(self.views[0][rows], self.labels[rows])
         return self._solved.pop(rows.tobytes(), None) or self._problem(rows, self.settings).solve(self.settings)
+
+    def fit_without(self, hidden: np.ndarray, rows: np.ndarray, like: Head) -> PriorHead:
+        """From rows that have none of the `hidden` classes, with the temperature of a head like it."""
+        assert isinstance(like, PriorHead)
+        head = self._problem(rows, self.settings, self._not_knowing(hidden)).solve(self.settings)
+        head.temperature = like.temperature
+        return head
+
+    def for_other_tree(self, space: LabelSpace, labels: np.ndarray) -> "Solver":
+        """With the same samples and settings. This one's tree has all the concepts of the other."""
+        texts = None if self._texts is None else self._texts[self.space.positions(space.tree.ids)]
+        other = Solver(self.views, labels, space, texts, self.seed)
+        other.settings = self.settings
+        return other
 
     def tune(self, splits: Sequence[Split]) -> None:
         """Try one change at a time, on as many pairs of (training rows, held-out rows) as it takes to judge them."""
@@ -90,7 +103,7 @@ class Solver:
 
     def _changes(self, has_unlabelled: bool) -> Iterator[list[dict[str, Any]]]:
         """Of each list, the first that wins is taken."""
-        if self.views[0].shape[1] <= _NARROW:
+        if self.views[0].shape[1] <= NARROW:
             yield from ([{"frequency": frequency}] for frequency in (1, 2.5, 6))
         else:
             yield [{"scaling": "standard" if self.settings.scaling == "unit" else "unit"}]
@@ -119,9 +132,9 @@ class Solver:
         hits = {True: np.empty((0, len(_BONUSES)), bool), False: np.empty((0, len(_BONUSES)), bool)}
         parts = np.array_split(seen, min(5, len(seen)))[: math.ceil(5 * _ENOUGH_HIDDEN / len(seen))]
         for hidden, (rows, held_out) in zip(parts, cycle(splits)):
-            unseen = self.known.unseen | np.isin(np.arange(len(self.known.unseen)), hidden)
+            unseen = (known := self._not_knowing(self.space.classes[hidden])).unseen
             is_hidden, settings = np.isin(self.labels, self.space.classes[hidden]), replace(self.settings, bonus=0)
-            head = self._problem(rows[~is_hidden[rows]], settings, replace(self.known, unseen=unseen)).solve(settings)
+            head = self._problem(rows[~is_hidden[rows]], settings, known).solve(settings)
             for among_unseen, some in (True, np.flatnonzero(is_hidden)), (False, held_out[~is_hidden[held_out]]):
                 logits = self.space.logits(head.evidence(self.views[0][some := _few(some)]))
                 own, others = (np.where(unseen == side, logits, -np.inf) for side in (among_unseen, not among_unseen))
@@ -131,6 +144,10 @@ class Solver:
         new, old = (hits[side].sum(0) / max(len(hits[side]), 1) for side in (True, False))
         # Where the hidden classes cannot be told at all, the others should not suffer for them.
         return float(_BONUSES[np.argmax(2 * new * old / (new + old + 1e-12) + old / 100)])
+
+    def _not_knowing(self, classes: np.ndarray) -> Knowledge:
+        hidden = np.isin(self.space.positions(self.space.columns), classes) & (not self.space.multi_label)
+        return replace(self.known, unseen=self.known.unseen | hidden)
 
     def _problem(self, rows: np.ndarray, settings: Settings, known: Knowledge | None = None) -> Problem:
         rows, unlabelled = rows[self.labels[rows] != TOP], rows[self.labels[rows] == TOP]
