@@ -30,7 +30,7 @@ class Misplaced:
     parent_name: str | None
     suggested_name: str
     strength: float
-    """From 0 to 1: the share of classes that make a weaker case when they are hung under a wrong parent on purpose."""
+    """Of the case, where 1 is that of the median class that is hung under a wrong parent on purpose."""
     examples: tuple[str, ...] = ()
     """The paths, ids or row numbers of its samples that lean most towards the suggested parent."""
 

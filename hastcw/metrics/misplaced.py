@@ -10,8 +10,7 @@ from hastcw.graph.tree import ConceptTree
 from hastcw.metrics.class_means import ClassMeans
 from hastcw.metrics.experiments import Misplaced
 
-LEAST_STRENGTH = 0.15
-"""A weaker case is not listed. That loses this share of the wrong parents, and most of the false alarms."""
+LEAST_STRENGTH = 0.4
 _EXAMPLES = 4
 
 
@@ -26,7 +25,7 @@ def misplaced_classes(classes: ClassMeans, ratio: float, rng: np.random.Generato
         if gains.max() > moves.get(class_, (0,))[0]:
             moves[class_] = gains.max(), parent, int(places[gains.argmax()])
         planted += (max(gains.max(), 0) - rng.permutation(gains)[:10]).tolist()
-    planted.sort()
+    usual = max(np.median(planted), 1e-3) if planted else 1
     found = [
         Misplaced(
             id=tree.ids[class_],
@@ -35,7 +34,7 @@ def misplaced_classes(classes: ClassMeans, ratio: float, rng: np.random.Generato
             suggested=tree.ids[place],
             parent_name=None if parent == TOP else tree.class_names[parent],
             suggested_name=tree.class_names[place],
-            strength=float(np.searchsorted(planted, gain) / len(planted)),
+            strength=float(gain / usual),
         )
         for class_, (gain, parent, place) in sorted(moves.items(), key=lambda move: -move[1][0])
     ]

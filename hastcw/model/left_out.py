@@ -22,7 +22,7 @@ from hastcw.model.training_data import evenly
 _PARTS, _ENOUGH_CLASSES = 5, 30
 """A fifth of the classes is left out at a time, until so many have been."""
 _MOST_LEARNED, _MOST_ASKED = 12_000, 2000
-_SHARPNESSES = np.geomspace(0.1, 1, 13)
+_SHARPNESSES = np.geomspace(0.125, 2, 17)
 
 
 @dataclass(frozen=True)

@@ -13,6 +13,7 @@ SHARE_OF_NEW = 0.2
 """Of the inputs, as the probabilities assume."""
 NOVEL_ABOVE = 0.5
 MOST_GROUPED = 5000
+_POWER = 1 / 3
 _FIRST_WEIGHT, _LEAST_WEIGHT = 0.5, 0.05
 _STRANGER_WEIGHT = 2
 """Left-out classes are seldom far from all others, so they cannot show what that is worth."""
@@ -69,10 +70,16 @@ class Novelty:
 
 
 def parent_probabilities(predictions: Predictions, sharpness: float | np.ndarray = 1) -> np.ndarray:
-    """(N, concepts) That a new class hangs right under each, as it is taken for its siblings. 0 in a flat tree."""
+    """(N, concepts) That a new class hangs right under each. All 0 in a flat tree.
+
+    It resembles all its siblings, and not just one. So a parent's odds are its children's number, times a power mean
+    of their probabilities.
+    """
     tree, classes = predictions.tree, predictions.space.classes
     edges = np.array(sorted({(row, at) for row, some in enumerate(tree.relations.parents[classes]) for at in some}))
     rows, parents = edges[edges[:, 1] >= 0].T
-    children = csr_array((1 / np.bincount(rows)[rows], (rows, parents)), shape=(len(classes), len(tree)))
-    shares = ((predictions.class_probabilities + 1e-30) @ children) ** sharpness
+    children = csr_array((np.ones(len(rows)), (rows, parents)), shape=(len(classes), len(tree)))
+    counts = ((predictions.class_probabilities > 0) @ children).clip(1)
+    roots = (predictions.class_probabilities + 1e-90) ** _POWER
+    shares = (counts * (roots @ children / counts) ** (1 / _POWER)) ** sharpness
     return shares / shares.sum(1, keepdims=True).clip(1e-300)

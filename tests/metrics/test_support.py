@@ -52,8 +52,9 @@ def test_misses_and_moves_are_those_of_a_process_that_is_fitted_without_the_clas
 def test_a_true_tree_is_supported_in_any_models_features():
     x, labels = drawn()
     scores = hastcw.score(x * np.geomspace(1e-3, 1e3, 60), labels, TREE)
-    # A group's step and a class's own vary alike. From four siblings, 1 + 1/5 of those 2 stays unexplained.
-    assert scores["support_low"] < scores["support"] == pytest.approx(1 - 1.2 / 2, abs=0.08)
+    # A group's step and a class's own vary alike. 25 of the 29 other classes have another group's step.
+    # With four siblings, a fifth of that stays unexplained.
+    assert scores["support_low"] < scores["support"] == pytest.approx(1 - 1.2 / (1 + 25 / 29), abs=0.08)
     assert scores.is_supported
     assert scores.chance("support") < 0.02
     assert scores.misplaced == []
