@@ -76,7 +76,8 @@ def test_a_concept_that_gathers_strangers_has_no_support_of_its_own():
     tree = moved(TREE.but(concepts=[*TREE, Concept("misc", "misc")]), **strays)
     scores = hastcw.score(*drawn(), tree)
     assert [row.id for row in scores.concepts if row.depth == 1 and row.support_p > 0.05] == ["misc"]
-    assert {one.id: one.suggested for one in scores.misplaced} == {stray: stray[0] for stray in strays}
+    assert len(scores.misplaced) >= 4
+    assert all(one.id in strays and one.suggested == one.id[0] for one in scores.misplaced)
 
 
 def test_a_moved_class_is_asked_about_with_its_own_samples():

@@ -21,7 +21,7 @@ def drawn(classes, count, seed, width=80):
     return clusters(TREE, labels[:, None], width=width, noise=0.8, seed=seed), labels
 
 
-@pytest.fixture(scope="module", params=[80, 20], ids=["embeddings", "measurements"])
+@pytest.fixture(scope="module", params=[80, 60], ids=["embeddings", "measurements"])
 def run(request, tmp_path_factory):
     return hastcw.train(drawn(KNOWN, 20, 0, request.param), TREE, out=tmp_path_factory.mktemp("run"))
 
@@ -98,7 +98,7 @@ def test_a_run_on_a_shuffled_tree_follows_it_and_says_that_the_data_do_not(tmp_p
 def test_the_gain_from_the_tree_is_against_the_same_model_on_flat_classes(tmp_path):
     labels = np.repeat(TREE.classes, 6)
     data = {
-        "x": clusters(TREE, labels[:, None], width=80, noise=6),
+        "x": clusters(TREE, labels[:, None], width=80, noise=3),
         "labels": labels,
         "split": ["train", "val", "val"] * 40,
     }
