@@ -58,7 +58,7 @@ class Calibration:
             for samples in groupings
         )
         blend = Blend.of(signals, _SIMILARITY_AND_LEAD) if reference.by_cosine else SIMILARITY_ALONE
-        return cls(reference, np.sort(blend(signals)), np.sort(thresholds), np.array(worth), blend)
+        return cls(reference, np.sort(blend(signals)), np.sort(thresholds), np.array(worth), blend=blend)
 
     @classmethod
     def of_arrays(cls, arrays: Mapping[str, np.ndarray]) -> Self:
