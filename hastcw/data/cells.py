@@ -113,7 +113,9 @@ def write_cells(source: Path, out: Path, key: str, answers: Any, z: np.ndarray, 
 
 def _earlier(headings: Any, key: str) -> list[str]:
     """The columns that a model wrote. Another model may have had more levels."""
-    own = re.compile(rf"{re.escape(key)}_(name|predicted|probability|familiarity|unfamiliar|unseen|level_\d+)")
+    own = re.compile(
+        rf"{re.escape(key)}_(name|predicted|probability|familiarity|unfamiliar|unseen|novelty|new_under|level_\d+)"
+    )
     return [name for name in headings if own.fullmatch(str(name))]
 
 

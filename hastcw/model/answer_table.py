@@ -17,7 +17,7 @@ from hastcw.errors import HastcwError, plural, warn
 from hastcw.formats.added_columns import AS_TEXT, IN_FULL, spare_codes, with_added
 from hastcw.graph.names import fold
 from hastcw.model.acceptance import Acceptance
-from hastcw.model.answers import Prediction, answer_batches
+from hastcw.model.answers import Prediction, answer_batches, with_new_groups
 from hastcw.model.fitted import Fitted
 from hastcw.model.kept_features import keep_features
 from hastcw.model.question import Question, check_overlap
@@ -131,6 +131,9 @@ def _cells(answer: Prediction, levels: int) -> dict[str, object]:
         "probability": None if answer.probability is None else round(answer.probability, 6),
         "runner_up": next(rivals, None),
         "unfamiliar": None if answer.unfamiliar is None else int(answer.unfamiliar),
+        "novelty": None if answer.novelty is None else round(answer.novelty, 6),
+        "new_under": answer.new_under.name if answer.novel and answer.new_under else None,
+        "new_group": answer.new_group,
         **{f"level_{level}": name for level, name in enumerate(level_names(answer, levels), 1)},
     }
 
@@ -155,12 +158,10 @@ def answer_table(
         check_overlap(model, sheet.samples)
     answers, confidences, features = _answered(model, sheet, question)
     rows, labels = np.array(sheet.readable), list(data.labels if isinstance(data, AnswerTable) else sheet.labels)
-    is_strange = np.array([bool(one.unfamiliar) for one in answers])
+    is_strange = np.array([bool(one.unfamiliar or one.novel) for one in answers])
     is_open = np.array([not label for label in labels])
 
-    risks = np.where(is_strange, (2 - confidences) / 2, 1 - confidences)
-    kinds = np.unique([one.candidates[0].id for one in answers], return_inverse=True)[1]
-    queue = np.append(rows[review_order(risks, features, kinds)], np.setdiff1d(np.arange(len(labels)), rows))
+    queue = np.append(rows[_queue(answers, confidences, features)], np.setdiff1d(np.arange(len(labels)), rows))
     review = np.argsort(queue[np.argsort(~is_open[queue], kind="stable")]) + 1
 
     accepted, checks = np.zeros(len(labels), bool), check or 0
@@ -234,7 +235,16 @@ def _answered(model: Fitted, sheet: Sheet, question: Question) -> tuple[list[Pre
         answers += some
         confidences.append(known.set_probabilities(known.likeliest()))
         features.append(batch.features)
-    return answers, np.hstack(confidences), np.vstack(features, dtype=np.float32)
+    rows = np.vstack(features, dtype=np.float32)
+    return with_new_groups(model, answers, rows[[one.novel for one in answers]]), np.hstack(confidences), rows
+
+
+def _queue(answers: list[Prediction], confidences: np.ndarray, features: np.ndarray) -> np.ndarray:
+    """An answer is wrong, too, if the input is of a class that the model lacks."""
+    novelty = np.array([bool(one.unfamiliar) / 2 if one.novelty is None else one.novelty for one in answers])
+    kinds = np.unique([one.candidates[0].id for one in answers], return_inverse=True)[1]
+    groups = np.array([one.new_group or 0 for one in answers])
+    return review_order(1 - confidences * (1 - novelty), features, np.where(groups, -groups, kinds))
 
 
 def _advised_checks(acceptance: Acceptance, check: int | None) -> int:

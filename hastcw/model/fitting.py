@@ -30,6 +30,8 @@ from hastcw.training.progress import Summary
 FOLDS = 5
 _EXAMPLES = 100
 _ENOUGH_TO_CALIBRATE = 2000
+_QUICK = 500_000
+"""Up to so many samples × classes, an update has the time to repeat the experiments that need further fits."""
 _MOST_LATENTS = 2**25
 """Once the out-of-fold latents hold so many numbers, the other folds would add only time."""
 _MOST_LOGITS = 2**21
@@ -37,9 +39,10 @@ _MOST_LOGITS = 2**21
 
 
 def fit(
-    data: Dataset, encoder: Encoder, config: Config, device: str | None = None, settings: Settings | None = None
+    data: Dataset, encoder: Encoder, config: Config, device: str | None = None, earlier: Fitted | None = None
 ) -> Fitted:
-    """The validation split chooses and calibrates, or else folds do. Given the solver's `settings`, it is quick."""
+    """The validation split chooses and calibrates, or else folds do. An `earlier` model's settings are kept."""
+    settings = Settings(**earlier.summary.solver) if earlier and earlier.summary.solver else None
     learned, val, test = data.rows("train", "val", REVIEWED, UNLABELLED), data.rows("val"), data.rows("test")
     if data.space.multi_label or not config.is_solved:
         learned = learned[data.labels[learned] != TOP]
@@ -79,9 +82,9 @@ def fit(
         trials, (final, *tested) = trials[: len(used)], trials[len(used) :]
         summary.solver = asdict(solver.settings) if solver else None
         digests = sample_digests(data.samples.take(learned), encoder)
-        model = judge(
-            encoded, ArrayEncoder(width := views[0].shape[1]), final, trials, summary, digests, *tested, solver=solver
-        )
+        lender = earlier if len(learned) * len(data.tree.classes) > _QUICK else None
+        plain = ArrayEncoder(width := views[0].shape[1])
+        model = judge(encoded, plain, final, trials, summary, digests, *tested, solver=solver, earlier=lender)
     assert model.training_data
     model.training_data = replace(model.training_data, concept_vectors=texts)
     model = replace(withheld(model, width) if config.is_solved else model, encoder=encoder)

@@ -31,8 +31,11 @@ def answer_frame(model: Fitted, samples: Samples, question: Question, data: Any)
         "familiarity": float,
         "unfamiliar": bool,
         "unseen": bool,
+        "novelty": float,
+        "new_under": "category",
     }
     frame = pd.DataFrame(rows, _index(data, samples), list(kinds)).astype(kinds)
+    frame = frame if model.calibration and model.calibration.novelty else frame.drop(columns=["novelty", "new_under"])
     return frame if model.calibration else frame.drop(columns=["familiarity", "unfamiliar"]), z
 
 
@@ -63,6 +66,8 @@ def _row(answer: Prediction, levels: int) -> tuple:
         answer.familiarity,
         answer.unfamiliar,
         answer.unseen,
+        answer.novelty,
+        answer.new_under and answer.new_under.name,
     )
 
 

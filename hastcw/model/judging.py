@@ -36,10 +36,12 @@ def judge(
     digests: np.ndarray,
     tested: Trial | None = None,
     solver: Solver | None = None,
+    earlier: Fitted | None = None,
 ) -> Fitted:
     """Calibrate the final head by the trials, and take the latents of its held-out rows, or else of theirs.
 
-    If it has learned some of its held-out rows from a review, then the head that is `tested` has not.
+    If it has learned some of its held-out rows from a review, then the head that is `tested` has not. An `earlier`
+    model of nearly the same samples lends what would take long to measure again.
     """
     summary.sizes, summary.nesting = {name: len(data.rows(name)) for name in SPLITS}, data.samples.nesting
     summary.sizes |= {REVIEWED: count} if (count := len(data.rows(REVIEWED))) else {}
@@ -48,8 +50,11 @@ def judge(
     measurements: dict[str, Measurement] = {}
     measured = [judged.measure(trial, _MOST_HELD_OUT // len(trials)) for trial in trials]
     if reference:
-        novelty, measurements = calibrated_novelty(data, encoder, trials, reference, solver, seed)
-        measurements |= gain_from_tree(data, solver, trials) if solver else {}
+        if earlier and earlier.calibration and (novelty := earlier.calibration.novelty):
+            measurements = earlier.summary.experiments.measurements
+        else:
+            novelty, measurements = calibrated_novelty(data, encoder, trials, reference, solver, seed)
+            measurements |= gain_from_tree(data, solver, trials) if solver else {}
         fitted.calibration = replace(judged.calibration(reference, measured), novelty=novelty)
         if (count := len(fitted.calibration.similarities)) * UNFAMILIAR_BELOW < 1:
             say(f"Only {plural(count, 'sample')} could be held out, so many ordinary inputs will be called unfamiliar.")
@@ -57,7 +62,9 @@ def judge(
             confidences, right = judged.outcomes(final, trials)
             fitted.calibration = replace(fitted.calibration, confidences=confidences, right=right)
     summary.experiments = Experiments(measurements=measurements)
-    if not summary.config.trains_backbone:
+    if earlier and earlier.tree.classes == data.tree.classes:
+        summary.experiments = Experiments(earlier.summary.experiments.support, measurements)
+    elif not summary.config.trains_backbone:
         summary.experiments = Experiments(data_support(data, encoder, seed), measurements)
 
     if len(final.held_out):

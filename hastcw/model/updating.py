@@ -22,7 +22,6 @@ from hastcw.model.dataset import Dataset
 from hastcw.model.fitted import Fitted
 from hastcw.model.fitting import fit
 from hastcw.model.head import with_rows
-from hastcw.model.prior.solver import Settings
 from hastcw.model.reviewed import Reviewed
 from hastcw.model.training_data import TrainingData
 from hastcw.model.typed_labels import Ontology, labelled_concepts
@@ -32,6 +31,8 @@ from hastcw.training.progress import Summary
 Pairs = list[tuple[int, int]]
 _LEAST_CHECKED = 0.9
 """The share of a random draw that must have been labelled. If less is, then the reviewer has chosen among it."""
+_BONUS = -0.75
+"""For the classes with no samples, where all labels come from reviews: those have not met them, so they are rarer."""
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -78,9 +79,9 @@ def updated(model: Fitted, reviewed: Reviewed, ontology: Ontology) -> Fitted:
     data = _with_coarse_labels_narrowed(Dataset.of(samples, tree, copies), model)
     _announce(data, model, len(rows))
     stand_in = _Encoded(new.rows.shape[1], vectors=_concept_vectors(model, data.tree), genes=encoder.gives_genes)
-    # With no held-out samples the settings were only the defaults, so the first ones choose them.
-    settings = Settings(**summary.solver) if summary.solver and model.calibration else None
-    solved = fit(data, stand_in, summary.config, settings=settings)
+    if len(summary.unseen) == len(model.tree.classes):
+        summary = summary.model_copy(update={"solver": {**(summary.solver or {}), "bonus": _BONUS}})
+    solved = fit(data, stand_in, summary.config, earlier=replace(model, summary=summary))
 
     solved.summary.skipped, solved.summary.markers = summary.skipped, summary.markers
     private = _training_data(solved, model, digests)

@@ -58,7 +58,7 @@ class Knowledge:
     def head_of_texts(self, features: np.ndarray, labels: np.ndarray) -> PriorHead:
         """A logit is the product of the features with the class's text, moved as little as these samples need.
 
-        They are of one class, or there are none, so they show no difference between classes to whiten or refine.
+        They are of one class or very few, so they show no difference between classes to whiten or refine.
         """
         assert self.texts is not None
         start = (self.texts - self.texts.mean(0)).astype(np.float32)

@@ -24,6 +24,8 @@ from hastcw.training.scaling import centre_and_scale
 _ENOUGH_HELD_OUT, _ENOUGH_HIDDEN = 1000, 30
 """Samples, and classes."""
 _BONUSES = np.arange(-10, 10, 0.25)
+_SCARCE = 0.08
+"""With fewer labels a class than this, whitening by them does worse than the texts alone."""
 _NOISY = 0.3
 """The median feature's weight, below which scaling by the signal is worth a try."""
 
@@ -58,9 +60,11 @@ class Solver:
         """The search's best heads, by their rows."""
 
     def fit(self, rows: np.ndarray) -> PriorHead:
-        if self.known.texts is not None and len({*self.labels[rows], TOP}) < 3:
-            rows = rows[self.labels[rows] != TOP]
-            return self.known.head_of_texts(self.views[0][rows], self.labels[rows])
+        labelled = rows[self.labels[rows] != TOP]
+        seen = np.unique(self.labels[labelled])
+        is_scarce = len(labelled) < _SCARCE * len(self.space.columns) and np.isin(seen, self.space.classes).all()
+        if self.known.texts is not None and (len(seen) < 2 or is_scarce):
+            return self.known.head_of_texts(self.views[0][labelled], self.labels[labelled])
         return self._solved.pop(rows.tobytes(), None) or self._problem(rows, self.settings).solve(self.settings)
 
     def fit_without(self, hidden: np.ndarray, rows: np.ndarray, like: Head) -> PriorHead:
