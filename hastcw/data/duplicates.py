@@ -2,7 +2,6 @@
 
 import numpy as np
 from PIL import Image
-from scipy.fft import dctn
 
 from hastcw.data.matrix import Matrix, blocks, dense, without_gaps
 
@@ -23,6 +22,8 @@ def signature(image: Image.Image) -> np.ndarray:
     A photo's spectrum falls as 1/f. Weighting by f undoes that, or the outline that all leaves share would drown
     the detail that tells two apart. A blank picture has no pattern to scale up, and goes by its colour.
     """
+    from scipy.fft import dctn
+
     pixels = np.asarray(image.resize((_THUMBNAIL, _THUMBNAIL), Image.Resampling.BICUBIC)) / 255
     pattern = dctn(pixels @ [0.299, 0.587, 0.114], norm="ortho")[:_FREQUENCIES, :_FREQUENCIES] * _WEIGHTS
     return np.append(pattern / max(float(np.linalg.norm(pattern)), 1), 2 * pixels.mean((0, 1))).astype("<f2")

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from sklearn.utils.extmath import randomized_svd, svd_flip
 
 _SAMPLES_A_FACTOR = 5
 """With fewer, the factors would come near to single samples, and runs are sent on."""
@@ -27,6 +26,8 @@ class Factors:
     @classmethod
     def fitted(cls, rows: np.ndarray, most: int, seed: int, *, one_unit: bool) -> Self:
         """It uses the rows up. Among features of `one_unit`, those that are rarely on are not blown up."""
+        from sklearn.utils.extmath import randomized_svd, svd_flip
+
         counts = len(rows) - (gaps := np.isnan(rows)).sum(0)
         rows[gaps] = 0
         rows -= (centre := (rows.sum(0, dtype=float) / counts.clip(1)).astype(np.float32))

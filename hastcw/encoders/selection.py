@@ -4,7 +4,6 @@ from collections.abc import Iterable
 
 import numpy as np
 from scipy.sparse import csr_array
-from scipy.stats import rankdata
 
 from hastcw.data.matrix import MOST_DENSE
 
@@ -20,6 +19,8 @@ def room_for(rows: int) -> int:
 
 def most_variable(blocks: Iterable[csr_array], count: int) -> np.ndarray:
     """The features that vary most, in all or beside others of a like mean, as a rare type's markers do."""
+    from scipy.stats import rankdata
+
     moments = [(block.shape[0], block.sum(0), block.power(2).sum(0), (block != 0).sum(0)) for block in blocks]
     rows, sums, squares, filled = (np.sum(part, axis=0, dtype=float) for part in zip(*moments, strict=True))
     mean = sums / rows

@@ -5,10 +5,6 @@ Each such sample is given the likeliest of those classes before training, so eve
 
 import numpy as np
 from scipy.sparse import csr_array
-from scipy.sparse.csgraph import laplacian
-from sklearn.decomposition import PCA
-from sklearn.neighbors import kneighbors_graph
-from sklearn.preprocessing import normalize
 
 from hastcw.errors import HastcwError, listing
 from hastcw.labels.space import LabelSpace
@@ -27,6 +23,8 @@ def narrowed_labels(features: np.ndarray, labels: np.ndarray, space: LabelSpace)
     The exact labels spread through the graph of nearest neighbours (Zhou et al., 2004), but never onto a sample whose
     own label rules them out. A linear discriminant of the result then decides, which also reaches the stragglers.
     """
+    from sklearn.decomposition import PCA
+
     tree, classes = space.tree, space.classes
     if space.multi_label:
         raise HastcwError(
@@ -44,6 +42,10 @@ def narrowed_labels(features: np.ndarray, labels: np.ndarray, space: LabelSpace)
 
 def _neighbours(points: np.ndarray) -> csr_array:
     """(N, N) D^(-1/2) W D^(-1/2), where W holds the cubed cosines of near neighbours."""
+    from scipy.sparse.csgraph import laplacian
+    from sklearn.neighbors import kneighbors_graph
+    from sklearn.preprocessing import normalize
+
     variances = points.var(0)
     directions = normalize(points / np.sqrt(variances + _SHRINKAGE * variances.mean() + 1e-12))
     graph = csr_array(kneighbors_graph(directions, min(_NEIGHBOURS, len(points) - 1), mode="distance"))
@@ -54,6 +56,8 @@ def _neighbours(points: np.ndarray) -> csr_array:
 
 def _spread(neighbours: csr_array, known: np.ndarray, allowed: np.ndarray) -> np.ndarray:
     """(N, classes) Each sample's share in each class. A sample that no label reaches has none."""
+    from sklearn.preprocessing import normalize
+
     mass = known.astype(np.float32)
     for _ in range(_ROUNDS):
         mass = (_REACH * (neighbours @ mass) + known) * allowed

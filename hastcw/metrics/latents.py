@@ -16,7 +16,6 @@ from hastcw.graph.tree import ConceptTree
 from hastcw.metrics.arrays import ARRAYS, Arrays, converted, named, paired_by_name, some_rows
 from hastcw.metrics.inputs import has_label_sets
 from hastcw.metrics.scores import Scores
-from hastcw.metrics.scoring import score
 from hastcw.outputs import replacing
 
 FORMAT = 1
@@ -92,6 +91,8 @@ class Latents(Arrays):
 
     def score(self, tree: ConceptTree, **options: Any) -> Scores:
         """`hastcw.score`, given all that the latents hold."""
+        from hastcw.metrics.scoring import score
+
         return score(tree=tree, **self._arrays() | options)
 
 

@@ -7,7 +7,6 @@ worse. So noise is scaled down, and where samples are very few, a linear model c
 import numpy as np
 from scipy.sparse import csr_array
 from scipy.special import softmax
-from sklearn.linear_model import RidgeCV
 
 _LEAST_WEIGHT = 0.05
 """A feature that tells nothing by itself may still tell something together with others."""
@@ -40,6 +39,8 @@ def discriminants(features: np.ndarray, labels: csr_array, scale: np.ndarray) ->
 
     Whether the features' own sizes say anything of their worth is settled by the leave-one-out error, as is the ridge.
     """
+    from sklearn.linear_model import RidgeCV
+
     centred, targets = features - features.mean(0, dtype=float), labels.toarray()
     deviation, scaled = centred.std(0), centred / scale
 

@@ -96,6 +96,19 @@ def test_scoring_a_run_imports_no_torch(head_run):
     subprocess.run([sys.executable, "-c", program, head_run.folder], check=True)
 
 
+def test_answering_on_arrays_imports_no_library_that_only_fitting_needs(tmp_path):
+    np.savez(tmp_path / "new.npz", x=(x := np.random.default_rng(0).normal(size=(30, 4))))
+    hastcw.ConceptClassifier().fit(x, ["a", "b", "c"] * 10).save(tmp_path / "run")
+    program = (
+        "import sys; from hastcw.cli.app import main; main(['predict', 'run', 'new.npz']); "
+        "print(*{'torch', 'sklearn', 'pandas', 'scipy.stats', 'scipy.optimize'} & set(sys.modules), file=sys.stderr)"
+    )
+    assert (
+        subprocess.run([sys.executable, "-c", program], cwd=tmp_path, check=True, capture_output=True).stderr.split()
+        == []
+    )
+
+
 def test_every_unreadable_picture_is_named(head_run, tmp_path):
     (tmp_path / "cut.png").write_text("no picture")
     with pytest.raises(HastcwError, match=r"(?s)(?=.*cut\.png)(?=.*absent\.png)"):

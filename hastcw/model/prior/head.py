@@ -7,9 +7,7 @@ from dataclasses import asdict, dataclass, fields
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
-from scipy.optimize import minimize
 from scipy.sparse import csr_array
-from sklearn.metrics import euclidean_distances
 
 from hastcw.encoders.encoder import Rows
 from hastcw.labels.predictions import Predictions
@@ -110,6 +108,9 @@ class PriorHead(Head):
         Leaves keep the gain 1. Wide concepts that count for too much would hide a sample's class, so the gains are
         held near 2.
         """
+        from scipy.optimize import minimize
+        from sklearn.metrics import euclidean_distances
+
         levels, level = np.unique(self._levels(), return_inverse=True)
         classes = np.random.default_rng(0).permutation(np.unique(labels))[:_MOST_CLASSES]
         pairs = np.triu_indices(len(classes), 1)
