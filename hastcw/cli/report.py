@@ -17,10 +17,10 @@ def report(
     tables: Path | None = None,
     overwrite: bool = False,
 ) -> None:
-    """Write one HTML file that opens offline: which model is better, how good it is, and what to look at first.
+    """Write one HTML file that opens offline: whether the data support the ontology, and how the model does.
 
     Args:
-        runs: Run folders. Several are compared on their shared test samples.
+        runs: Run folders. Several are compared on their shared held-out samples.
         out: The .html file to write.
         images: The folder that the runs were trained on, if it has moved.
         tables: A folder in which to save the report's tables as CSV too.

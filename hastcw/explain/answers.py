@@ -45,7 +45,7 @@ class Answers:
         self.lack = ""
         """Why there are no decisions, if there are none."""
         if study.run.config.layers or not study.column:
-            self.lack = "This run's stored axes do not decide its answers."
+            self.lack = "This model does not decide by its concept axes alone, so its answers have no evidence to show."
             return
         try:
             for row, (seen, of_label, probabilities) in enumerate(replay(study)):

@@ -126,7 +126,7 @@ def _stored_evidence(study: Study) -> np.ndarray | None:
         return run.latents.evidence
     if run.training_data is None:
         raise HastcwError(
-            "The held-out samples' evidence would give their features away, so only whoever trained the run has it."
+            "The held-out samples' evidence would reveal their features, so it stays on the machine that trained it."
         )
     return run.training_data.evidence
 

@@ -184,7 +184,7 @@ def contribution_heading(study: Study, seen: Attribution) -> str:
         return f"What each concept adds to the decision ({'exact' if seen.exact else 'first-order estimate'})"
     if seen.runner_up is None:
         return "The evidence for each concept"
-    return f"Why it beat {study.names[seen.runner_up]}: the evidence where they part"
+    return f"Why it beat {study.names[seen.runner_up]}: the evidence that they do not share"
 
 
 def _evidence_terms(study: Study, seen: Attribution, evidence: np.ndarray) -> list[Bar]:

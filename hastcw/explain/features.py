@@ -7,7 +7,7 @@ from hastcw.model.by_feature import SHOWN, ByFeature
 
 
 def marker_rows(study: Study, most: int) -> list[tuple[str, list[str], list[str]]]:
-    """For each of the featured concepts: its name, and its markers that are higher and lower than in its brothers."""
+    """For each of the featured concepts: its name, and its markers that are higher and lower than in its siblings."""
     rows, markers = [], study.run.record.markers
     for concept in study.featured(most) if markers else ():
         if own := markers.get(study.tree.ids[concept], [])[:SHOWN]:

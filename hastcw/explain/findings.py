@@ -74,22 +74,22 @@ def _worded(study: Study, pair: Confusion, count: int, size: int, reverse: int) 
     if missed is None:
         assert given is not None
         return (
-            f"{names[given]} is seen where it is not",
-            f"Wrong in {count:,} of the {size:,} that are given it. Check whether their labels leave it out.",
+            f"{names[given]} is found where the labels lack it",
+            f"In {count:,} of the {size:,} {noun}s where it is found. Check if their labels are incomplete.",
         )
     share = f"In {count:,} of its {plural(size, f'held-out {noun}')}"
     if given is None:
-        return f"{names[missed]} is missed", f"{share}. If it does show in them, train on more like these."
+        return f"{names[missed]} is missed", f"{share}. If it is really there, train on more like these."
     shared = sorted(set(study.over([missed])) & set(study.over([given])))
     lowest = [names[one] for one in shared if study.tree.membership.is_under(np.array(shared), one).sum() == 1]
     kinship = " and ".join(lowest[-_SHARED:])
     if kinship and study.tree.relations.are_brothers(np.array(missed), np.array(given)):
         advice = f"Both fall under {kinship}. Train on more {noun}s that tell them apart, or merge them if none can."
     else:
-        apart = f"They meet only at {kinship}" if kinship else "They share no concept"
+        apart = f"Their lowest shared concept is {kinship}" if kinship else "They share no concept"
         advice = f"{apart}. Check these labels, then train on more {noun}s like these."
     if reverse:
-        share += f", and {reverse:,} {'goes' if reverse == 1 else 'go'} the other way"
+        share += f", and the reverse in {reverse:,}"
     return f"{names[missed]} is taken for {names[given]}", f"{share}. {advice}"
 
 

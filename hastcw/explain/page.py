@@ -29,6 +29,7 @@ from hastcw.explain.sections import Gallery, Sections, concept_choices, without_
 from hastcw.explain.study import MOST_DOTS, Source, Study, studies_of
 from hastcw.explain.style import GREY, finished
 from hastcw.metrics.catalogue import METRICS
+from hastcw.metrics.experiments import LEVEL
 from hastcw.metrics.scores import TOLERATED_SHORTFALL
 from hastcw.model.calibration import UNFAMILIAR_BELOW
 from hastcw.outputs import csv_text, note_outputs, replacing, sparing_inputs
@@ -145,6 +146,7 @@ def _template() -> Template:
         "metrics": METRICS,
         "wording": verdict.WORDING,
         "written": verdict.written,
+        "level": LEVEL,
         "steps": verdict.STEPS,
         "tolerated": TOLERATED_SHORTFALL,
         "most_mistakes": _MOST_MISTAKES,

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hastcw.explain.study import Study
-from hastcw.explain.verdict import WORDING, written
+from hastcw.explain.verdict import WORDING, signed, written
 from hastcw.metrics.catalogue import METRICS
 from hastcw.metrics.estimate import bootstrap_errors
 from hastcw.runs.comparison import tested_on, tree_shape
@@ -81,11 +81,11 @@ class Ranking:
             if text == written(key, values[best]):
                 cells.append(Cell(text))
             elif influence is None or (rival := influences[best]) is None:
-                cells.append(Cell(text, f"{_signed(key, gap)} (too few to judge)"))
+                cells.append(Cell(text, f"{signed(key, gap)} (too few to judge)"))
             else:
                 ends = gap + self._errors(influence[rows] - rival[self.rows[best]])
                 low, high = ends.round(3 if "%" in WORDING[key].pattern else 2)  # as shown, so a reader can check a tie
-                spread = f"{_signed(key, gap)} ({_signed(key, low)} to {_signed(key, high)})"
+                spread = f"{signed(key, gap)} ({signed(key, low)} to {signed(key, high)})"
                 cells.append(Cell(text, spread, behind=not low <= 0 <= high))
         return cells
 
@@ -109,11 +109,6 @@ def rankings(studies: list[Study]) -> list[Ranking]:
 def _in_shared_order(study: Study) -> np.ndarray:
     """By each path from its end, since a copy of the data has other beginnings."""
     return np.array(sorted(range(len(study.ids)), key=lambda row: PurePath(study.ids[row]).parts[::-1]))
-
-
-def _signed(key: str, gap: float) -> str:
-    """The gap between two percentages is in points."""
-    return (f"{100 * gap:+z.1f}" if "%" in WORDING[key].pattern else f"{gap:+z.2f}").replace("-", "−")
 
 
 def _and(words: list[str]) -> str:

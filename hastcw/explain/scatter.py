@@ -68,9 +68,9 @@ def latent_map(run: Source, concept: str | None = None) -> Chart:
 
 
 def concept_plane(run: Source, across: str | None = None, up: str | None = None) -> Chart:
-    """The held-out samples by their activations on two concepts' axes. By default, those of two brothers."""
+    """The held-out samples by their activations on two concepts' axes. By default, those of two siblings."""
     study = Study.of(run)
-    default = two_brothers(study)
+    default = two_siblings(study)
     pair = [usual if name is None else study.find_axis(name) for name, usual in zip((across, up), default, strict=True)]
     places = study.scaled(study.z[study.dots])[:, [study.column[concept] for concept in pair]]
     first, second = _inside("chosen[0]"), _inside("chosen[1]")
@@ -107,8 +107,8 @@ def concept_plane(run: Source, across: str | None = None, up: str | None = None)
     return finished(study, chart, "The plane of two concepts", study.dots_note, study.axes_note)
 
 
-def two_brothers(study: Study) -> list[int]:
-    """The first pair of brothers with axes and samples, below the top level if there is one there."""
+def two_siblings(study: Study) -> list[int]:
+    """The first pair of siblings with axes and samples, below the top level if there is one there."""
     axes = study.axes.tolist()
     if len(axes) < 2:
         raise HastcwError("A plane needs two concept axes, and this run has fewer.")

@@ -20,9 +20,10 @@ from hastcw.explain.findings import findings, spread_out
 from hastcw.explain.galleries import Ranked, one_a_class, strongest
 from hastcw.explain.matrices import axis_correlations, confusions
 from hastcw.explain.photos import GLIMPSE, LARGE, TILE, Album, data_uri
-from hastcw.explain.scatter import concept_plane, latent_map, two_brothers
+from hastcw.explain.scatter import concept_plane, latent_map, two_siblings
 from hastcw.explain.study import Study, legible
 from hastcw.explain.style import Chart, finished
+from hastcw.explain.support import concepts_by_support, questions
 from hastcw.explain.tanglegram import implied_tree
 from hastcw.explain.trees import activation_tree, score_tree
 
@@ -68,9 +69,11 @@ class Sections:
         _ = study.layout  # which is slow, so it starts first, and the figures that wait for it come last
         self.name, self.scores, self.record = study.name, study.scores, study.run.record
         self._photos: list[int | None] = [None] * len(study.ids)
-        self.good, self.respects = verdict.is_it_good(study), verdict.does_it_respect(study)
+        self.supported, self.follows = verdict.do_the_data_support(study), verdict.does_it_follow(study)
+        self.good, self.questions = verdict.is_it_good(study), questions(study)
+        self.with_support, self.without_support = concepts_by_support(self.scores)
         self.findings = [(finding, spread_out(finding.rows)) for finding in findings(study)]
-        self.pair = [study.tree.ids[concept] for concept in two_brothers(study)] if len(study.axes) > 1 else []
+        self.pair = [study.tree.ids[concept] for concept in two_siblings(study)] if len(study.axes) > 1 else []
         self.answers = Answers(study)
         self.orders, self.lack = self.answers.orders, without_folders(self.answers.lack)
         self.galleries = {name: one_a_class(study, rows) for name, rows in self.orders.items() if name != "all"}
@@ -84,7 +87,7 @@ class Sections:
         self.show([example.row for example in self.examples], LARGE)
         for rows in self.galleries.values():
             self.show(rows, LARGE)
-        for finding, rows in self.findings:
+        for finding, rows in [*self.findings, *((question, question.rows) for question in self.questions)]:
             self.show(rows if finding.likeness is None else [*rows, finding.likeness], LARGE)
 
     def show(self, rows: list[int], side: int) -> None:
@@ -151,10 +154,16 @@ class Gallery:
             for concept in sorted(study.column.keys() & featured):
                 line = [study.tree.ids[above] for above in study.over([concept])]
                 names.setdefault(line[-1], (study.names[concept], line))
-        self.rows = [
-            {"name": name, "lineage": line, "runs": [_strips(run, id_) for run in runs]}
-            for id_, (name, line) in names.items()
-        ]
+        self.rows = []
+        for id_, (name, line) in names.items():
+            strips = [_strips(run, id_) for run in runs]
+            # A concept with few samples has intruders, however good its axis is.
+            unavoidable = sum(
+                max(len(strip) - study.counts[study.position[id_]], 0)
+                for study, by_layer in zip(studies, strips, strict=True)
+                for strip in by_layer.values()
+            )
+            self.rows.append({"name": name, "lineage": line, "runs": strips, "unavoidable": unavoidable})
         self.ids = set(names)
         self.concepts = len({study.tree.ids[axis] for study in studies for axis in study.column if study.counts[axis]})
 

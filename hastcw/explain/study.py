@@ -148,7 +148,7 @@ class Study:
         return (
             ""
             if record.method.names_axes
-            else f"The {record.config.method} method ties no axis to a concept: expect noise."
+            else f"The {record.config.method} method ties no axis to a concept, so its axes are noise here."
         )
 
     def find(self, concept: str) -> int:

@@ -7,13 +7,14 @@ from typing import Any
 
 from hastcw.explain.galleries import mistakes
 from hastcw.explain.study import Source, Study, studies_of
+from hastcw.explain.support import example_rows
 from hastcw.outputs import write_csv
 
 Rows = list[dict[str, Any]]
 
 
 def save_tables(runs: Source | Iterable[Source], folder: str | Path) -> None:
-    """Write scores.csv, concepts.csv, violations.csv and mistakes.csv. Each begins with a column for the run."""
+    """Write scores.csv, concepts.csv, misplaced.csv, violations.csv and mistakes.csv. The first column is the run."""
     studies = studies_of(runs)
     for name, path in places(folder).items():
         write_csv(path, table(name, studies))
@@ -46,6 +47,13 @@ def _scores(study: Study) -> Rows:
     ]
 
 
+def _misplaced(study: Study) -> Rows:
+    return [
+        asdict(one) | {"examples": " | ".join(map(study.path, example_rows(study, one)))}
+        for one in study.scores.misplaced
+    ]
+
+
 def _mistakes(study: Study) -> Rows:
     severities = study.tree.membership.severity(study.labels, study.predicted)
     return [
@@ -63,6 +71,7 @@ def _mistakes(study: Study) -> Rows:
 TABLES = {
     "scores": _scores,
     "concepts": lambda study: [asdict(row) for row in study.scores.concepts],
+    "misplaced": _misplaced,
     "violations": lambda study: [asdict(row) for row in study.scores.violations],
     "mistakes": _mistakes,
 }

@@ -63,7 +63,7 @@ def implied_tree(run: Source) -> Chart:
 def _untangled(study: Study, leaves: list[int], merges: np.ndarray) -> tuple[list[int], np.ndarray]:
     """The ontology's concepts from top to bottom, and each leaf's place in the dendrogram.
 
-    The order of brothers means nothing in either tree, so each is turned to follow the other. What still crosses then
+    The order of siblings means nothing in either tree, so each is turned to follow the other. What still crosses then
     is mostly real disagreement.
     """
     concepts = study.with_ancestors(leaves)

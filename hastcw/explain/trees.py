@@ -18,8 +18,8 @@ BAR_ROW = 20
 LETTER = 6
 """Pixels, on average."""
 _SCORE_ROW = 17
-_TITLES = {"accuracy": "accuracy", "axis_auc": "axis AUC", "cpcc": "CPCC", "brother_cousin": "brother < cousin"}
-_HEADINGS = "Accu-|racy", "Axis|AUC", "|CPCC", "Bro. <|cousin"
+_TITLES = {"accuracy": "accuracy", "axis_auc": "axis AUC", "cpcc": "CPCC", "brother_cousin": "sibling < cousin"}
+_HEADINGS = "Accu-|racy", "Axis|AUC", "|CPCC", "Sib. <|cousin"
 _RIVALS = 2
 _INDENT, _WIDEST_INDENT = 12, 72
 

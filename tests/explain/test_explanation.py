@@ -158,7 +158,7 @@ def test_a_heat_map_lies_over_the_whole_of_a_long_photo(request, monkeypatch, mo
 
 
 def test_a_layer_without_whitening_is_explained_with_a_caution(plain):
-    assert any("expect noise" in text for text in texts(explain.one_photo(plain, plain.latents.paths[0]).figure()))
+    assert any("axes are noise" in text for text in texts(explain.one_photo(plain, plain.latents.paths[0]).figure()))
 
 
 def test_a_new_photos_activations_are_on_the_test_splits_scale(head):

@@ -12,7 +12,7 @@ def test_a_rare_class_that_is_lost_comes_before_a_large_ones_slips_and_a_single_
         "Mango is taken for Bosc",
     ]
     assert found[0].words.startswith("In 10 of its 10 held-out samples. They share no concept")
-    assert found[1].words.startswith("In 50 of its 500 held-out samples, and 2 go the other way. Both fall under Apple")
+    assert found[1].words.startswith("In 50 of its 500 held-out samples, and the reverse in 2. Both fall under Apple")
     assert (found[1].rows, found[0].likeness) == (list(range(450, 500)), None)
     assert 500 <= found[1].likeness < 598
 
@@ -26,7 +26,7 @@ def test_with_several_labels_each_is_missed_or_wrongly_seen():
     study = answered(nested(["a", "b", "c"]), {("a|b", "a"): 9, ("b", "b"): 1, ("", "c"): 4, ("c", "c"): 4})
     missed, added = findings(study)
     assert (missed.title, missed.words[:32]) == ("b is missed", "In 9 of its 10 held-out samples.")
-    assert (added.title, added.words[:19]) == ("c is seen where it is not", "Wrong in 4 of the 8")
+    assert (added.title, added.words[:13]) == ("c is found where the labels lack it", "In 4 of the 8")
 
 
 def test_a_faultless_run_has_nothing_to_look_at():

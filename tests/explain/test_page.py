@@ -1,7 +1,6 @@
 import base64
 import csv
 import gzip
-import html
 import io
 import json
 import re
@@ -20,20 +19,17 @@ import hastcw
 from hastcw import HastcwWarning
 from hastcw.cli.app import main
 from hastcw.encoders.transforms import Preprocessing
-from hastcw.explain import matrices, page, photos, sections, tanglegram, trees
+from hastcw.explain import layout, matrices, page, photos, sections, tanglegram, trees
 from hastcw.graph.tree import ConceptTree
 from tests import tiny
 from tests.explain.awkward import FILE, NAMES, TEXTS
+from tests.explain.pages import words_in
 from tests.trees import orchard
 
 
 def _report(tmp_path, given, **options):
     hastcw.report(given, tmp_path / "report.html", **options)
     return (tmp_path / "report.html").read_text(encoding="utf-8")
-
-
-def _words(text):
-    return " ".join(html.unescape(re.sub("<[^>]*>", "", text[text.index("<main>") : text.index("</main>")])).split())
 
 
 def _photos(text):
@@ -51,21 +47,22 @@ def _table(path):
 
 def test_the_verdict_comes_first_and_two_runs_share_each_photo(head, plain, tmp_path):
     text = _report(tmp_path, [head, plain])
-    words = _words(text)
+    words = words_in(text)
     order = [
         "Which is better?",
+        "Do the data support this ontology?",
+        "Does the model follow it?",
         "Is the model good?",
         "93.3% of the held-out photos",
-        "Does it respect",
         "look at first",
-        "What is taken",
+        "Confusion matrix",
     ]
     assert [words.index(phrase) for phrase in order] == sorted(words.index(phrase) for phrase in order)
     assert len(_photos(text)) == len(set(_photos(text))) == 30
     assert "These runs have different trees, so" in words
     assert "The plain method ties no axis" in words
     assert "Sibling < cousin cannot be measured: no class with samples has both a sibling and a cousin" in words
-    assert text.count("<figure") == text.count("<figcaption") == 16
+    assert text.count("<figure") == text.count("<figcaption") == 18
 
 
 def test_too_much_is_sampled_and_each_figure_says_so(head, tmp_path, monkeypatch):
@@ -78,7 +75,7 @@ def test_too_much_is_sampled_and_each_figure_says_so(head, tmp_path, monkeypatch
         (sections, "MOST_GALLERY_ROWS"),
     ]:
         monkeypatch.setattr(module, limit, 4)
-    words = _words(_report(tmp_path, head))
+    words = words_in(_report(tmp_path, head))
     assert words.count("12 of the 30 ") == 2
     assert words.count("The 6 classes, gathered into 4 concepts") == 2
     assert words.count("4 of 10 concepts: the weakest") == 2
@@ -112,7 +109,7 @@ def test_moved_photos_are_reported_and_can_be_pointed_at(tmp_path, capsys):
     shutil.move(tmp_path / "old", tmp_path / "new")
     with pytest.warns(HastcwWarning, match="12 of the 12 held-out photos"):
         text = _report(tmp_path, run)
-    assert "--images NEW_FOLDER" in _words(text)
+    assert "--images NEW_FOLDER" in words_in(text)
     assert not _photos(text)
 
     command = ["report", str(run.folder), "--out", str(tmp_path / "report.html"), "--overwrite", "--images"]
@@ -124,11 +121,13 @@ def test_moved_photos_are_reported_and_can_be_pointed_at(tmp_path, capsys):
     main([*command, str(tmp_path / "new")])
     text = (tmp_path / "report.html").read_text(encoding="utf-8")
     assert len(_photos(text)) == 12
+    # Of five places, a class fills two, and a branch of two classes four.
+    assert sorted(re.findall(r'data-unavoidable="(\d)"', text)) == ["0", *"111", *"333333"]
     assert "NEW_FOLDER" not in text
 
 
 def test_one_class_and_one_photo_give_a_sensible_page(single, tmp_path):
-    words = _words(_report(tmp_path, single))
+    words = words_in(_report(tmp_path, single))
     assert "With one class, there is nothing to tell apart." in words
     assert "tested on 1 photo of 1 class." in words
     assert not re.search(r"\b(nan|None\b[^, ])", words)
@@ -149,12 +148,12 @@ def test_an_inner_class_an_untested_class_and_too_few_axes_give_a_whole_page(tmp
 
 def test_runs_on_arrays_show_ids_with_several_parents_or_labels(graph_rows, label_rows, tmp_path):
     text = _report(tmp_path, [graph_rows, label_rows], tables=tmp_path)
-    words = _words(text)
+    words = words_in(text)
     assert text.count("data-chart=") == 2 * (8 + 6 * 2)
     assert "photo" not in words
     assert all(
         phrase in words
-        for phrase in ["drawn under one of them", "F1 of the average label", "../<b>", "Under Tomato, Blight"]
+        for phrase in ["drawn under one of them", "macro F1: the mean", "../<b>", "Under Tomato, Blight"]
     )
     answers = [
         zip(r.latents.paths, r.latents.labels, r.latents.predicted, strict=True) for r in (graph_rows, label_rows)
@@ -170,8 +169,8 @@ def test_a_missed_label_is_not_said_to_be_taken_for_the_labels_that_were_found(l
     labels = run.latents.labels
     run.latents = replace(run.latents, predicted=np.where(["Miner" in one for one in labels], "Miner", labels))
     text = _report(tmp_path, run)
-    assert "Rust is missed" in _words(text)
-    assert not re.search("Mistaken mostly|takes for|is taken for Miner", _words(text))
+    assert "Rust is missed" in words_in(text)
+    assert not re.search("Mistaken mostly|takes for|is taken for Miner", words_in(text))
     assert _data(text)["runs"][0]["givenAs"] == "answered"
 
 
@@ -180,7 +179,7 @@ def test_texts_stay_out_of_the_run_folder_and_elsewhere_the_report_says_so(text_
     monkeypatch.setenv("HASTCW_CACHE", str(tmp_path / "another machine"))
     with pytest.warns(HastcwWarning, match="A run folder holds no texts"):
         text = _report(tmp_path, text_run.folder)
-    assert "ripe" not in _words(text) + json.dumps(_data(text))
+    assert "ripe" not in words_in(text) + json.dumps(_data(text))
 
 
 def test_a_trained_head_keeps_the_texts_of_its_test_split(sentence_model_folder, tmp_path):
@@ -198,7 +197,8 @@ def test_only_the_longest_texts_are_cut_to_fit_the_page():
     assert 200 < len(long.encode()) <= 300
 
 
-def test_the_guarantee_and_familiarity_are_those_that_predict_gives(tmp_path):
+def test_the_guarantee_and_familiarity_are_those_that_predict_gives(tmp_path, monkeypatch):
+    monkeypatch.setattr(layout, "FEWEST_FOR_UMAP", 1000)
     tree = orchard()
     labels, splits = np.tile(tree.classes, 60), np.repeat(["train", "val", "test"], 140)
     x = tiny.clusters(tree, [[label] for label in labels], noise=2)
@@ -214,8 +214,8 @@ def test_the_guarantee_and_familiarity_are_those_that_predict_gives(tmp_path):
     assert 0 < specific < 1
     answered = [one.predicted in own for one, own in zip(said, above, strict=True) if one.predicted is not None]
     shares = rf"it answered {len(answered) / 140:.1%} of the samples, and {np.mean(answered):.1%} of those"
-    assert re.search(rf"90% of the time, {shares} [^A]*? makes {true:.1%} [^A]*?{specific:.0%} name a", _words(text))
-    assert f"{np.mean([one.unfamiliar for one in said]):.0%} of the held-out samples are unfamiliar" in _words(text)
+    assert re.search(rf"10% of the time, {shares} [^A]*? on {1 - true:.1%} [^A]*?{specific:.0%} name a", words_in(text))
+    assert f"{np.mean([one.unfamiliar for one in said]):.0%} of the held-out samples are flagged" in words_in(text)
     familiarity = [said[row].familiarity for row in _data(text)["runs"][0]["orders"]["strangers"]]
     assert familiarity == sorted(familiarity)
 
@@ -225,7 +225,7 @@ def test_a_model_that_cannot_be_loaded_leaves_the_scores_and_says_why(graph_rows
         raise hastcw.HastcwError("Its backbone needs a package.")
 
     monkeypatch.setattr("hastcw.training.assembly.saved_model", refuse)
-    words = _words(_report(tmp_path, graph_rows.folder))
+    words = words_in(_report(tmp_path, graph_rows.folder))
     assert "of the held-out samples get the right answer" in words
     assert "The model could not be run. Its backbone needs a package." in words
 
@@ -234,7 +234,7 @@ def test_stored_runs_of_format_1_report_and_say_what_they_lack(tmp_path):
     released = Path(__file__).parents[1] / "released/format-1"
     with pytest.warns(HastcwWarning, match="missing"):
         text = _report(tmp_path, [released / "head-tree", released / "inside-paper"])
-    assert _words(text).count("stored without the familiarity") == 2
+    assert words_in(text).count("stored without the familiarity") == 2
     assert "the latents have no <code>familiarity</code>" in text
     head, inside = (run["samples"] for run in _data(text)["runs"])
     stored = json.loads((released / "answers.json").read_text(encoding="utf-8"))["head-tree"]["plain"][0]
@@ -298,13 +298,13 @@ def test_the_page_holds_no_folder_of_the_machine(graph_rows, tmp_path, monkeypat
     with pytest.warns(HastcwWarning, match="missing"):
         text = _report(tmp_path, [run, rows])
     assert "Private" not in text[text.index("<title>") : text.index("</main>")] + json.dumps(_data(text))
-    assert all(words in _words(text) for words in ["a/rows", "b/rows", "hf:vit", "model.safetensors is damaged"])
+    assert all(words in words_in(text) for words in ["a/rows", "b/rows", "hf:vit", "model.safetensors is damaged"])
 
 
 def test_a_solved_model_has_no_training_curves_and_no_settings_of_a_network(tmp_path):
     labels = np.tile(orchard().classes, 5)
     run = hastcw.train((tiny.clusters(orchard(), labels[:, None].tolist()), labels), orchard(), out=tmp_path / "run")
-    words = _words(_report(tmp_path, run))
+    words = words_in(_report(tmp_path, run))
     assert "cross-validated in 5 folds on 35 samples" in words
     assert "R-precision" in words
     assert not re.search("How training went|epoch|learning_rate", words)

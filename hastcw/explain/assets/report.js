@@ -35,6 +35,7 @@ function sample(run, row) {
     ...found,
     uri: typeof entry === "number" ? photos[entry] : entry,
     name: found.text ?? (run.hasPhotos ? found.file.split("/").at(-1) : found.file),
+    source: run.hasPhotos ? found.file : `ID: ${found.file}`,
     givenAs: run.givenAs,
     label: run.names[found.label],
     answer: run.names[found.answer],
@@ -96,12 +97,12 @@ function reasons([number, row]) {
   const say = (selector, ...words) => panel.querySelector(selector)?.append(...words);
   Object.assign(panel.dataset, { run: number, row });
   say(".run", run.name);
-  say(".said", wrong ? "Wrong: " : "Right: ", element("strong", { textContent: answer }));
-  say(".said", probability === undefined ? "." : `, ${percent(probability)} sure.`);
+  say(".said", wrong ? "Wrong answer: " : "Right answer: ", element("strong", { textContent: answer }));
+  say(".said", probability === undefined ? "." : `, with probability ${percent(probability)}.`);
   if (runnerUp !== undefined) say(".said", " Runner-up: ", element("bdi", { textContent: runnerUp }), ".");
-  if (wrong && ofLabel !== undefined) say(".said", ` The label gets ${percent(ofLabel)}.`);
+  if (wrong && ofLabel !== undefined) say(".said", ` Probability of the label: ${percent(ofLabel)}.`);
   if (familiarity !== undefined) {
-    say(".familiar", `${unfamiliar ? "Unlike" : "Like"} the training data (familiarity ${familiarity.toFixed(2)}).`);
+    say(".familiar", `${unfamiliar ? "Unlike" : "Like"} the training data: familiarity ${familiarity.toFixed(2)}, on a scale from 0 to 1.`);
   }
   const values = probability === undefined ? "activation, from 0 to 1" : "probability";
   if (path.length) say(".path-heading", `Its path down the tree, with each concept's ${values}`);
@@ -119,7 +120,7 @@ function openSample(run, row) {
   dialog.querySelector("header span").replaceChildren(...(shown.uri ? [face(shown)] : []));
   dialog.querySelector("h3").textContent = `Labelled ${shown.label}`;
   dialog.querySelector("q").textContent = shown.text ?? "";
-  dialog.querySelector("small").textContent = shown.file;
+  dialog.querySelector("small").textContent = shown.source;
   const panels = counterparts(run, row).map(reasons);
   // Where the runs stand above each other, the one that the reader is looking at comes first.
   if (document.querySelector(".switch")?.offsetParent) panels.sort((a, b) => (runOf(b) === run) - (runOf(a) === run));
@@ -166,7 +167,7 @@ function showTip(frame, event, datum) {
   if (datum.row === undefined) tip.replaceChildren(datum.tip);
   else {
     const shown = sample(runOf(frame), datum.row);
-    const name = element("small", { textContent: shown.text ? shown.file : shown.name });
+    const name = element("small", { textContent: shown.uri ? shown.name : shown.source });
     tip.replaceChildren(...(shown.uri || shown.text ? [face(shown)] : []), ...caption(shown), name);
   }
   const beside = (at, size, room) => Math.max(4, at + 14 + size > room ? at - 14 - size : at + 14);
@@ -331,7 +332,8 @@ function filterGallery(most = GALLERY_ROWS) {
     (row) => intruders(row) >= fewest && (id === null || JSON.parse(row.dataset.lineage).includes(id)),
   );
   // Half from the top of the tree and half with the most intruders, since the top alone would flatter.
-  const worst = wanted.slice(most / 2).sort((a, b) => intruders(b) - intruders(a));
+  const avoidable = (row) => intruders(row) - row.dataset.unavoidable;
+  const worst = wanted.slice(most / 2).sort((a, b) => avoidable(b) - avoidable(a));
   const shown = new Set([...wanted.slice(0, most / 2), ...worst.slice(0, most / 2)]);
   for (const row of rows) row.hidden = !shown.has(row);
   byId("gallery-empty").hidden = wanted.length > 0;
@@ -399,6 +401,7 @@ on("[data-save]", "click", savePicture);
 on("[data-table]", "click", ({ dataset }) => download(`${dataset.table}.csv`, `\ufeff${data.tables[dataset.table]}`));
 on("dialog", "click", (dialog, event) => event.target === dialog && dialog.close()); // its backdrop
 on("a", "click", () => (followsLink = waiting > 0));
+on("[href='#all-concepts']", "click", () => (byId("all-concepts").open = true));
 on("section .chart", "pointermove", (frame, event) => {
   if (event.pointerType === "mouse") showTip(frame, event, pointedAt(frame, event));
 });
