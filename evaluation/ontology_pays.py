@@ -1,4 +1,4 @@
-"""The default method beside a tuned logistic regression, and beside itself with no tree and with a shuffled one.
+"""The default method beside a tuned logistic regression and hiclass, and beside itself with no tree or a wrong one.
 
     python evaluation/ontology_pays.py DATA [--sets Grocery 16S] [--few 5] [--draws 3] [--trees] [--tuning]
 
@@ -11,6 +11,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
+from against_hiclass import hiclass_top1
 from real_sets import SETS, Task
 from tables import cell, heading, row
 
@@ -72,6 +73,7 @@ def main() -> None:
         draws = [scores(task, seed, given.trees) for seed, task in enumerate(tasks)]
         for method in draws[0]:
             row(name, method, *(cell(draw[method][key] for draw in draws) for key in COLUMNS))
+        row(name, "hiclass", cell(map(hiclass_top1, tasks)), *["-"] * (len(COLUMNS) - 1))
 
 
 if __name__ == "__main__":
