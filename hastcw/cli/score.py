@@ -53,6 +53,8 @@ def score(
     except HastcwError as fault:
         raise HastcwError(f"{source}: {fault}") from None
 
+    if not run and scores.is_supported:
+        say("Support counts for the ontology only if the model behind these latents was not trained on it.")
     if csv:
         write_csv(csv, map(asdict, scores.concepts))
         say(f"Saved the table by concept in {csv}")
