@@ -21,7 +21,7 @@ from hastcw.model.answers import Prediction, answer_batches, with_new_groups
 from hastcw.model.fitted import Fitted
 from hastcw.model.kept_features import keep_features
 from hastcw.model.question import Question, check_overlap
-from hastcw.model.review_order import review_order
+from hastcw.model.review_order import at_their_own_share, review_order
 from hastcw.model.training_data import sample_digests
 from hastcw.outputs import csv_lines, output_file, replacing
 
@@ -244,7 +244,7 @@ def _queue(answers: list[Prediction], confidences: np.ndarray, features: np.ndar
     novelty = np.array([bool(one.unfamiliar) / 2 if one.novelty is None else one.novelty for one in answers])
     kinds = np.unique([one.candidates[0].id for one in answers], return_inverse=True)[1]
     groups = np.array([one.new_group or 0 for one in answers])
-    return review_order(1 - confidences * (1 - novelty), features, np.where(groups, -groups, kinds))
+    return review_order(1 - confidences * (1 - at_their_own_share(novelty)), features, np.where(groups, -groups, kinds))
 
 
 def _advised_checks(acceptance: Acceptance, check: int | None) -> int:

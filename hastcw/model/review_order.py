@@ -9,6 +9,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from hastcw.model.novelty import SHARE_OF_NEW
+
 _MOST_COMPARED = 256
 """Rows are compared within sets of at most so many."""
 _WIDE = 100
@@ -33,6 +35,18 @@ def review_order(risks: np.ndarray, features: np.ndarray, kinds: np.ndarray) -> 
         for rows in _halved(kind, features):
             gains[rows] = _gains(np.square(risks[rows]), _likeness((features[rows] - centre) * scale))
     return np.lexsort((-risks, -gains.round(9)))
+
+
+def at_their_own_share(novelties: np.ndarray) -> np.ndarray:
+    """For the share of new kinds that these inputs seem to have, by EM (Saerens, Latinne and Decaestecker, 2002).
+
+    As they come, they assume so many that in a table with none they would push the likely mistakes back.
+    """
+    new, known, adjusted = novelties / SHARE_OF_NEW, (1 - novelties) / (1 - SHARE_OF_NEW), novelties
+    for _ in range(30):
+        share = np.clip(adjusted.mean(), 0.01, 0.99)
+        adjusted = share * new / (share * new + (1 - share) * known)
+    return adjusted
 
 
 def _likeness(points: np.ndarray) -> np.ndarray:
