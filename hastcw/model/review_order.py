@@ -29,6 +29,7 @@ def review_order(risks: np.ndarray, features: np.ndarray, kinds: np.ndarray) -> 
     """
     order, gains = np.argsort(kinds, kind="stable"), np.empty(len(risks))
     some = features[:: 1 + len(features) // 5000].astype(float)
+    some = some.clip(*np.quantile(some, [0.02, 0.98], axis=0))  # or one wild row would make all the others alike
     centre, deviations = some.mean(0), some.std(0)
     scale = np.divide(1, deviations * np.sqrt(2 * np.count_nonzero(deviations)), out=0 * centre, where=deviations > 0)
     for kind in np.split(order, np.flatnonzero(np.diff(kinds[order])) + 1):
@@ -40,11 +41,12 @@ def review_order(risks: np.ndarray, features: np.ndarray, kinds: np.ndarray) -> 
 def at_their_own_share(novelties: np.ndarray) -> np.ndarray:
     """For the share of new kinds that these inputs seem to have, by EM (Saerens, Latinne and Decaestecker, 2002).
 
-    As they come, they assume so many that in a table with none they would push the likely mistakes back.
+    As they come, they assume so many that in a table with none they would push the likely mistakes back. The share
+    is never raised, since known classes under other conditions look new too.
     """
     new, known, adjusted = novelties / SHARE_OF_NEW, (1 - novelties) / (1 - SHARE_OF_NEW), novelties
     for _ in range(30):
-        share = np.clip(adjusted.mean(), 0.01, 0.99)
+        share = np.clip(adjusted.mean(), 0.01, SHARE_OF_NEW)
         adjusted = share * new / (share * new + (1 - share) * known)
     return adjusted
 

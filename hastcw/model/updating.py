@@ -94,7 +94,7 @@ def _informative(concepts: Mapping[int, tuple[str, ...]], tree: ConceptTree) -> 
     over_all = {id_ for id_, total in zip(tree.ids, totals, strict=True) if total == len(tree.classes)} - {
         *tree.classes
     }
-    return {row: ids for row, ids in concepts.items() if not ids or not over_all.issuperset(ids)}
+    return {row: ids for row, ids in concepts.items() if tree.combinations or not over_all.issuperset(ids)}
 
 
 def _with_labels(tree: ConceptTree, ids: set[str]) -> ConceptTree:
@@ -180,8 +180,8 @@ def _superseded(
 ) -> tuple[Samples, list[int]]:
     """Where a new sample repeats an earlier one, its label wins. It gives the rows that are left, too.
 
-    A sample of the first training keeps its split, as it was not chosen for being hard. Rows of measurements
-    `may_coincide` by chance, and then none of several is known to be the one that is meant.
+    A sample of the first training keeps its split, as it was not chosen for being hard. A test sample keeps its label
+    too, beside its reviewed copy. Rows of measurements `may_coincide`, and then none of several is the one meant.
     """
     labels, splits, dropped = list(samples.labels), list(samples.splits), set[int]()
     for rows in map(sorted, nx.connected_components(nx.from_edgelist(repeated))):
@@ -189,11 +189,10 @@ def _superseded(
         if not later:
             continue
         dropped.update(row for row in earlier if splits[row] == REVIEWED)
-        same, label = [row for row in earlier if splits[row] != REVIEWED], labels[later[-1]]
+        same, label = [row for row in earlier if splits[row] in ("train", "val")], labels[later[-1]]
         for row in [] if may_coincide and len(same) > 1 else same:
-            if splits[row] != "test":
-                dropped.update(later)
-            if not _is_coarse(label, tree) or (splits[row] != "test" and not _implies(labels[row], label, tree)):
+            dropped.update(later)
+            if not (_is_coarse(label, tree) and _implies(labels[row], label, tree)):
                 labels[row] = label
         for row in later if any(splits[row] == "test" for row in earlier) else ():
             splits[row] = REVIEWED
