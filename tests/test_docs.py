@@ -170,7 +170,10 @@ def stand_ins(tmp_path_factory):
             "hastcw.encoders.backbones.load_backbone", lambda *_, **__: load_backbone("small-cnn", image_size=16)
         )
         hastcw.train(files / "photos", files / "plants.owl", out=folder / "a")
-        hastcw.train(files / "texts.csv", files / "industries.csv", out=folder / "t")
+        run = hastcw.train(files / "texts.csv", files / "industries.csv", out=folder / "t")
+        table = run.table([f"query {text}" for text in TEXTS], check=30)
+        table.labels[:] = np.where(table.check, LABELS, "").tolist()
+        table.save(files / "reviewed.csv")
         yield folder
 
 
@@ -231,7 +234,15 @@ def check_trees(names, out):
     assert (tree["Apple"].synonyms, tree.labels) == (("Malus",), {"pear_photos": "Pear"})
 
 
+def check_reviewing(names, out):
+    assert pd.read_csv("answers.csv")["name"].tolist() == list(TREE.classes)
+    assert pd.read_csv("second.csv")["label"].count() == 30
+    assert "Of 105 rows, a reviewer labelled 30 and the model the other 75." in out
+    assert names["better"].classifier.score(TEXTS, LABELS) > 0.9
+
+
 CHECKS = {
+    "reviewing.md": check_reviewing,
     "README.md": check_readme,
     "photos.md": check_photos,
     "texts.md": check_texts,
