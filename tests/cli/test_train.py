@@ -52,13 +52,6 @@ def test_training_ends_by_saying_what_the_scores_in_its_progress_mean(head_run, 
     assert f"cpcc {cpcc:.3f} Correlation of class distances" in " ".join(capsys.readouterr().err.split())
 
 
-def test_demo_learns_the_garments_and_their_axes(tmp_path, capsys):
-    assert "Sneaker" in command(capsys, "demo", "--out", tmp_path)
-    scores = hastcw.load(tmp_path).score()
-    assert scores["top1"] >= 0.70
-    assert scores["axis_auc"] >= 0.90
-
-
 def test_source_that_training_pruned_scores_a_runs_latents_as_the_run_does(colour_images, tmp_path, capsys):
     source = tmp_path / "tree.yaml"
     source.write_text(

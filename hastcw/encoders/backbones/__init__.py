@@ -1,4 +1,4 @@
-"""Networks that turn images into features: timm's, torchvision's, Hugging Face's and a small one of our own."""
+"""Networks that turn images into features: timm's, torchvision's, Hugging Face's and two small ones of our own."""
 
 import re
 from pathlib import Path
@@ -10,17 +10,19 @@ from hastcw.encoders.backbones.backbone import Backbone
 from hastcw.encoders.backbones.from_hugging_face import HuggingFace
 from hastcw.encoders.backbones.from_timm import Timm
 from hastcw.encoders.backbones.from_torchvision import Torchvision
+from hastcw.encoders.backbones.hog import Hog
 from hastcw.encoders.backbones.small_cnn import SmallCnn
 from hastcw.encoders.transforms import Preprocessing
 from hastcw.errors import HastcwError, listing
 
 __all__ = ["Backbone", "build_backbone", "load_backbone"]
 
-_LIBRARIES: dict[str, type[Backbone]] = {kind.library: kind for kind in (SmallCnn, Timm, Torchvision, HuggingFace)}
+_OWN: dict[str, type[Backbone]] = {"small-cnn": SmallCnn, "hog": Hog}
+_LIBRARIES = {kind.library: kind for kind in (*_OWN.values(), Timm, Torchvision, HuggingFace)}
 
 
 def load_backbone(name: str, *, weights: Path | None = None, image_size: int | None = None) -> Backbone:
-    """A backbone by name: timm's, `torchvision:NAME`, transformers' `OWNER/NAME` or `FOLDER`, or `small-cnn`.
+    """A backbone by name: timm's, `torchvision:NAME`, transformers' `OWNER/NAME` or `FOLDER`, `small-cnn` or `hog`.
 
     Published weights are downloaded on first use, unless `weights` names a file to take instead. The size is by default
     the backbone's own.
@@ -41,8 +43,8 @@ def _find(name: str) -> tuple[type[Backbone], str]:
         return HuggingFace, name[len("hf:") :]
     # timm's model pages call its models `timm/NAME` and `hf_hub:timm/NAME`.
     prefix, _, bare = re.sub(r"^(hf[-_]hub:)?timm/", "timm:", name.lower()).rpartition(":")
-    if (prefix, bare) == ("", "small-cnn"):
-        return SmallCnn, bare
+    if not prefix and bare in _OWN:
+        return _OWN[bare], bare
     if prefix in ("", "timm") and Timm.knows(bare):
         return Timm, bare
     source, _, place = re.sub(r"(?i)^timm:", "", name).partition(":")
@@ -55,12 +57,12 @@ def _find(name: str) -> tuple[type[Backbone], str]:
 
     import timm
 
-    known = ["small-cnn", *timm.list_models(), *timm.list_pretrained()]
+    known = [*_OWN, *timm.list_models(), *timm.list_pretrained()]
     known += [f"torchvision:{model}" for model in Torchvision.names()]
     near = [match for match, *_ in process.extract(name.lower(), known, scorer=fuzz.ratio, limit=3, score_cutoff=60)]
     guess = f" Did you mean {listing(near)}?" if near else ""
     raise HastcwError(
         f"There is no backbone called {name!r}.{guess}\n"
         "Give a timm name such as resnet18.a1_in1k, hf-hub:OWNER/NAME for a timm model on the Hub, "
-        "OWNER/NAME for a transformers model, torchvision:NAME or small-cnn."
+        "OWNER/NAME for a transformers model, torchvision:NAME, small-cnn or hog."
     )
