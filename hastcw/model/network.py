@@ -111,6 +111,8 @@ def fitted_network(head: Any, tree: ConceptTree) -> Fitted:
 def first_checkpoint(data: Dataset, encoder: Encoder, config: Config, inputs: str) -> Checkpoint:
     """Where a new training starts. Batch statistics need two samples in each process, and a batch may be half full."""
     samples, least = len(data.rows("train")), 2 * process_count()
+    if config.fine_tune and isinstance(encoder, PhotoEncoder):
+        config = config.for_pretrained(encoder.backbone.weight_size)
     config = config.settle(samples, data.tree, data.samples.width)
     if samples < least:
         raise HastcwError(f"Training needs at least {least} samples, and there is only {samples}.")

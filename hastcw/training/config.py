@@ -52,11 +52,15 @@ FOR_PHOTOS, FOR_TRAINING = "google/siglip-base-patch16-224", "resnet18.a1_in1k"
 FOR_TEXTS = "sentence-transformers/all-MiniLM-L6-v2"
 """The default backbones."""
 
+_BACKBONE_RATE = 1e-3
+_RELATIVE_STEP = 1 / 200
+"""The most that a step of fine-tuning moves a typical weight by, as a share of it."""
+
 _NOT_SETTINGS = {"tree", "out", "labels", "root", "pin", "reason", "skip_unmatched", "skip_unreadable", "device"}
 _NOT_SETTINGS |= {"parents", "keep", "columns", "tree_columns", "inputs"}
 _OF_EVERY_METHOD = {"method", "backbone", "weights", "image_size", "centre_crop", "mirror", "coarse_labels", "seed"}
 _OF_EVERY_METHOD |= {"classes", "precision", "prepare"}
-_OF_IMAGES = "weights", "layers", "fine_tune", "image_size", "centre_crop", "crop", "mirror"
+_OF_IMAGES = "weights", "layers", "fine_tune", "freeze_batch_norm", "image_size", "centre_crop", "crop", "mirror"
 
 
 class Config(BaseModel):
@@ -92,6 +96,8 @@ class Config(BaseModel):
     weight_decay: Weight = 0.05
     label_smoothing: Share = 0.1
     precision: Literal["auto", "float32", "bfloat16"] = "auto"
+    freeze_batch_norm: bool = False
+    """Keep the statistics with which the backbone's BatchNorm layers came."""
 
     dropout: Annotated[float, Field(ge=0, lt=1)] = 0.2
     hidden: PositiveInt = 1024
@@ -191,9 +197,10 @@ class Config(BaseModel):
             # Smoothing would pull a rare label below its threshold, and opposite concepts need correlated axes.
             chosen |= {"label_smoothing": 0.0, "shrinkage": 4.0, "dropout": 0.3}
         if self.trains_backbone:
-            chosen |= {"epochs": 8, "batch_size": 64, "learning_rate": 1e-3}
+            chosen |= {"epochs": 8, "batch_size": 64, "learning_rate": _BACKBONE_RATE}
         if self.fine_tune:
             chosen["shrinkage"] = 16.0  # a batch of 64 is a poor sample of a covariance
+            chosen["align_until"] = 0.0  # the head comes aligned, and the axis loss keeps it so
         if features and len(tree.classes) < features:
             chosen["discriminants"] = samples <= min(max(FEW_SAMPLES[0], 2 * features), FEW_SAMPLES[1])
         batches = math.ceil(samples / self._with(chosen).batch_size)
@@ -216,9 +223,20 @@ class Config(BaseModel):
             chosen["align_every"] = batches
         return self._with(chosen)
 
+    def for_pretrained(self, weight_size: float) -> Self:
+        """Choose how to fine-tune a backbone whose weights are typically of this size, before `settle`.
+
+        The head first learns the features that the pretrained BatchNorm statistics give, and a batch's own would give
+        it others. Adam moves a weight by about the learning rate whatever its size, so small weights need a low one.
+        """
+        if self.backbone == "small-cnn" and not self.weights:  # which is the one that comes untrained
+            return self
+        rate = min(_BACKBONE_RATE, float(f"{_RELATIVE_STEP * weight_size:.0e}"))
+        return self._with({"freeze_batch_norm": True, "learning_rate": rate})
+
     def before_fine_tuning(self, samples: int, tree: ConceptTree) -> Self:
         """The same head on the frozen backbone, with the schedule that such a head gets by default."""
-        schedule = {"fine_tune", "epochs", "batch_size", "learning_rate", "align_every"}
+        schedule = {"fine_tune", "epochs", "batch_size", "learning_rate", "align_every", "align_until"}
         return self.of(self.model_dump(exclude=schedule)).settle(samples, tree)
 
     def check(self, axes: int) -> None:

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.nn.modules.batchnorm import _BatchNorm
 from torch.optim.lr_scheduler import ConstantLR, LRScheduler, OneCycleLR
 
 from hastcw.errors import HastcwError, listing
@@ -27,7 +28,7 @@ from hastcw.terminal import say, track
 from hastcw.training.config import WIDE
 from hastcw.training.feeds import Feed, Pass, even_batches
 from hastcw.training.inference import infer
-from hastcw.training.networks import ConceptModel
+from hastcw.training.networks import ConceptModel, Head
 from hastcw.training.objective import Objective, Task, axis_shares, parameter_groups
 from hastcw.training.processes import rank, seeded
 from hastcw.training.progress import Epoch, Progress
@@ -82,6 +83,7 @@ class Trainer:
         task = Task(tree, config, model.learner, axis_shares(train.labels, tree))
         if config.trains_backbone:
             model.to(memory_format=torch.channels_last)
+        self._frozen = _freeze_batch_norm(model) if config.freeze_batch_norm else nn.ModuleList()
         self.step = _Step(model, Objective(method, task), config.precision, train.device)
         groups = parameter_groups(self.step, config.learning_rate, config.weight_decay)
         kind = torch.optim.AdamW if config.optimizer == "adamw" else torch.optim.Adam
@@ -122,6 +124,7 @@ class Trainer:
             log: list[Tensor] = []
             with seeded(self.train.device, self.config.seed, epoch, rank()):
                 self.step.train()
+                self._frozen.eval()
                 for step, (inputs, labels) in enumerate(self._batches(epoch), epoch * self.batches):
                     if self._aligns_at(step):
                         self._align(step)
@@ -188,6 +191,8 @@ class Trainer:
         return Pass(self.train, even_batches(order, self.config.batch_size), seed)
 
     def _aligns_at(self, step: int) -> bool:
+        if step == 0 and self.config.fine_tune:  # whose head has been trained on the axes as they are
+            return False
         due = step % self.config.align_every == 0 and step <= self.config.align_until * self.steps
         return due and self.method.targets is not None
 
@@ -248,6 +253,15 @@ class Trainer:
                 f"epoch {len(history):>{len(str(epochs))}}/{epochs}"
                 + "".join(f"  {k} {v:.3f}" for k, v in figures.items())
             )
+
+
+def _freeze_batch_norm(model: ConceptModel) -> nn.ModuleList:
+    """The backbone's BatchNorm layers. In evaluation mode they now keep their statistics, even from `recalibrate`."""
+    modules = () if isinstance(model, Head) else model.backbone.modules()
+    layers = [module for module in modules if isinstance(module, _BatchNorm)]
+    for layer in layers:
+        layer.track_running_stats = False
+    return nn.ModuleList(layers)
 
 
 def storable(tensors: Mapping[str, Tensor]) -> dict[str, Tensor]:

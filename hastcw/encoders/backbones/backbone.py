@@ -127,6 +127,12 @@ class Backbone(nn.Module, ABC):
         return next(self.parameters()).device
 
     @property
+    def weight_size(self) -> float:
+        """The median over its matrices and kernels of their root mean square. Recipes differ tenfold in this."""
+        sizes = [weight.detach().square().mean().sqrt() for weight in self.parameters() if weight.dim() > 1]
+        return torch.stack(sizes).median().item()
+
+    @property
     def recipe(self) -> dict[str, Any]:
         """What `build_backbone` needs, as JSON can hold it."""
         source = {"library": self.library, "name": self.name, "revision": self.revision, "precision": self.precision}
