@@ -75,6 +75,8 @@ class Fitted:
         if not (paths := [Path(path) for path in latents.paths])[0].is_absolute():
             return latents, None
         folder = Path(os.path.commonpath([self.root or paths[0].parent, *(path.parent for path in paths)]))
+        if folder != self.root and len(folder.parts) <= 2:  # the way from / or /home would name a user
+            folder = Path(os.path.commonpath([path.parent for path in paths]))
         # A photo that had no group has one that is named after it.
         groups = None if latents.groups is None else np.strings.replace(latents.groups, str(folder), "")
         relative = np.array([path.relative_to(folder).as_posix() for path in paths])

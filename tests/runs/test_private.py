@@ -2,6 +2,8 @@
 
 import pickle
 import shutil
+from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -47,6 +49,12 @@ def test_no_file_names_a_folder_of_the_sender(solved_run, head_run, tmp_path_fac
         assert not any(home.encode(encoding) in file.read_bytes() for encoding in ("utf-8", "utf-32-le")), file
 
 
+def test_photos_that_lie_far_from_their_table_go_by_their_own_folder(solved_run, colour_images):
+    model = replace(solved_run.fitted, latents=solved_run.latents, root=Path(colour_images.anchor, "tables"))
+    latents, folder = model.portable_latents()
+    assert (folder, latents.paths[0]) == (colour_images / "test", "Fruit/Apple/Fuji/0.png")
+
+
 @pytest.mark.parametrize("name", ["model.safetensors", "checkpoint.safetensors", "run.json"])
 def test_someone_elses_file_is_not_replaced_even_with_overwrite(tmp_path, name):
     (tmp_path / name).write_text("{}")
@@ -84,7 +92,7 @@ def test_latents_and_weights_do_not_solve_for_the_features(tmp_path, monkeypatch
     assert run.score()["axis_auc"] == pytest.approx(exact.score(run.tree)["axis_auc"], abs=1e-3)
     assert len(Answers(Study.of(run)).decisions) == 28
     monkeypatch.setenv("HASTCW_CACHE", str(tmp_path / "another machine"))
-    assert "only whoever trained the run has it" in Answers(Study.of(run.folder)).lack
+    assert "stays on the machine that trained it" in Answers(Study.of(run.folder)).lack
 
 
 def test_a_pickle_names_no_folder_of_the_sender(solved_run, colour_images):
