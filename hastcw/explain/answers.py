@@ -53,7 +53,7 @@ class Answers:
                 path = self._path(row, probabilities)
                 self.decisions.append(Decision(seen.probability, of_label, heading, bars, path))
         except HastcwError as reason:
-            self.lack = f"The model could not be run. {legible(str(reason))}"
+            self.lack = f"The evidence cannot be shown. {legible(str(reason))}"
 
     @property
     def orders(self) -> dict[str, list[int]]:

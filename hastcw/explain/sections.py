@@ -131,7 +131,7 @@ class Sections:
         try:
             seen = attribute(study, study.file(row) if study.has_photos else row)
         except HastcwError as reason:
-            example.contributions = Drawn(None, [f"The model could not be run on it. {without_folders(str(reason))}"])
+            example.contributions = Drawn(None, [f"The evidence cannot be shown. {without_folders(str(reason))}"])
         else:
             example.heading, bars = contribution_heading(study, seen), contribution_terms(study, seen)
             if decisions := self.answers.decisions:  # The saved model may since have learned from the sample.

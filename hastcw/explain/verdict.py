@@ -56,7 +56,7 @@ WORDING = {
         ".1%", "of the time, a {noun} lies nearer a sibling class than a cousin", "keeping siblings together"
     ),
     "r_precision": Wording(".1%", "of a {noun}'s nearest neighbours are of its own class (R-precision)"),
-    "novelty_auc": Wording(".1%", "of the time, a {noun} of a new class scores above one of a known class (AUC)"),
+    "novelty_auc": Wording(".1%", "of the time, a new class's {noun} outscores a known one's (AUC; chance: 50%)"),
     "novelty_recall": Wording(".1%", "of the new classes' {noun}s are called a new kind"),
     "novelty_false_alarms": Wording(".1%", "of the known classes' {noun}s are wrongly called a new kind"),
     "novelty_parent": Wording(".1%", "of the new classes' {noun}s are placed under the right parent"),

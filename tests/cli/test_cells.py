@@ -57,7 +57,7 @@ def test_cells_pass_through_every_command(capsys):
     main(["report", "run", "--out", "report.html"])
     page = Path("report.html").read_text(encoding="utf-8")
     assert "Mango0" in page.partition('<th scope="row">Mango</th><td>')[2].partition("</td>")[0]
-    assert page.count('class="chart" data-chart') > page.count("The features that add up to") == 6
+    assert page.count('class="chart" data-chart') > page.count("What each feature adds to") == 6
 
 
 def test_the_answers_go_into_a_new_file_and_the_input_stays(run, capsys):

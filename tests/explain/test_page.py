@@ -214,7 +214,7 @@ def test_the_guarantee_and_familiarity_are_those_that_predict_gives(tmp_path, mo
     assert 0 < specific < 1
     answered = [one.predicted in own for one, own in zip(said, above, strict=True) if one.predicted is not None]
     shares = rf"it answered {len(answered) / 140:.1%} of the samples, and {np.mean(answered):.1%} of those"
-    assert re.search(rf"10% of the time, {shares} [^A]*? on {1 - true:.1%} [^A]*?{specific:.0%} name a", words_in(text))
+    assert re.search(rf"10% of the time, {shares} [^A]*? So {1 - true:.1%} [^A]*?{specific:.0%} name a", words_in(text))
     assert f"{np.mean([one.unfamiliar for one in said]):.0%} of the held-out samples are flagged" in words_in(text)
     familiarity = [said[row].familiarity for row in _data(text)["runs"][0]["orders"]["strangers"]]
     assert familiarity == sorted(familiarity)
@@ -227,7 +227,7 @@ def test_a_model_that_cannot_be_loaded_leaves_the_scores_and_says_why(graph_rows
     monkeypatch.setattr("hastcw.training.assembly.saved_model", refuse)
     words = words_in(_report(tmp_path, graph_rows.folder))
     assert "of the held-out samples get the right answer" in words
-    assert "The model could not be run. Its backbone needs a package." in words
+    assert "The evidence cannot be shown. Its backbone needs a package." in words
 
 
 def test_stored_runs_of_format_1_report_and_say_what_they_lack(tmp_path):
