@@ -27,6 +27,7 @@ import hastcw
 from hastcw.cli.app import app, main
 from hastcw.encoders.backbones import load_backbone
 from hastcw.encoders.sentence_model import SentenceModel
+from hastcw.training.config import Config
 from tests.cells import counts
 from tests.tiny import clusters, write_images
 from tests.tiny_encoders import sentence_model
@@ -291,3 +292,7 @@ def test_the_pages_that_docstrings_and_messages_name_exist():
 
 def test_the_readme_leads_to_every_page():
     assert {page.name for page in PAGES[1:]} <= set(re.findall(r"\(docs/([^)#]*)", prose(PAGES[0])))
+
+
+def test_the_page_on_training_names_every_setting():
+    assert Config.model_fields.keys() <= set(re.findall(r"`(\w+)`", prose(ROOT / "docs/training.md")))
