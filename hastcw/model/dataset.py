@@ -99,8 +99,7 @@ class Dataset:
 
     def representative(self, rows: np.ndarray) -> np.ndarray:
         """Those that have exact labels, and were not chosen for being hard."""
-        is_coarse = np.isin(self.labels[rows], self.space.positions(self.tree.coarse_labels.values()))
-        return rows[(self.labels[rows] != TOP) & ~is_coarse & (self._splits[rows] != REVIEWED)]
+        return rows[(self.labels[rows] != TOP) & ~self.is_coarse[rows] & (self._splits[rows] != REVIEWED)]
 
     def apart_from(self, rows: np.ndarray, held_out: np.ndarray) -> np.ndarray:
         """The rows less those held out, and less the reviewed ones that are copies of those or share their groups."""
@@ -109,6 +108,10 @@ class Dataset:
             return rows
         numbers = np.unique(groups, return_inverse=True)[1]
         return rows[(self._splits[rows] != REVIEWED) | ~np.isin(numbers[rows], numbers[held_out])]
+
+    @cached_property
+    def is_coarse(self) -> np.ndarray:
+        return np.isin(self.labels, self.space.positions(self.tree.coarse_labels.values()))
 
     @cached_property
     def _splits(self) -> np.ndarray:

@@ -48,9 +48,10 @@ def judge(
     fitted, judged = Fitted(encoder, final.head, summary), _Judge(data, encoder)
     reference, seed = judged.reference(final) if trials else None, summary.config.seed
     measurements: dict[str, Measurement] = {}
-    measured = [judged.measure(trial, _MOST_HELD_OUT // len(trials)) for trial in trials]
+    measured = [judged.measure(trial, final, _MOST_HELD_OUT // len(trials)) for trial in trials]
     if reference:
-        if earlier and earlier.calibration and (novelty := earlier.calibration.novelty):
+        lent = earlier and earlier.calibration
+        if earlier and lent and (novelty := lent.novelty) and lent.reference.by_cosine == reference.by_cosine:
             measurements = earlier.summary.experiments.measurements
         else:
             novelty, measurements = calibrated_novelty(data, encoder, trials, reference, solver, seed)
@@ -108,13 +109,18 @@ class _Judge:
             self._references[id(trial.head)] = Reference.of(features, self.data.labels[rows], first)
         return self._references[id(trial.head)]
 
-    def measure(self, trial: Trial, most: int) -> _Measured:
+    def measure(self, trial: Trial, final: Trial, most: int) -> _Measured:
+        """Familiarity needs no exact label, so the samples with coarse ones that the trial left out count for it."""
         reference, rows, space = self.reference(trial), some_of(trial.held_out, most), self.data.space
         truth = space.rows([space.positions(self.data.truth[row]) for row in rows])
         signals, thresholds = [], []
         for part, batch in with_rows(trial.head.infer(trial.head.inputs(self.encoder, self.data.samples.take(rows)))):
             signals.append(reference.signals(batch))
             thresholds.append(batch.least_safe_thresholds(truth[part]))
+        others = np.setdiff1d(final.learned, np.union1d(trial.learned, self.data.rows(REVIEWED)))
+        if len(coarse := some_of(others[self.data.is_coarse[others]], most)):
+            batches = trial.head.infer(trial.head.inputs(self.encoder, self.data.samples.take(coarse)))
+            signals += map(reference.signals, batches)
         return _Measured(reference, rows, np.vstack(signals), np.hstack(thresholds))
 
     def calibration(self, reference: Reference, parts: Sequence[_Measured]) -> Calibration:
@@ -124,7 +130,7 @@ class _Judge:
         )
         order = np.argsort(rows)  # in which shots of one object are neighbours
         groupings = [samples.take(rows[order]) for samples in (self.data.samples, self.data.grouped)]
-        return Calibration.of(reference, groupings, signals[order], thresholds[order])
+        return Calibration.of(reference, groupings, signals, thresholds[order])
 
     def outcomes(self, final: Trial, trials: Sequence[Trial]) -> tuple[np.ndarray, np.ndarray]:
         """For `Calibration`. Samples of a class that a trial lacked count too, since new inputs will hold such."""

@@ -22,6 +22,7 @@ from hastcw.model.training_data import evenly
 _PARTS, _ENOUGH_CLASSES = 5, 30
 """A fifth of the classes is left out at a time, until so many have been."""
 _MOST_LEARNED, _MOST_ASKED = 12_000, 2000
+_MAY_BE_HIDDEN = 0.1
 _SHARPNESSES = np.geomspace(0.125, 2, 17)
 
 
@@ -80,12 +81,16 @@ def _outcomes(
     is_new = (labels != TOP) & (tree.membership.labels[labels][:, hidden].sum(1) > 0)
     learned, known = (rows[~is_new[rows] & (labels[rows] != TOP)] for rows in (trial.learned, trial.held_out))
     new = candidates[is_new[candidates]]
-    if not (len(known) and len(new) and len(learned)):
+    if not (len(known) and len(new)) or data.is_coarse[learned].all():
         return
     learned, known, new = (
         rows[evenly(labels[rows], most)]
         for rows, most in ((learned, _MOST_LEARNED), (known, _MOST_ASKED), (new, _MOST_ASKED))
     )
+    if len(coarse := learned[data.is_coarse[learned]]):  # some of which are of the hidden classes too
+        batches = trial.head.infer(trial.head.inputs(encoder, data.samples.take(coarse)))
+        odds = np.hstack([batch.class_probabilities @ np.isin(data.space.classes, hidden) for batch in batches])
+        learned = np.setdiff1d(learned, coarse[odds > _MAY_BE_HIDDEN])
     head = solver.fit_without(hidden, learned, trial.head) if solver else trial.head
     reference = Reference.of(head.features(encoder, data.samples.take(learned)), labels[learned], like)
     asked = np.append(known, new[np.argsort(labels[new], kind="stable")])

@@ -22,8 +22,7 @@ _MOST_SAMPLES, _ENOUGH_HELD_OUT = 20_000, 2000
 
 def data_support(data: Dataset, encoder: Encoder, seed: int) -> Support | str:
     """Of the samples with exact labels, outside the test split. The encoder must not have been trained on them."""
-    coarse = np.setdiff1d(data.space.positions(data.tree.coarse_labels.values()), data.space.classes)
-    if not len(rows := np.flatnonzero((data.labels != TOP) & ~np.isin(data.labels, coarse))):
+    if not len(rows := np.flatnonzero((data.labels != TOP) & ~data.is_coarse)):
         return "no sample has an exact label"
     rows = rows[evenly(data.labels[rows], _MOST_SAMPLES)]
     return support(encoder.encode(data.samples.take(rows))[:], data.labels[rows], data.tree, seed)

@@ -110,3 +110,13 @@ def test_the_gain_from_the_tree_is_against_the_same_model_on_flat_classes(tmp_pa
     assert scores["top1_gain"] == pytest.approx(scores["top1"] - flat.score()["top1"])
     assert scores["top1_gain_low"] < scores["top1_gain"] < scores["top1_gain_high"]
     assert flat.score()["top1_gain"] is None
+
+
+def test_samples_with_coarse_labels_calibrate_familiarity_and_do_not_give_hidden_classes_away():
+    x, labels = drawn(TREE.classes, 22, 0)
+    labels = [label if row % 22 < 2 else label[:-1] for row, label in enumerate(labels)]
+    model = hastcw.ConceptClassifier(TREE, settings={"coarse_labels": True}).fit(x, labels)
+    familiarity = np.array([one.familiarity for one in model.answer(drawn(TREE.classes, 30, 1)[0])])
+    assert len(set(familiarity)) > 41  # which is all that the 40 exact samples could tell apart
+    assert np.mean(familiarity < 0.05) < 0.09
+    assert model.fitted_.summary.experiments.measurements["novelty_auc"].value > 0.9
