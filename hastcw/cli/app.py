@@ -37,6 +37,7 @@ _COMMANDS = {
     "predict": "RUN IMAGES...",
     "update": "RUN TABLE --out PATH",
     "accuracy": "RUN TABLE",
+    "serve": "RUN",
     "compare": "RUNS...",
     "report": "RUNS... --out PATH",
     "export": "RUN --out PATH",

@@ -1,6 +1,5 @@
 """The report in a real browser, with the network off."""
 
-import shutil
 from contextlib import contextmanager
 from pathlib import Path
 from xml.etree import ElementTree
@@ -8,7 +7,6 @@ from xml.etree import ElementTree
 import numpy as np
 import pytest
 from PIL import Image
-from playwright.sync_api import sync_playwright
 from scipy.spatial.distance import cdist
 
 import hastcw
@@ -16,7 +14,6 @@ from tests import tiny
 from tests.explain.awkward import FILE, NAMES, TEXTS, WRONG_TEXT
 
 PHONE, DESK = 390, 1280
-FLAGS = ["background-networking", "component-update", "sync", "quic", "gpu"]
 # For each chart, how many marks its SVG has, or how many colours its canvas has.
 INK = """frames => frames.map(frame => {
     const canvas = frame.querySelector("canvas");
@@ -46,15 +43,6 @@ DOTS = """({ embedded: { view }, firstChild: canvas }) => {
 PAUSE = """const later = setTimeout.bind(window), held = [];
 window.setTimeout = (act, delay) => (delay === undefined ? held.push(act) : later(act, delay));
 window.resume = () => { window.setTimeout = later; held.forEach(act => act()); };"""
-
-
-@pytest.fixture(scope="module")
-def browser():
-    if not (chromium := shutil.which("chromium")):
-        pytest.skip("there is no chromium on the PATH; on Debian, apt-get install chromium")
-    with sync_playwright() as playwright:
-        flags = ["--no-first-run", *(f"--disable-{flag}" for flag in FLAGS)]
-        yield playwright.chromium.launch(executable_path=chromium, args=flags)
 
 
 @pytest.fixture(scope="module")
