@@ -122,7 +122,7 @@ def _dots(study: Study, places: np.ndarray) -> list[dict[str, Any]]:
     labels = study.labels[study.dots].tolist()
     over = {label: study.over([label]) for label in set(labels)}
     return [
-        {"x": round(x, 3), "y": round(y, 3), "row": row, "over": over[label], "tip": study.names[label]}
+        {"x": round(x, 4), "y": round(y, 4), "row": row, "over": over[label], "tip": study.names[label]}
         for (x, y), row, label in zip(places.tolist(), study.dots.tolist(), labels, strict=True)
     ]
 

@@ -95,10 +95,16 @@ def do_the_data_support(study: Study) -> Verdict:
     test = f"than shuffled trees do (permutation test, p = {scores['support_p']:.2g})."
     if not scores.is_supported:
         causes = "Either its groups are wrong, or these features do not show what they are based on."
-        remarks = [f"It explains no more of the classes' differences {test} {causes}", *_what_it_bought(scores)]
+        remarks = [
+            f"The ontology explains no more of the classes' differences {test} {causes}",
+            *_what_it_bought(scores),
+        ]
         return Verdict("No: related classes are no more alike than unrelated ones.", remarks, keys)
 
-    remarks, (held, doubted) = [f"It explains more of the classes' differences {test}"], concepts_by_support(scores)
+    remarks, (held, doubted) = (
+        [f"The ontology explains more of the classes' differences {test}"],
+        concepts_by_support(scores),
+    )
     if doubted:
         some = f"{len(doubted):,} of the {plural(len(held) + len(doubted), 'group')} that could be tested"
         remarks.append(f"No clear support for {some}: {_first_few(row.name for row in doubted)}.")
