@@ -44,7 +44,6 @@ NOT_RUN = {
     "make test": "runs these tests",
     "hastcw demo": "is slow, and tests/cli/test_train.py runs it",
     "hastcw serve": "runs until it is stopped, and tests/review/test_browser.py runs it",
-    "python -m evaluation.review_speed": "is a benchmark",
     "torchrun": "is slow, and tests/runs/test_train.py runs it",
 }
 """The starts of the shell lines that are not run, each with the reason."""

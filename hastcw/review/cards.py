@@ -75,7 +75,7 @@ def _remarks(answer: Prediction, label: str | None, answers: Answers) -> list[st
         guess = f"a new kind of {answer.new_under.name}" if answer.new_under else "a new class"
         others = answers.new_groups[answer.new_group] - 1
         alike = f" It resembles {plural(others, 'other row')}." if others > 0 else ""
-        remarks.append(f"Perhaps {guess} ({min(answer.novelty or 0, 0.99):.0%} likely).{alike}")
+        remarks.append(f"Perhaps {guess} (novelty {answer.novelty:.2f}).{alike}")
     elif answer.unfamiliar:
         remarks.append("This is unlike what the model learned from, so its answers are guesses.")
     if not answers.run.fitted.calibration:

@@ -46,6 +46,15 @@ def test_a_card_shows_what_predict_says(client, text_run):
     assert card["new_under"]["id"] == answer.new_under.id
 
 
+def test_a_novel_row_names_its_likely_parent(text_run, tmp_path, monkeypatch):
+    monkeypatch.setattr("hastcw.model.answers.NOVEL_ABOVE", -1)
+    with reviewing(text_run, tmp_path) as client:
+        client.add("fuji melrose")
+        card = client.get("/next")
+    assert card["remarks"][0].startswith("Perhaps a new kind of Apple")
+    assert card["new_under"]["id"] == "Apple"
+
+
 def test_the_search_finds_names_definitions_misspellings_and_what_the_run_lacks(client):
     assert [found(client, find=text) for text in ("snake", "russet", "melrsoe", "mango", "zzz")] == [
         ["Snake Weed"],
