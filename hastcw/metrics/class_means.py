@@ -23,6 +23,8 @@ class ClassMeans:
     """(k,) Their positions."""
     means: np.ndarray
     """(k, d) Centred."""
+    counts: np.ndarray
+    """(k,) Their samples."""
     note: str
 
     @classmethod
@@ -38,9 +40,9 @@ class ClassMeans:
         means = csr_array((1 / counts[which], (which, rows)), shape=(len(classes), len(labels))) @ features
         some = rng.permutation(len(rows))[:_MOST_RESIDUALS]
         residuals = (features[rows[some]] - means[which[some]])[counts[which[some]] > 1]
-        means = _whitened(means - means.mean(0), residuals, rng)
+        means = _whitened(means, residuals, rng)
         note = f"{len(classes):,} of the {len(present):,} classes" if len(classes) < len(present) else ""
-        return cls(tree, classes, means, note)
+        return cls(tree, classes, means, counts, note)
 
     @cached_property
     def wider(self) -> np.ndarray:
@@ -52,6 +54,14 @@ class ClassMeans:
     def ancestors(self) -> csr_array:
         """(k, wider) A."""
         return self.tree.membership.matrix[self.classes][:, self.wider].astype(float)
+
+    def shuffle(self, rng: np.random.Generator) -> np.ndarray:
+        """A permutation among classes whose means vary about as much. That of a few samples is noisier."""
+        noise = 1 / self.counts
+        variances = max(np.square(self.means).mean() - noise.mean(), 0) + noise
+        strata, order = np.log2(variances / variances.min()).astype(int), np.empty(len(noise), int)
+        order[np.argsort(strata, kind="stable")] = np.lexsort([rng.random(len(noise)), strata])
+        return order
 
     def precision(self, ratio: float) -> np.ndarray:
         """(k, k) K⁻¹ for K = I + ratio · A Aᵀ, around a grand mean that is unknown too."""
@@ -74,8 +84,9 @@ def _whitened(means: np.ndarray, residuals: np.ndarray, rng: np.random.Generator
     """By the covariance within classes, shrunk by Ledoit and Wolf's rule. Standardising removes the units."""
     from sklearn.covariance import ledoit_wolf
 
+    rounding, means = 1e-12 * np.abs(means).max(0), means - means.mean(0)
     deviations = np.sqrt(np.square(means).mean(0) + np.square(residuals).sum(0) / max(len(residuals), 1))
-    if not (varies := deviations > 1e-7 * deviations.max()).any() or not means.any():
+    if not (varies := deviations > rounding).any() or (np.abs(means) <= rounding).all():
         raise UnsupportedError("all classes have the same mean")
     means, residuals = (rows[:, varies] / deviations[varies] for rows in (means, residuals))
     if means.shape[1] > _MOST_DIMENSIONS:

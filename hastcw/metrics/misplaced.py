@@ -11,6 +11,8 @@ from hastcw.metrics.class_means import ClassMeans
 from hastcw.metrics.experiments import Misplaced
 
 LEAST_STRENGTH = 0.4
+_LEAST_ODDS = 5
+"""The likelihood ratio that a move needs, for each parent that it was chosen from."""
 _EXAMPLES = 4
 
 
@@ -18,11 +20,14 @@ def misplaced_classes(classes: ClassMeans, ratio: float, rng: np.random.Generato
     """A move's gain is the log of the ratio of the squared errors before and after it.
 
     What gain is telling depends on the data. So it is compared with that of undoing a move to a wrong parent.
+    With few features some parent fits better by luck, so the gain must also be improbable in so many dimensions.
     """
     tree, planted = classes.tree, []
     moves: dict[int, tuple[float, int, int]] = {}
+    dimensions = _dimensions(classes.leave_one_out(ratio) @ classes.means)
     for class_, parent, places, gains in _gains(classes, ratio):
-        if gains.max() > moves.get(class_, (0,))[0]:
+        by_luck = 2 * np.log(_LEAST_ODDS * len(places)) / dimensions
+        if gains.max() > moves.get(class_, (by_luck,))[0]:
             moves[class_] = gains.max(), parent, int(places[gains.argmax()])
         planted += (max(gains.max(), 0) - rng.permutation(gains)[:10]).tolist()
     usual = max(np.median(planted), 1e-3) if planted else 1
@@ -39,6 +44,12 @@ def misplaced_classes(classes: ClassMeans, ratio: float, rng: np.random.Generato
         for class_, (gain, parent, place) in sorted(moves.items(), key=lambda move: -move[1][0])
     ]
     return [one for one in found if one.strength >= LEAST_STRENGTH]
+
+
+def _dimensions(rows: np.ndarray) -> float:
+    """How many the rows effectively span: the squared cosine of two random directions among d is 1 / d."""
+    units, count = rows / np.linalg.norm(rows, axis=1, keepdims=True).clip(1e-300), len(rows)
+    return count * (count - 1) / max(np.square(units @ units.T).sum() - count, 1e-9)
 
 
 def _gains(classes: ClassMeans, ratio: float) -> Iterator[tuple[int, int, np.ndarray, np.ndarray]]:

@@ -68,7 +68,9 @@ def score(
         arrays, tree = restricted(arrays, tree, tops)
     given = _given(arrays, tree, seed)
     labels, centroids = given["labels"], given["centroids"]
-    if experiments is None or tops:
+    if experiments and tops:
+        experiments = Experiments("a run tests the whole tree. Without --under, --concepts gives each concept's own")
+    elif experiments is None:
         experiments = Experiments() if trained_on_tree else Experiments(support(arrays["z"], labels, tree, seed))
     given["experiments"] = experiments
     # With one label under one parent, a sample lies under one top concept, and the table by concept tells all.

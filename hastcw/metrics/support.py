@@ -4,6 +4,9 @@ The features must not have been trained on the tree, since a model follows any t
 """
 
 import math
+from collections.abc import Iterable, Iterator
+from functools import cache
+from itertools import islice
 
 import numpy as np
 
@@ -17,6 +20,8 @@ from hastcw.metrics.misplaced import misplaced_classes
 _RATIOS = 0.03, 0.15, 0.6, 3
 """Of the variance of a wider concept's step to that of a class's own."""
 _MOST_SHUFFLES, _FEWEST_SHUFFLES, _SHUFFLED_PAIRS = 999, 99, 10**8
+_MOST_OTHERS = 100
+"""Of the siblings' children that a concept's own are compared with."""
 _ROUNDING = 1e-9
 
 
@@ -42,7 +47,7 @@ def _support(classes: ClassMeans, rng: np.random.Generator) -> Support:
 
     observed = explained(np.arange(count))
     shuffles = np.clip(_SHUFFLED_PAIRS // count**2, _FEWEST_SHUFFLES, _MOST_SHUFFLES)
-    shuffled = np.array([explained(rng.permutation(count)) for _ in range(shuffles)])
+    shuffled = np.array([explained(classes.shuffle(rng)) for _ in range(shuffles)])
     if (np.abs(shuffled - observed) < _ROUNDING).all(1).mean() >= LEVEL:
         raise UnsupportedError(f"{count} classes are too few to tell this tree from a shuffled one")
     # Each shuffle chooses its own best ratio, as the true tree does. With the ratio 0, nothing is explained.
@@ -68,18 +73,34 @@ def _by_concept(classes: ClassMeans, rng: np.random.Generator) -> tuple[dict[str
     tree, under = classes.tree, classes.tree.membership.matrix[classes.classes].T.tocsr()
     sizes, position = under.sum(1), {id_: at for at, id_ in enumerate(tree.ids)}
     centroids = under @ classes.means / sizes.clip(1)[:, None]
+    members = [set(row.tolist()) for row in np.split(under.indices, under.indptr[1:-1])]
 
+    @cache
     def children(concept: int) -> list[int]:
         below = (position[id_] for id_ in tree.children_of(None if concept == TOP else tree.ids[concept]))
-        return [child for child in below if sizes[child]]
+        return sorted((child for child in below if sizes[child]), key=sizes.__getitem__)
+
+    @cache
+    def grandchildren(parents: frozenset[int]) -> list[int]:
+        return sorted({low for parent in parents for child in children(parent) for low in children(child) or [child]})
+
+    def apart(concepts: Iterable[int], taken: set[int]) -> Iterator[int]:
+        """Centroids that share a class would be alike for that reason alone."""
+        for concept in concepts:
+            if taken.isdisjoint(members[concept]):
+                taken |= members[concept]
+                yield concept
 
     values, p_values = {}, {}
     for concept in classes.wider.tolist():
-        own = children(concept)
-        siblings = {one for parent in tree.relations.parents[concept].tolist() for one in children(parent)}
-        others = np.array(sorted({child for one in siblings for child in children(one) or [one]}))
-        others = others[under[others] @ under[[concept]].toarray()[0] == 0]
-        if len(own) > 1 and len(others) and (found := _cohesion(centroids[[*own, *others]], len(own), rng)):
+        own = list(apart(children(concept), set()))
+        pool = rng.permutation(grandchildren(frozenset(tree.relations.parents[concept].tolist())))
+        others = list(islice(apart(pool, set(members[concept])), _MOST_OTHERS))
+        if len(own) < 2 or not others:
+            continue
+        # Seen from an unweighted mean, all the centroids of many classes would lie in one direction.
+        points = centroids[own + others] - np.average(centroids[own + others], axis=0, weights=sizes[own + others])
+        if found := _cohesion(points, len(own), rng):
             values[tree.ids[concept]] = found[0]
             if math.comb(len(own) + len(others), len(own)) * LEVEL >= 1:
                 p_values[tree.ids[concept]] = found[1]
@@ -91,7 +112,6 @@ def _cohesion(points: np.ndarray, count: int, rng: np.random.Generator) -> tuple
 
     Cosines, since the centroid of many classes lies nearer the centre than one class does.
     """
-    points = points - points.mean(0)
     if not (lengths := np.linalg.norm(points, axis=1, keepdims=True)).all():
         return None
     distances = 1 - (points / lengths) @ (points / lengths).T

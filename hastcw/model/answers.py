@@ -108,7 +108,7 @@ class Prediction:
     novel: bool = False
     """Whether that is likelier than not."""
     new_under: Step | None = None
-    """The likeliest parent of such a class. None if the classes have no parents."""
+    """The likeliest parent of such a class. None if it is likeliest to have none, as in a flat tree."""
     new_group: int | None = field(default=None, compare=False)
     """A number that the novel inputs of one call share if they resemble each other, from 1 for the most."""
 
@@ -206,7 +206,7 @@ def _new_kinds(
     space, tree, novelty = predictions.space, predictions.tree, model.calibration and model.calibration.novelty
     parents = parent_probabilities(predictions, novelty.sharpness if novelty else 1)
     found: list[dict[str, Any]] = [
-        {"new_under": Step(tree.ids[at], tree.names[at], float(shares[at])) if shares[at] else None}
+        {"new_under": Step(tree.ids[at], tree.names[at], float(shares[at])) if at < len(tree) and shares[at] else None}
         for shares, at in zip(parents, parents.argmax(1), strict=True)
     ]
     if novelty:

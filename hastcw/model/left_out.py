@@ -64,7 +64,7 @@ def calibrated_novelty(
     sharpness = _SHARPNESSES[np.log(found.parent_odds + 1e-4).sum(0).argmax()] if len(found.parent_odds) else 1
     radius = np.quantile(found.distances, 0.75) if len(found.distances) else 0
     novelty = Novelty.fitted(found.signals, found.is_new, sum(map(len, parts)), sharpness, radius)
-    return novelty, _measurements(novelty, found) if solver else {}
+    return novelty, _measurements(novelty, found, data.tree.membership.depth.max() > 1) if solver else {}
 
 
 def _outcomes(
@@ -106,11 +106,14 @@ def _without(batch: Predictions, hidden: np.ndarray) -> Predictions:
 
 def _outcome(batch: Predictions, labels: np.ndarray, is_new: np.ndarray, reference: Reference) -> _Outcome:
     parents = batch.tree.relations.parents[labels]
-    placed = np.flatnonzero(is_new & (parents[:, 0] >= 0))
-    is_parent = np.zeros((len(placed), len(batch.tree)), bool)
+    placed = np.flatnonzero(is_new & (parents[:, 0] >= TOP))  # a set of several labels has no place
+    is_parent = np.zeros((len(placed), len(batch.tree) + 1), bool)
     np.put_along_axis(is_parent, parents[placed], True, 1)
     shares = parent_probabilities(batch)[placed]
-    odds = [(tempered * is_parent).sum(1) / tempered.sum(1) for tempered in (shares**one for one in _SHARPNESSES)]
+    odds = [
+        (tempered * is_parent).sum(1) / tempered.sum(1).clip(1e-300)
+        for tempered in (shares**one for one in _SHARPNESSES)
+    ]
     # Neighbouring samples are often shots of one object, so each is paired with one at random.
     order = np.random.default_rng(0).permutation(np.flatnonzero(is_new))
     order = order[np.argsort(labels[order], kind="stable")]
@@ -119,13 +122,13 @@ def _outcome(batch: Predictions, labels: np.ndarray, is_new: np.ndarray, referen
     return _Outcome(reference.signals(batch), is_new, np.transpose(odds), right, distances[np.diff(labels[order]) == 0])
 
 
-def _measurements(novelty: Novelty, found: _Outcome) -> dict[str, Measurement]:
+def _measurements(novelty: Novelty, found: _Outcome, has_parents: bool) -> dict[str, Measurement]:
     probabilities = novelty.probabilities(found.signals)
     values = {
         "novelty_auc": roc_auc_score(found.is_new, probabilities),
         "novelty_recall": (probabilities[found.is_new] > NOVEL_ABOVE).mean(),
         "novelty_false_alarms": (probabilities[~found.is_new] > NOVEL_ABOVE).mean(),
     }
-    if len(found.has_right_parent):
+    if has_parents and len(found.has_right_parent):
         values["novelty_parent"] = found.has_right_parent.mean()
     return {key: Measurement(float(value)) for key, value in values.items()}

@@ -70,16 +70,16 @@ class Novelty:
 
 
 def parent_probabilities(predictions: Predictions, sharpness: float | np.ndarray = 1) -> np.ndarray:
-    """(N, concepts) That a new class hangs right under each. All 0 in a flat tree.
+    """(N, concepts + 1) That a new class hangs right under each concept, or, in the column TOP, is a root.
 
     It resembles all its siblings, and not just one. So a parent's odds are its children's number, times a power mean
     of their probabilities.
     """
     tree, classes = predictions.tree, predictions.space.classes
     edges = np.array(sorted({(row, at) for row, some in enumerate(tree.relations.parents[classes]) for at in some}))
-    rows, parents = edges[edges[:, 1] >= 0].T
-    children = csr_array((np.ones(len(rows)), (rows, parents)), shape=(len(classes), len(tree)))
+    rows, parents = edges.T
+    children = csr_array((np.ones(len(rows)), (rows, parents % (len(tree) + 1))), shape=(len(classes), len(tree) + 1))
     counts = ((predictions.class_probabilities > 0) @ children).clip(1)
-    roots = (predictions.class_probabilities + 1e-90) ** _POWER
+    roots = predictions.class_probabilities**_POWER
     shares = (counts * (roots @ children / counts) ** (1 / _POWER)) ** sharpness
     return shares / shares.sum(1, keepdims=True).clip(1e-300)

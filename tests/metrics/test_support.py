@@ -51,7 +51,7 @@ def test_misses_and_moves_are_those_of_a_process_that_is_fitted_without_the_clas
 
 def test_a_true_tree_is_supported_in_any_models_features():
     x, labels = drawn()
-    scores = hastcw.score(x * np.geomspace(1e-3, 1e3, 60), labels, TREE)
+    scores = hastcw.score(x * np.geomspace(1e-9, 1e9, 60), labels, TREE)
     # A group's step and a class's own vary alike. 25 of the 29 other classes have another group's step.
     # With four siblings, a fifth of that stays unexplained.
     assert scores["support_low"] < scores["support"] == pytest.approx(1 - 1.2 / (1 + 25 / 29), abs=0.08)
@@ -108,3 +108,28 @@ def test_a_test_that_could_not_say_yes_says_neither(nesting, reason):
     scores = hastcw.score(*drawn(nested(nesting)), nested(nesting))
     assert scores.is_supported is None
     assert reason in scores.reasons["support"]
+
+
+def test_a_true_tree_gets_a_short_list_with_few_features_too():
+    labels = np.repeat(TREE.classes, 6)
+    found = [
+        support(clusters(TREE, labels[:, None], width=width), TREE.positions(labels), TREE) for width in (6, 10, 20)
+    ]
+    assert any(one.p_value <= 0.05 for one in found)
+    assert max(len(one.misplaced) for one in found) <= 3
+
+
+def test_children_that_share_classes_are_no_evidence_for_their_parent():
+    classes = [Concept(f"c{at}", f"c{at}", f"k{at % 4}", (f"k{at % 4}", f"k{(at + 1) % 4}")) for at in range(12)]
+    wider = [Concept("R", "R"), *(Concept(f"k{at}", f"k{at}", "R", ("R",)) for at in range(4))]
+    tree = ConceptTree([*wider, *classes, *(Concept(f"o{at}", f"o{at}") for at in range(12))], all_parents=True)
+    draws = (np.random.default_rng(seed).normal(size=(24, 50)) for seed in range(10))
+    assert sum(support(x, tree.positions(tree.classes), tree).p_values["R"] <= 0.05 for x in draws) <= 2
+
+
+def test_rare_classes_change_places_only_with_each_other():
+    labels, rng = np.repeat(TREE.classes, [2] * 5 + [40] * 25), np.random.default_rng(0)
+    classes = ClassMeans.of(rng.normal(size=(len(labels), 20)), TREE.positions(labels), TREE, rng)
+    order = classes.shuffle(rng)
+    assert sorted(order[:5]) == list(range(5))
+    assert sorted(order[5:]) == list(range(5, 30)) != order[5:].tolist()

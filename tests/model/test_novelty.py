@@ -120,3 +120,11 @@ def test_samples_with_coarse_labels_calibrate_familiarity_and_do_not_give_hidden
     assert len(set(familiarity)) > 41  # which is all that the 40 exact samples could tell apart
     assert np.mean(familiarity < 0.05) < 0.09
     assert model.fitted_.summary.experiments.measurements["novelty_auc"].value > 0.9
+
+
+def test_a_new_class_among_roots_is_given_no_parent():
+    tree = nested({"Apple": ["Fuji", "Melrose"], "Car": None, "Bus": None, "Dog": None})
+    x = clusters(tree, (labels := np.repeat(tree.classes, 10))[:, None])
+    model = hastcw.ConceptClassifier(tree).fit(x, labels)
+    assert [one.new_under and one.new_under.id for one in model.answer(x[::10])] == [None] * 3 + ["Apple"] * 2
+    assert not any(one.new_under for one in model.answer(x, given_not="Apple"))
