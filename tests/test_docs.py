@@ -38,8 +38,6 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 FENCE = re.compile(r"^ *(?:```|~~~)(.*?)\n(.*?)^ *(?:```|~~~)", re.DOTALL | re.MULTILINE)
 DATA_LANGUAGES = {"text", "csv", "json", "toml"}
 NOT_RUN = {
-    "python -m venv": "installs hastcw",
-    "source .venv": "installs hastcw",
     "pip install": "installs hastcw",
     "make test": "runs these tests",
     "hastcw demo": "is slow, and tests/cli/test_train.py runs it",
@@ -117,7 +115,7 @@ def run_page(page, names, trained):
 
 def write_photos(folder):
     photos = write_images(folder / "photos")
-    for name, kind in {"apple": "Apple/Fuji", "pear": "Pear/Bosc", "new": "Pear/Anjou", "photo": "Pear/Bosc"}.items():
+    for name, kind in {"pear": "Pear/Bosc", "new": "Pear/Anjou", "photo": "Pear/Bosc"}.items():
         shutil.copy(photos / f"test/Fruit/{kind}/0.png", folder / f"{name}.jpg")
     Image.new("RGB", (18, 18), "white").save(folder / "leaf.jpg")
     files = sorted(path.relative_to(folder).as_posix() for path in photos.glob("train/**/*.png"))
@@ -193,7 +191,8 @@ def variables(page):
 def check_readme(names, out):
     assert re.search(r"^pear.jpg: .*Bosc.*\n  evidence: .*Bosc \+.*; for the runner-up", out, re.MULTILINE)
     assert "leaf.jpg: unfamiliar: unlike the training data" in out
-    assert re.search(r"^apple.jpg: .*Fuji", out, re.MULTILINE)
+    assert "Do the data support this ontology?" in out
+    assert "predicted" in Path("answers.csv").read_text(encoding="utf-8")
     assert "Fuji" in Path("report.html").read_text(encoding="utf-8")
     assert names["model"].score(X, LABELS) > 0.9
     assert names["scores"]["cpcc"] > 0.9
