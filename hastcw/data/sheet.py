@@ -68,7 +68,7 @@ class Sheet:
             cells += [[row.get(heading, "") for heading in header] for row in rows]
         lists = {name: getattr(self, name) + getattr(more, name) for name in ("inputs", "problems", "labels", "groups")}
         samples, holds = self.samples.followed_by(more.samples), self.holds_inputs and more.holds_inputs
-        return replace(self, header=header, cells=cells, samples=samples, holds_inputs=holds, frame=None, **lists)
+        return type(self)(header, cells, **lists, samples=samples, holds_inputs=holds, paths=self.paths or more.paths)
 
 
 def read_sheet(data: Any, kind: Kind, columns: Columns, tones: Tones | None = None) -> Sheet:
@@ -106,6 +106,8 @@ def table_in(source: Path, kind: Kind, columns: Columns) -> Table:
 
 def sheet_of(written: Table, kind: Kind, columns: Columns) -> Sheet:
     """The cells stay as they are written, and the inputs are read from them without their padding."""
+    if any(added.get("featurekey") for added in written.added.values()):
+        raise HastcwError(f"{written.source} holds answers, and not their inputs. Give the file that those came from.")
     rows = [(line, [cell.strip() for cell in cells]) for line, cells in written.rows]
     table, paths = replace(written, header=[heading.strip() for heading in written.header], rows=rows), None
     if kind == "texts":

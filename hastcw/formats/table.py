@@ -65,13 +65,17 @@ class Table:
         return cls(source, [str(number + 1) for number in range(width)], _padded(rows, width), unit)
 
     def without_added(self) -> "Table":
+        """A row with a probability and no answer holds totals or units, and goes too."""
         if not has_added(self.header):
             return self
-        lines = [line for line, _ in self.rows]
-        header, rows, added = parted(self.header, [cells for _, cells in self.rows])
-        return Table(
-            self.source, header, [*zip(lines, rows, strict=True)], self.unit, {}, dict(zip(lines, added, strict=True))
-        )
+        header, own, added = parted(self.header, [cells for _, cells in self.rows])
+        rows = [
+            (line, cells, more)
+            for (line, _), cells, more in zip(self.rows, own, added, strict=True)
+            if more.get("predicted") or more.get("name", "unknown") or not more.get("probability")
+        ]
+        by_line = {line: more for line, _, more in rows}
+        return replace(self, header=header, rows=[(line, cells) for line, cells, _ in rows], added=by_line)
 
     def without_problems(self) -> "Table":
         """Less the rows of a table of answers whose inputs could not be read, unless they have a label by now."""

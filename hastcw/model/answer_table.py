@@ -28,6 +28,7 @@ from hastcw.outputs import csv_lines, output_file, replacing
 CHECKS, _MOST_CHECKS = 100, 1000
 MOST_ROWS, MOST_NUMBERS = 1_000_000, 2**28
 """Of a table, and of its features, which are all in memory."""
+_READ_BACK = "predicted", "label"
 
 
 @dataclass(eq=False, repr=False)
@@ -100,9 +101,10 @@ class AnswerTable:
         if sheet.paths and own[header.index(sheet.paths)] != sheet.inputs:
             added[sheet.paths + IN_FULL] = [one and one.image for one in self.answers]
         headings, columns = with_added(header, sheet.cells, added)
+        read_back = [*header, *(heading for heading, name in zip(headings, added, strict=False) if name in _READ_BACK)]
         header, columns = header + headings, [*own, *columns]
         for heading, column in zip(header[:], columns[:], strict=True) if spares else ():
-            if header.count(heading) == 1 and fold(heading) and (codes := spare_codes(heading, column)):
+            if read_back.count(heading) == 1 and fold(heading) and (codes := spare_codes(heading, column)):
                 header.append(heading + AS_TEXT)
                 columns.append(codes)
         return header, columns

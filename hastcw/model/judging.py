@@ -83,6 +83,8 @@ def judge(
         )
     fitted.latents = with_unseen(fitted.latents, summary.unseen)
     fitted.training_data = judged.training_data(final, trials, digests)
+    if tested:  # a baseline would learn the copies of what it is scored on
+        fitted.training_data = replace(fitted.training_data, folds=np.empty(0, int))
     return fitted
 
 

@@ -16,12 +16,12 @@ from hastcw.errors import HastcwError, warn
 from hastcw.outputs import replacing
 
 _KEY = re.compile(r"k([0-9a-f]{12})r(\d{1,9})")
-"""The digest of a table's features, and a row. No spreadsheet takes it for a number."""
+"""The digest of a table's inputs, and a row. No spreadsheet takes it for a number."""
 
 
 def keep_features(features: np.ndarray, digests: np.ndarray, encoder: Encoder) -> list[str]:
     """A key for each row. The `digests` are those of the inputs."""
-    digest = hashlib.sha256(features.data).hexdigest()[:12]
+    digest = hashlib.sha256(digests.tobytes()).hexdigest()[:12]
     file = _file(digest, encoder)
     try:
         with replacing(file) as scratch:

@@ -8,7 +8,7 @@ import numpy as np
 
 from hastcw.errors import HastcwError, listing, refuse
 from hastcw.graph.concept_graph import Concept
-from hastcw.graph.names import Names, as_number, fold
+from hastcw.graph.names import as_number, fold
 from hastcw.graph.tree import JOINER, MOST_LABELS_SHOWN, NO_CONCEPT, ConceptTree
 from hastcw.model.reviewed import Reviewed
 
@@ -84,11 +84,9 @@ class LabelReader:
         if not ids and (grouped := _THOUSANDS.fullmatch(label)):
             ids = tree.meanings(re.sub(r"\D", "", label.removesuffix(grouped[3] or "")))
         is_plain = as_number(label) == label and "e" not in label.lower() and len(label) < 12
-        if not (number := _NUMBER.fullmatch(label)) or (label in ids and self._keeps_zeros):
+        if not (number := _NUMBER.fullmatch(label)) or (ids and (self._keeps_zeros or not is_plain)):
             return ids
-        if tree.meanings(label) and (self._keeps_zeros or not is_plain):
-            return ids
-        values, codes = _numeric_codes(tree.lookup, tree)
+        values, codes = _numeric_codes(tree)
         lost_digits = int(number["power"] or 0) - len(number["decimals"] or "")
         gaps = np.abs(values - float(label.replace(",", ".")))
         near = (codes[at] for at in np.flatnonzero(gaps <= (10**lost_digits / 2 if lost_digits > 0 else 0)))
@@ -135,7 +133,7 @@ class LabelReader:
 
 
 @lru_cache(2)
-def _numeric_codes(_: Names, tree: ConceptTree) -> tuple[np.ndarray, list[tuple[str, str]]]:
+def _numeric_codes(tree: ConceptTree) -> tuple[np.ndarray, list[tuple[str, str]]]:
     """The ids, names and labels that read as numbers: their values, and each with its concept."""
     named = [*tree.labels.items(), *((code, one.id) for one in tree for code in (one.id, one.name, *one.synonyms))]
     codes = [(code, id_) for code, id_ in named if _NUMBER.fullmatch(code)]

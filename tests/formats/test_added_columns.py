@@ -31,6 +31,11 @@ def test_a_user_s_table_with_a_few_such_headings_is_left_whole():
     assert Table.of(Path("t.csv"), [(1, header), (2, ["'=a"] * 5)]).rows == [(2, ["'=a"] * 5)]
 
 
+def test_a_row_of_totals_is_no_input_and_a_row_added_by_hand_is():
+    rows = [["text", *ADDED], ["x", "a", "A", "0.5", "0", "A", "1"], ["y"], ["Total", "", "", "0.5", "0", "", "1"]]
+    assert Table.of(Path("t.csv"), [*enumerate(rows)]).cells(0) == ["x", "y"]
+
+
 def test_markdown_inside_a_cell_is_that_cell_s_text(tmp_path):
     text = "it fails:\n```\n| a | b |\n|---|---|\n```\nwhy?"
     (path := tmp_path / "t.csv").write_text(f'id,text\n1,"{text}"\n2,fine\n')
