@@ -1,6 +1,6 @@
 """From answers to a finished table on NAICS: --accept, the review queue, update, and the accuracy statement.
 
-    python evaluation/reviewing.py DATA [--run RUN] [--draws 1000] [--figure docs/reviewing.png]
+    python evaluation/reviewing.py DATA [--run RUN] [--draws 600] [--figure docs/reviewing.png]
 
 DATA is the folder that holds the public sets. The table is the test split, and its labels stand in for the reviewer.
 RUN is a run on naics/texts.csv, which is otherwise trained first.
@@ -131,7 +131,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("data", type=Path)
     parser.add_argument("--run", type=Path)
-    parser.add_argument("--draws", type=int, default=1000)
+    parser.add_argument("--draws", type=int, default=600)
     parser.add_argument(
         "--parts", nargs="+", choices=(parts := ["accept", "update", "statement", "curve"]), default=parts
     )

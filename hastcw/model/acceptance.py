@@ -8,10 +8,10 @@ import numpy as np
 from scipy.optimize import isotonic_regression
 from scipy.special import betaincinv
 
-from hastcw.model.calibration import Calibration
+from hastcw.model.calibration import RISK, Calibration
 
-RISK = 0.05
-"""That the held-out answers are so easy that the share is missed."""
+_STARTS = np.array([0.08, 0.2, 0.4, 0.7, 1])
+"""As shares of the held-out answers."""
 _GROWTHS = np.geomspace(1.05, 1000, 72)
 
 
@@ -34,15 +34,19 @@ class Acceptance:
         return cls(share, calibration.confidences, calibration.right, worth)
 
     def threshold(self, growth: float = 1) -> float:
-        """The least confidence down to which the Clopper–Pearson lower bound on the share holds, or else infinity.
+        """The least confidence down to which the share holds with 95% confidence, or else infinity.
 
-        This is selection with guaranteed risk (Geifman and El-Yaniv, 2017), at the answers' effective number. With
-        `growth`, it is what so many times as many answers of the same kind would allow.
+        From each of five starts, ever more answers are taken until a binomial test at their effective number fails at
+        1%. This is Learn then Test (Angelopoulos et al., 2021) with fixed sequences. With `growth`, it is what so many
+        times as many answers of the same kind would allow.
         """
         ends = np.flatnonzero(np.diff(self.confidences, append=-1))  # equally sure answers go together
         right, wrong = (growth * self.worth * np.cumsum(some)[ends] for some in (self.right, ~self.right))
-        holds = (right > 0) & (betaincinv(right.clip(1e-9), wrong + 1, RISK) >= self.share)
-        return float(self.confidences[ends[holds][-1]]) if holds.any() else math.inf
+        holds = np.append((right > 0) & (betaincinv(right.clip(1e-9), wrong + 1, RISK) >= self.share), False)
+        least = math.log(RISK, self.share) / (growth * self.worth)  # with fewer, no test can pass
+        starts = ends.searchsorted((_STARTS * len(self.right)).clip(least) - 1)
+        reached = [start + holds[start:].argmin() - 1 for start in starts if holds[start]]
+        return float(self.confidences[ends[max(reached)]]) if reached else math.inf
 
     def accepted(self, confidences: np.ndarray) -> np.ndarray:
         """(N,) Those above the threshold, less the least sure if they are so many that they would spoil the share."""

@@ -103,7 +103,10 @@ def _is_right(predicted: str, label: tuple[str, ...], tree: ConceptTree) -> bool
         raise HastcwError(f"The answer {predicted!r} is no concept of this run. Give the run that wrote the table.")
     if set(answer) == set(label) or tree.combinations or not answer:
         return set(answer) == set(label)
-    ours, theirs = tree.positions([answer[0], label[0]])
-    if answer[0] not in tree.classes and ours in tree.membership.concepts_of(theirs):
+    if len(answer) == 1 and answer[0] in tree.classes and label[0] in tree.classes:
+        return False
+    ours, (theirs,) = ([tree.ids.index(id_) for id_ in ids] for ids in (answer, label))
+    if set(ours) <= set(tree.membership.concepts_of(theirs).tolist()):
         return True
-    return None if label[0] not in tree.classes and theirs in tree.membership.concepts_of(ours) else False
+    together = tree.membership.matrix[:, [*ours, theirs]].toarray().all(1)
+    return None if label[0] not in tree.classes and together.any() else False

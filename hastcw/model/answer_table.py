@@ -61,7 +61,7 @@ class AnswerTable:
     def __str__(self) -> str:
         counts = {
             "accepted": sum(self.accepted or ()),
-            "to check": self.check.count(True),
+            "to check": sum(bool(drawn and not label) for drawn, label in zip(self.check, self.labels, strict=True)),
             "labelled": sum(map(bool, self.labels)),
             "unreadable": self.answers.count(None),
         }
@@ -171,7 +171,8 @@ def answer_table(
         acceptance = Acceptance.of(model.calibration, accept)
         accepted[rows[~is_strange]] = acceptance.accepted(confidences[~is_strange])
         checks = _advised_checks(acceptance, check)
-    eligible = np.flatnonzero(accepted & is_open) if accepted.any() else rows[is_open[rows]]
+    # A draw that may calibrate takes labelled rows too, since those that a review has left are the easy ones.
+    eligible = np.flatnonzero(accepted & is_open) if accepted.any() else rows
 
     by_row = dict(zip(rows.tolist(), answers, strict=True))
     return AnswerTable(

@@ -56,11 +56,9 @@ def update(
     reviewed = _reviewed(run, table, columns)
     with folder.claimed(out):
         folder.check_free(out, overwrite=overwrite)
-        private = {"training_data": run.training_data, "root": run.record.images, "ontology": run.record.ontology}
-        model = updated(
-            replace(run.fitted, latents=run.latents, **private), reviewed, ontology_of(run, tree, tree_columns)
-        )  # type: ignore[arg-type]
-        folder.write_model(model, out)
+        model = replace(run.fitted, training_data=run.training_data, latents=run.latents)
+        model.root, model.ontology = run.record.images, run.record.ontology
+        folder.write_model(updated(model, reviewed, ontology_of(run, tree, tree_columns)), out)
     return load(out, device=run.device)
 
 

@@ -12,17 +12,23 @@ def held_out(count, share=0.9, worth=1.0, seed=0):
     return Acceptance(share, confidences, random.random(count) < confidences, worth)
 
 
-def test_the_threshold_takes_the_most_answers_that_pass_a_binomial_test():
-    some = held_out(300)
-    passing = [k for k in range(1, 301) if binomtest(int(some.right[:k].sum()), k, 0.9, "greater").pvalue <= 0.05]
-    assert some.threshold() == some.confidences[max(passing) - 1]
+def test_the_threshold_takes_answers_until_a_binomial_test_fails():
+    some = held_out(2000)
+    taken = int((some.confidences >= some.threshold()).sum())
+    last, next_ = (binomtest(int(some.right[:k].sum()), k, 0.9, "greater").pvalue for k in (taken, taken + 1))
+    assert last <= 0.01 < next_
+
+
+def test_answers_that_fall_just_short_at_any_confidence_are_seldom_accepted():
+    draws = np.random.default_rng(0).random((400, 1000)) < 0.899
+    assert np.mean([Acceptance(0.9, np.linspace(1, 0.5, 1000), right, 1).threshold() < 1 for right in draws]) < 0.05
 
 
 def test_the_share_is_seldom_missed_and_little_is_left_out():
     """Above the threshold 0.8, nine in ten are right."""
     thresholds = np.array([held_out(2000, seed=seed).threshold() for seed in range(200)])
-    assert (thresholds < 0.8).mean() < 0.08
-    assert thresholds.mean() < 0.85
+    assert (thresholds < 0.8).mean() < 0.05
+    assert np.median(thresholds) < 0.88
 
 
 def test_answers_in_groups_count_for_less():
@@ -36,12 +42,12 @@ def test_a_table_of_doubtful_rows_gets_only_as_many_as_keep_the_share():
     assert some.accepted(np.repeat([0.3, 0.84, 0.99], 100)).tolist() == [False] * 100 + [True] * 200
 
 
-@pytest.mark.parametrize("count", [0, 10, 28])
+@pytest.mark.parametrize("count", [0, 10, 43])
 def test_it_says_how_many_more_labels_it_needs(count):
-    """0.9 to the power 29 is the first below 0.05."""
+    """0.9 to the power 44 is the first below 0.01."""
     perfect = Acceptance(0.9, np.linspace(1, 0.9, count), np.ones(count, bool), 1)
     assert not perfect.accepted(np.ones(3)).any()
-    assert 29 <= count + perfect.lacking() <= 32
+    assert 44 <= count + perfect.lacking() <= 49
 
 
 def test_no_number_of_labels_helps_answers_that_are_equally_sure_and_often_wrong():

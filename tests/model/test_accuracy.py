@@ -6,15 +6,17 @@ import hastcw
 from hastcw.data.columns import Columns
 from hastcw.model.accuracy import mistakes_interval, table_accuracy
 from hastcw.model.reviewed import Reviewed
-from tests.trees import orchard
+from tests.trees import diseases, orchard
+
+TREE = orchard()
 
 
-def stated(*parts):
-    """Each part is a count, with the `accepted`, `check` and `label` of so many rows whose answer is Fuji."""
+def stated(*parts, tree=TREE, answer="Fuji"):
+    """Each part is a count, with the `accepted`, `check` and `label` of so many rows with that answer."""
     rows = [cells for count, *cells in parts for _ in range(count)]
-    frame = pd.DataFrame(rows, columns=["accepted", "check", "label"]).assign(predicted="Fuji")
+    frame = pd.DataFrame(rows, columns=["accepted", "check", "label"]).assign(predicted=answer)
     frame = frame.assign(probability=1, unfamiliar=0, review=1, level_1="Fruit")
-    return table_accuracy(Reviewed.of(frame, "texts", Columns({})), orchard(), lambda: None)
+    return table_accuracy(Reviewed.of(frame, "texts", Columns({})), tree, lambda: None)
 
 
 CHECKED = (45, 1, 1, "Fuji"), (5, 1, 1, "Bosc"), (750, 1, 0, "")
@@ -49,6 +51,12 @@ def test_checks_that_are_left_undone_may_all_have_been_wrong(label):
 
 def test_a_coarse_label_or_a_new_class_that_rules_the_answer_out_is_a_mistake():
     assert stated((8, 1, 1, "fuji"), (1, 1, 1, "Pear"), (1, 1, 1, "Apple > Gala"), (90, 1, 0, "")).wrong == 2
+
+
+def test_an_answer_that_backed_off_is_right_only_if_each_of_its_concepts_is():
+    parts = [(1, 1, 1, label) for label in ("Tomato Blight", "Tomato Mould", "Potato Blight", "Tomato", "Potato")]
+    found = stated(*parts, (9, 1, 0, ""), tree=diseases(), answer="Tomato|Blight")
+    assert (found.checked, found.wrong, found.unchecked) == (4, 3, 1)
 
 
 @pytest.mark.parametrize(("check", "cause"), [(1, "none of its 9 rows"), (None, "no row is marked")])

@@ -95,7 +95,7 @@ def test_from_no_labels_only_the_random_rows_calibrate(tmp_path):
     truth = np.array(TREE.classes * 40)
     x, words = rows(truth, 1, 0.8), {"concept_ids": TREE.ids, "concept_x": rows(TREE.ids, 2, 2)}
     run = hastcw.train({"x": x, "labels": [""] * len(x)} | words, TREE, classes="all", out=tmp_path / "run")
-    with pytest.warns(hastcw.HastcwWarning, match="at least 29 more labels"):
+    with pytest.warns(hastcw.HastcwWarning, match="at least 44 more labels"):
         table = run.table(x, accept=0.9)
     drawn, hardest = np.array(table.check), np.array(table.review) <= 30
     assert (sum(table.accepted), drawn.sum()) == (0, 100)
@@ -110,6 +110,19 @@ def test_from_no_labels_only_the_random_rows_calibrate(tmp_path):
     checked = hastcw.update(chosen, table, out=tmp_path / "checked")
     assert len(checked.fitted.calibration.right) == 100
     assert sum(checked.table(x, accept=0.9).accepted) > 200
+
+
+def test_a_draw_after_a_review_is_not_of_the_easy_rows_that_are_left(run, tmp_path):
+    truth = np.array(KNOWN * 20)
+    table = run.table(rows(truth, 1))
+    hard = np.array(table.review) <= 60
+    table.labels[:] = np.where(hard, truth, "")
+    first = hastcw.update(run, table, out=tmp_path / "first")
+    drawn = np.array((table := first.table(table, check=40)).check, bool)
+    assert 5 < (drawn & hard).sum() < 35
+    table.labels[:] = np.where(hard | drawn, truth, "")
+    sizes = hastcw.update(first, table, out=tmp_path / "second").record.sizes
+    assert (sizes["train"], sizes["reviewed"]) == (120 + 40, (hard & ~drawn).sum())
 
 
 def test_several_labels_and_none_are_learned(tmp_path):
