@@ -84,7 +84,7 @@ def fit(
         digests = sample_digests(data.samples.take(learned), encoder)
         lender = earlier if len(learned) * len(data.tree.classes) > _QUICK else None
         plain = ArrayEncoder(width := views[0].shape[1])
-        model = judge(encoded, plain, final, trials, summary, digests, *tested, solver=solver, earlier=lender)
+        model = judge(encoded, plain, final, trials, summary, digests, next(iter(tested), None), solver, lender)
     assert model.training_data
     model.training_data = replace(model.training_data, concept_vectors=texts)
     model = replace(withheld(model, width) if config.is_solved else model, encoder=encoder)

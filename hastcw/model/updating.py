@@ -56,7 +56,8 @@ def check_updatable(summary: Summary, data: TrainingData | None) -> None:
             f"Only the method prior can be updated, and this run's is {summary.config.method}. "
             "Add the labelled rows to the training data, and train again."
         )
-    if (data is None or data.copies is None) and any(summary.sizes.values()):
+    can_start_again = summary.config.backbone and not any(summary.sizes.values())  # from the concepts' words
+    if (data is None or data.copies is None) and not can_start_again:
         raise HastcwError(
             "An update needs the features that the run learned from. They are no part of a run folder, and stay in "
             "the cache of whoever trained it. Send the table to them, or train the run again here."

@@ -87,6 +87,15 @@ def test_texts_keep_their_table_and_come_back_from_a_spreadsheet(text_run, monke
     assert read_unsplit("back.csv").texts == ("=ripe fuji", "a; small, bosc", "wild mango")
 
 
+@pytest.mark.filterwarnings("ignore::hastcw.HastcwWarning")
+def test_a_run_of_words_alone_is_updated_wherever_it_is_sent(text_run, monkeypatch, tmp_path):
+    run = hastcw.train(tree=TREE, inputs="text", classes="all", backbone=str(text_run.parent / "encoder"), out="run")
+    monkeypatch.setenv("HASTCW_CACHE", str(tmp_path))
+    given = pd.DataFrame({"text": ["ripe query", "small fuji", "wild bosc"], "label": ["Mango", "Fuji", "Pear"]})
+    new = hastcw.update(run.folder, given, out="new")
+    assert [one.predicted for one in new.predict(["ripe query", "parkinsonia"])] == ["Mango", "Parkinsonia"]
+
+
 def test_a_blank_answer_in_a_single_column_keeps_its_row(text_run):
     Path("new.csv").write_text("text\nripe fuji\n\nwild bosc\n")
     table = hastcw.load(text_run).table([Path("new.csv"), "small mango"]).to_frame()
