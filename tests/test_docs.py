@@ -40,7 +40,7 @@ DATA_LANGUAGES = {"text", "csv", "json", "toml"}
 NOT_RUN = {
     "pip install": "installs hastcw",
     "make test": "runs these tests",
-    "hastcw demo": "is slow, and tests/cli/test_train.py runs it",
+    "hastcw demo": "is slow, and tests/cli/test_demo.py runs it",
     "hastcw serve": "runs until it is stopped, and tests/review/test_browser.py runs it",
     "torchrun": "is slow, and tests/runs/test_train.py runs it",
 }

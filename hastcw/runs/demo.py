@@ -14,15 +14,16 @@ from hastcw.runs.run import Run
 from hastcw.runs.train import train
 
 PICTURES = "fashion-mnist-sample"
-EXACT = 5
-"""Training pictures of each class that keep their label."""
+COUNT, EXACT = 200, 5
+"""Training pictures of each class, and those that keep their label. More would make the demo slow."""
 _ANY = "Garment"
 
 
 def train_demo(out: Path, *, overwrite: bool = False) -> Run:
     """The pictures are written inside the run folder, where a report will find them."""
     check_free(out, overwrite=overwrite)
-    table = garments.write_few_labels(garments.write_images(out / PICTURES), load_tree(garments.TREE), EXACT)
+    folder = garments.write_images(out / PICTURES)
+    table = garments.write_few_labels(folder, load_tree(garments.TREE), COUNT, EXACT)
     return train(table, garments.TREE, out=out, overwrite=overwrite, backbone="hog", coarse_labels=True)
 
 

@@ -17,8 +17,6 @@ SAMPLE = Path(__file__).with_name("sample.npz")
 """For each split, grey images (classes, images, 28, 28), in the order of `CLASSES`."""
 CLASSES = ("T-shirt", "Trouser", "Pullover", "Dress", "Coat", "Sandal", "Shirt", "Sneaker", "Bag", "Ankle boot")
 FEW_LABELS = "few-labels.csv"
-_LIKE_A_TEST_IMAGE = "train/Trouser/256.png"
-"""Fashion-MNIST has a near-duplicate of it in the test split."""
 
 
 def write_images(folder: str | Path) -> Path:
@@ -33,18 +31,18 @@ def write_images(folder: str | Path) -> Path:
     return folder
 
 
-def write_few_labels(folder: Path, tree: ConceptTree, exact: int) -> Path:
-    """Beside the images of `write_images`, a table of the training and test splits.
+def write_few_labels(folder: Path, tree: ConceptTree, count: int, exact: int) -> Path:
+    """Beside the images of `write_images`, a table of the test split and of `count` training images of each class.
 
-    The first `exact` training images of each class keep their label, and the others get its parent.
+    The first `exact` of those keep their label, and the others get its parent.
     """
+    rows: list[tuple[object, ...]] = [("path", "label", "split")]
     with np.load(SAMPLE) as sample:
-        rows = [
-            (f"{split}/{name}/{number:03}.png", name if split == "test" or number < exact else tree[name].parent, split)
-            for split in ("train", "test")
-            for name, images in zip(CLASSES, sample[split], strict=True)
-            for number in range(len(images))
-        ]
+        tested = sample["test"].shape[1]
+    for name in CLASSES:
+        labels = [name] * exact + [tree[name].parent] * (count - exact)
+        rows += [(f"train/{name}/{number:03}.png", label, "train") for number, label in enumerate(labels)]
+        rows += [(f"test/{name}/{number:03}.png", name, "test") for number in range(tested)]
     with (folder / FEW_LABELS).open("w", newline="", encoding="utf-8") as file:
-        csv.writer(file).writerows([("path", "label", "split"), *(row for row in rows if row[0] != _LIKE_A_TEST_IMAGE)])
+        csv.writer(file).writerows(rows)
     return folder / FEW_LABELS
