@@ -16,6 +16,12 @@ def command(capsys, *arguments):
     return capsys.readouterr().out
 
 
+def latent_scores(capsys, *arguments):
+    """Less the support, which only the run can measure, on its features."""
+    scores = json.loads(command(capsys, "score", *arguments, "--json"))
+    return {key: value for key, value in scores.items() if not key.startswith("support")}
+
+
 def test_train_embed_score_and_predict_agree(colour_images, tmp_path, capsys):
     (tmp_path / "tree.yaml").write_text("Apple: [fuji, melrose]\nOther: [anjou, bosc, snake_weed, parkinsonia]")
     (tmp_path / "settings.toml").write_text("epochs = 9\ndimensions = 12\nimage-size = 16")
@@ -26,8 +32,7 @@ def test_train_embed_score_and_predict_agree(colour_images, tmp_path, capsys):
     assert (config.epochs, config.dimensions, config.method) == (3, 12, "paper")
 
     command(capsys, "embed", run, colour_images / "test", "--out", latents)
-    own = json.loads(command(capsys, "score", run, "--json"))
-    assert json.loads(command(capsys, "score", latents, "--tree", run / "tree.json", "--json")) == pytest.approx(own)
+    assert latent_scores(capsys, latents, "--tree", run / "tree.json") == pytest.approx(latent_scores(capsys, run))
     with np.load(latents) as saved:
         predictions = json.loads(command(capsys, "predict", run, *saved["paths"][:2], "--json"))
         assert [prediction["predicted"] for prediction in predictions] == list(saved["predicted"][:2])
@@ -58,15 +63,15 @@ def test_source_that_training_pruned_scores_a_runs_latents_as_the_run_does(colou
         "Pome:\n  Malus:\n    Apple: [Fuji, Melrose, Gala]\n  Pear: [Anjou, Bosc]\nSnakeWeed:\nParkinsonia:"
     )
     run = train(colour_images, tmp_path / "run", tree=source, epochs=2)
-    own = command(capsys, "score", run.folder, "--json")
+    own = latent_scores(capsys, run.folder)
     for tree in source, run.folder:
-        assert command(capsys, "score", run.folder / "latents.npz", "--tree", tree, "--json") == own
+        assert latent_scores(capsys, run.folder / "latents.npz", "--tree", tree) == own
 
     np.savez(tmp_path / "other.npz", z=run.latents.z, labels=run.latents.labels)
     main(["score", str(tmp_path / "other.npz"), "--tree", str(source), "--json"])
     printed = capsys.readouterr()
     assert "scored as it is" in printed.err
-    assert json.loads(printed.out)["cpcc"] != json.loads(own)["cpcc"]
+    assert json.loads(printed.out)["cpcc"] != own["cpcc"]
 
 
 def test_compare_puts_runs_side_by_side(head_run, inside_run, capsys):

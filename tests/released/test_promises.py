@@ -35,7 +35,15 @@ def assert_holds(now, then):
         for key in then:
             figure, _, end = key.rpartition("_")
             if end == "shuffled" and now[key] is None and then[key] is not None:
-                assert "trained on the tree" in now[f"{key}_reason"]  # which made the old chance level untrue
+                # Methods train on these, which made their old chance levels untrue.
+                assert figure in {
+                    "cpcc",
+                    "brother_cousin",
+                    "parent_uncle",
+                    "distortion",
+                    "axis_auc",
+                    "axis_auc_brothers",
+                }
             elif end in ("low", "high") and then[key] is not None:
                 # The resamples are drawn in another order. With so few photos, an end moves in large steps.
                 assert now[key] == pytest.approx(then[key], abs=(then[f"{figure}_high"] - then[f"{figure}_low"]) / 3)
