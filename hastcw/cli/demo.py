@@ -35,13 +35,14 @@ def demo(*, out: Path = Path("runs/demo"), overwrite: bool = False) -> None:
         (answer,) = run.predict(out / PICTURES / _EXAMPLE, evidence=True)
     print(f"\n{f'On {len(truth):,} test pictures':<24}{'right class':>12}{'right group':>14}")
     for name, predicted in rivals.items():
+        assert predicted is not None
         in_group = sum(tree[one].parent == tree[other].parent for one, other in zip(predicted, truth, strict=True))
         print(f"  {name:<22}{(predicted == truth).mean():>12.1%}{in_group / len(truth):>14.1%}")
 
     folder, picture = (printable(shlex.quote(str(path))) for path in (out, out / PICTURES / _EXAMPLE))
     print(
         "\nA flat model cannot use a group's label, so it learns from those pictures as unlabelled.\n"
-        "With an exact label on every picture, the two are about as accurate.\n\n"
+        "The gain varies with the choice of exact labels, and vanishes if every picture has one.\n\n"
         "An answer is a path with probabilities. The evidence of its concepts adds up to the decision:\n\n"
         f"  $ hastcw predict {folder} {picture} --evidence\n"
         f"  {answer}\n\n"

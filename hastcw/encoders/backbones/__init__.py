@@ -18,7 +18,7 @@ from hastcw.errors import HastcwError, listing
 __all__ = ["Backbone", "build_backbone", "load_backbone"]
 
 _OWN: dict[str, type[Backbone]] = {"small-cnn": SmallCnn, "hog": Hog}
-_LIBRARIES = {kind.library: kind for kind in (*_OWN.values(), Timm, Torchvision, HuggingFace)}
+_LIBRARIES: dict[str, type[Backbone]] = {kind.library: kind for kind in (SmallCnn, Hog, Timm, Torchvision, HuggingFace)}
 
 
 def load_backbone(name: str, *, weights: Path | None = None, image_size: int | None = None) -> Backbone:
