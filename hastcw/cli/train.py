@@ -54,7 +54,7 @@ def train(
         method: prior (the default) takes the ontology as a prior, and is solved in seconds. The others train a
             network, and a flag that only those have, such as --epochs, selects tree. paper is HaST-CW as published,
             cw and hcw only name the axes, cpcc only shapes the distances, and plain is an ordinary classifier.
-        backbone: The encoder: OWNER/NAME on the Hugging Face Hub, a folder, a timm name, torchvision:NAME or
+        backbone: The encoder: OWNER/NAME on the Hugging Face Hub, a folder, a timm name, torchvision:NAME, hog or
             small-cnn. By default google/siglip-base-patch16-224 for photos, resnet18.a1_in1k if it is trained, and
             sentence-transformers/all-MiniLM-L6-v2 for texts.
         weights: A file of weights for the backbone, in place of a download.
