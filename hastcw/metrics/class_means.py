@@ -57,10 +57,8 @@ class ClassMeans:
 
     def shuffle(self, rng: np.random.Generator) -> np.ndarray:
         """A permutation among classes whose means vary about as much. That of a few samples is noisier."""
-        noise = 1 / self.counts
-        variances = max(np.square(self.means).mean() - noise.mean(), 0) + noise
-        strata, order = np.log2(variances / variances.min()).astype(int), np.empty(len(noise), int)
-        order[np.argsort(strata, kind="stable")] = np.lexsort([rng.random(len(noise)), strata])
+        order = np.empty(len(self.classes), int)
+        order[np.argsort(self._strata, kind="stable")] = np.lexsort([rng.random(len(order)), self._strata])
         return order
 
     def precision(self, ratio: float) -> np.ndarray:
@@ -72,6 +70,12 @@ class ClassMeans:
         """(k, k) Takes the means to what each misses its prediction by (Rasmussen and Williams, 2006, Eq. 5.12)."""
         precision = self.precision(ratio)
         return precision / precision.diagonal()[:, None]
+
+    @cached_property
+    def _strata(self) -> np.ndarray:
+        noise = 1 / self.counts
+        variances = max(np.square(self.means).mean() - noise.mean(), 0) + noise
+        return np.log2(variances / variances.min()).astype(int)
 
     @cached_property
     def _spectrum(self) -> tuple[np.ndarray, np.ndarray]:

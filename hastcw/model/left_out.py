@@ -1,6 +1,5 @@
 """Leave classes out of training, to calibrate novelty and to see how well it does."""
 
-import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import cycle
@@ -16,11 +15,9 @@ from hastcw.model.dataset import Dataset
 from hastcw.model.familiarity import Reference
 from hastcw.model.head import Trial, with_rows
 from hastcw.model.novelty import NOVEL_ABOVE, Novelty, parent_probabilities
-from hastcw.model.prior.search import Solver
+from hastcw.model.prior.search import Solver, classes_to_hide
 from hastcw.model.training_data import evenly
 
-_PARTS, _ENOUGH_CLASSES = 5, 30
-"""A fifth of the classes is left out at a time, until so many have been."""
 _MOST_LEARNED, _MOST_ASKED = 12_000, 2000
 _MAY_BE_HIDDEN = 0.1
 _SHARPNESSES = np.geomspace(0.125, 2, 17)
@@ -46,18 +43,13 @@ def calibrated_novelty(
     seen = np.setdiff1d(data.space.classes, data.space.positions(data.unseen))
     if len(seen) < 2:
         return None, {}
-    parts = np.array_split(np.random.default_rng(seed).permutation(seen), min(_PARTS, len(seen)))
-    parts = parts[: math.ceil(_PARTS * _ENOUGH_CLASSES / len(seen))]
+    parts = classes_to_hide(seen, seed)
     solver = solver if len(seen) > 2 else None  # one class leaves nothing to fit
     # A head that is fitted again has seen no sample of the hidden classes, so any fold's can be asked.
-    others = np.hstack([trial.held_out for trial in trials]) if solver else None
-    outcomes = [
-        outcome
-        for hidden, trial in zip(parts, cycle(trials))
-        for outcome in _outcomes(
-            data, encoder, trial, hidden, trial.held_out if others is None else others, like, solver
-        )
-    ]
+    all_held_out = np.hstack([trial.held_out for trial in trials])
+    outcomes: list[_Outcome] = []
+    for hidden, trial in zip(parts, cycle(trials)):
+        outcomes += _outcomes(data, encoder, trial, hidden, all_held_out if solver else trial.held_out, like, solver)
     if not outcomes:
         return None, {}
     found = _Outcome(*map(np.concatenate, zip(*(vars(one).values() for one in outcomes), strict=True)))

@@ -130,12 +130,11 @@ class Solver:
 
     def _fairest_bonus(self, splits: Sequence[Split]) -> float:
         """Hide a fifth of the classes, and maximise the harmonic mean of their accuracy and the others'."""
-        seen = np.random.default_rng(self.seed).permutation(np.flatnonzero(~self.known.unseen))
+        seen = np.flatnonzero(~self.known.unseen)
         if len(seen) < 3:
             return self.settings.bonus
         hits = {True: np.empty((0, len(_BONUSES)), bool), False: np.empty((0, len(_BONUSES)), bool)}
-        parts = np.array_split(seen, min(5, len(seen)))[: math.ceil(5 * _ENOUGH_HIDDEN / len(seen))]
-        for hidden, (rows, held_out) in zip(parts, cycle(splits)):
+        for hidden, (rows, held_out) in zip(classes_to_hide(seen, self.seed), cycle(splits)):
             unseen = (known := self._not_knowing(self.space.classes[hidden])).unseen
             is_hidden, settings = np.isin(self.labels, self.space.classes[hidden]), replace(self.settings, bonus=0)
             head = self._problem(rows[~is_hidden[rows]], settings, known).solve(settings)
@@ -182,6 +181,12 @@ class Solver:
         logits /= self.space.best_temperature(logits, labels, math.inf)  # so that mere sharpness wins nothing
         self.space.loss(logits, self.space.targets(labels))  # which leaves the probabilities less the targets
         return np.square(logits).sum(1, dtype=float)
+
+
+def classes_to_hide(classes: np.ndarray, seed: int) -> list[np.ndarray]:
+    """A fifth of them at a time, until enough have been hidden."""
+    fifths = np.array_split(np.random.default_rng(seed).permutation(classes), min(5, len(classes)))
+    return fifths[: math.ceil(5 * _ENOUGH_HIDDEN / len(classes))]
 
 
 def _few(rows: np.ndarray) -> np.ndarray:
